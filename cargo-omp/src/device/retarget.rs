@@ -20,9 +20,11 @@ const HOST_MACHINE: &[&str] = &[
 /// Debug builds, and hints that suit a CPU, must not hold the optimiser back.
 const RESTRAINTS: &[&str] = &["noinline", "optnone", "cold", "optsize", "minsize", "no-builtins"];
 
-/// Large and seldom run, but behind every sine and cosine, or every allocation.
-const OUT_OF_LINE: &[&str] =
-    &["libm::math::rem_pio2_large::rem_pio2_large", "omp::allocator::heap::allocate", "omp::allocator::heap::release"];
+/// Starts the symbols of the runtime's functions that are not to be inlined.
+const OUT_OF_LINE: &str = "omp.out_of_line.";
+
+/// Large and seldom run, but behind every sine and cosine.
+const ARGUMENT_REDUCTION: &str = "libm::math::rem_pio2_large::rem_pio2_large";
 
 pub fn apply(module: &Module) {
     for function in module.functions() {
@@ -48,7 +50,7 @@ fn retarget_function(function: Value) {
         add_flag(function, "noinline");
         // See `panic_paths`.
         add_flag(function, "nomerge");
-    } else if OUT_OF_LINE.contains(&&*demangle(&function.name())) {
+    } else if function.name().starts_with(OUT_OF_LINE) || demangle(&function.name()) == ARGUMENT_REDUCTION {
         add_flag(function, "noinline");
     } else if function.has_flag("noreturn") {
         // The inliner would leave a panic's wrappers alone, and their arguments on the stack.

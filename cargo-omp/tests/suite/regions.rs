@@ -172,7 +172,7 @@ trials! {
     /// A body that stayed behind a call would be compiled for the oldest x86-64, one element at a time.
     fn a_large_body_is_inlined_into_the_hosts_vector_loops() {
         let assembly = host_assembly("regions");
-        for driver in ["::run::avx2", "::run::avx512"] {
+        for driver in ["::avx2", "::avx512"] {
             let functions = || assembly.split("\n\n").filter(|text| text.lines().next().is_some_and(|name| name.contains(driver)));
             for multiply in ["vmulps", "vmulpd"] {
                 let is_wide = |line: &&str| line.contains(multiply) && (line.contains("%ymm") || line.contains("%zmm"));

@@ -139,7 +139,8 @@ impl Heap {
     }
 }
 
-/// The device linker knows this and [`release`] by name, and keeps them out of line.
+/// Large, and behind every allocation, so device code has one copy of it and of [`release`].
+#[cfg_attr(omp_cuda, unsafe(export_name = "omp.out_of_line.allocate"))]
 #[inline(never)]
 pub(super) fn allocate(heap: &Heap, request: Request) -> Result<*mut u8> {
     heap.serve(request)
@@ -148,6 +149,7 @@ pub(super) fn allocate(heap: &Heap, request: Request) -> Result<*mut u8> {
 /// # Safety
 ///
 /// `memory` is a live allocation of the heap's, which nothing uses any more.
+#[cfg_attr(omp_cuda, unsafe(export_name = "omp.out_of_line.release"))]
 #[inline(never)]
 pub(super) unsafe fn release(heap: &Heap, memory: *mut u8) {
     // SAFETY: the caller's promise.
