@@ -33,41 +33,54 @@
 // The library's own regions expand to paths that start with this.
 extern crate self as omp;
 
-mod allocator;
-mod cpu;
+// The layers, in order. Each imports only those before it, as `layers.rs` checks.
+mod base;
+
 #[allow(missing_docs)]
-mod data;
+mod types;
+
+#[allow(missing_docs)]
+mod exec;
+
+mod backend;
+
 mod device;
-mod error;
-pub mod ext;
-mod gpu;
-mod interop;
+
+mod task;
+
+#[allow(missing_docs)]
+mod mapping;
+
+mod memory;
+
 #[allow(missing_docs)]
 mod kernel;
-#[allow(missing_docs)]
-mod map;
-mod panic_place;
-mod routines;
-mod settings;
-mod task;
-mod trace;
 
-pub use allocator::routines::*;
-pub use allocator::{Access, AllocError, AllocTrait, Allocator, Buffer, Fallback, MemorySpace, Partition, SyncHint};
+#[allow(missing_docs)]
+mod launch;
+
+mod api;
+
+#[cfg(test)]
+mod layers;
+
 /// The version of this crate whose `Vec` takes an [`Allocator`], and maps as the standard one does.
 pub use allocator_api2;
+pub use api::ext;
+pub use api::interop::{ForeignRuntime, Interop};
+pub use api::routines::*;
+pub use base::error::{Error, ErrorKind, catch};
 /// The version of this crate whose buffers regions can use. Only `cargo omp` builds it.
 #[cfg(all(feature = "cust", omp_cuda))]
 pub use cust;
-pub use data::{DeviceBuffer, DeviceSlice, DeviceSliceMut, HostView, Resident};
-pub use error::{Error, ErrorKind, catch};
-pub use interop::{ForeignRuntime, Interop};
+pub use exec::sync::Lock;
 pub use kernel::PerThread;
-pub use kernel::sync::Lock;
-pub use map::{Map, Plain};
+pub use mapping::{DeviceBuffer, DeviceSlice, DeviceSliceMut, HostView, Resident};
+pub use memory::routines::*;
+pub use memory::{Access, AllocError, AllocTrait, Allocator, Buffer, Fallback, MemorySpace, Partition, SyncHint};
 pub use omp_macros::{Plain, declare_mapper, declare_target, offload, omp, target};
-pub use routines::*;
 pub use task::Depend;
+pub use types::{Map, Plain};
 
 /// The macros, and the types that most programs name.
 pub mod prelude {
@@ -84,12 +97,7 @@ pub mod __private {
 
     /// The traits behind the expansion's method calls, whose names all start with `omp_`.
     pub mod methods {
-        pub use crate::allocator::variable::StaticAllocators as _;
-        pub use crate::data::{ExclusiveAccess as _, Reborrow as _, SharedAccess as _};
-        pub use crate::kernel::hoisted::{
-            AreNotPlain as _, ArePlain as _, ArePrimitive as _, HasOwnLength as _, HasSealedLength as _,
-            IsNotPlain as _, IsPlain as _,
-        };
+        pub use crate::kernel::probe::depend::{LocatesReferent as _, LocatesRow as _, LocatesVariable as _};
         pub use crate::kernel::probe::{
             AreDifferent as _, AreSame as _, HasDeref as _, HasNoDeref as _, HasOtherLength as _, HasOwnIndex as _,
             HasSealedIndex as _, HasSteadyLength as _, IsAggregateVariable as _, IsArray as _, IsMember as _,
@@ -97,19 +105,30 @@ pub mod __private {
             KnownValue as _, UnknownLength as _, UnknownValue as _, ZeroByBits as _, ZeroByDefault as _,
         };
         pub use crate::kernel::simd::{HasAnyHint as _, HasLanes as _, HasNoLanes as _, HasTrueHint as _};
-        pub use crate::task::{LocatesReferent as _, LocatesRow as _, LocatesVariable as _};
+        pub use crate::launch::hoisted::{
+            AreNotPlain as _, ArePlain as _, ArePrimitive as _, HasOwnLength as _, HasSealedLength as _,
+            IsNotPlain as _, IsPlain as _,
+        };
+        pub use crate::mapping::{ExclusiveAccess as _, Reborrow as _, SharedAccess as _};
+        pub use crate::memory::variable::StaticAllocators as _;
     }
 
-    pub use crate::allocator::variable::*;
-    pub use crate::data::*;
-    pub use crate::error::Site;
-    pub use crate::gpu::is_running as is_gpu;
-    pub use crate::interop::*;
+    pub use crate::api::interop::*;
+    pub use crate::base::error::Site;
+    pub use crate::base::requirement::Requirement;
+    pub use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Limits, constant_threads};
+    pub use crate::exec::gpu::is_running as is_gpu;
+    pub use crate::exec::grid::Grid;
+    pub use crate::exec::sync::Critical;
     pub use crate::kernel::space::{Progression, Space, count};
-    pub use crate::kernel::sync::Critical;
     pub use crate::kernel::*;
-    pub use crate::map::{Motion, Named, Shape, SlicePointer, Unnamed, Visitor, has_part, plain_shape, project};
+    pub use crate::launch::*;
+    pub use crate::mapping::*;
+    pub use crate::memory::variable::*;
     pub use crate::task::{Depend, Landing, TaskGroup};
+    pub use crate::types::integer::{Derivation, Exact, Integer, Width, Wrapped};
+    pub use crate::types::{Clause, FunctionAddress, Scalar, Section, Static, StaticKind};
+    pub use crate::types::{Motion, Named, Shape, SlicePointer, Unnamed, Visitor, has_part, plain_shape, project};
     pub use crate::{
         Allocator, Map, MemorySpace, Plain, get_num_teams, get_team_num, get_thread_limit, is_initial_device,
     };

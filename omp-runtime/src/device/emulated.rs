@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ptr;
+use std::rc::Rc;
 
 use parking_lot::Mutex;
 
-use super::{Device, FILL, HostMemory, Transfer};
-use crate::data::Static;
-use crate::error::Result;
-use crate::ext::Location;
-use crate::trace::{Direction, Span};
+use super::{Device, FILL, HostMemory, Immediate, Location, Stream, Transfer, trace_copy};
+use crate::base::error::Result;
+use crate::base::trace::Direction;
+use crate::types::Static;
 
-const MEMORY: HostMemory = HostMemory { name: "emulated" };
+const MEMORY: HostMemory = HostMemory { name: "emulated", number: 0 };
 const SPARES: usize = 8;
 const LARGEST_SPARE: usize = 4096;
 
@@ -36,6 +36,14 @@ pub(super) fn devices(count: usize) -> Vec<&'static dyn Device> {
 impl Device for Emulated {
     fn name(&self) -> &str {
         MEMORY.name
+    }
+
+    fn number(&self) -> i32 {
+        self.number
+    }
+
+    fn stream(&'static self) -> Result<Rc<dyn Stream>> {
+        Ok(Rc::new(Immediate(self)))
     }
 
     fn allocate(&self, bytes: usize) -> Result<usize> {
@@ -66,13 +74,13 @@ impl Device for Emulated {
     }
 
     unsafe fn upload(&self, transfers: &[Transfer]) -> Result<()> {
-        let _span = Span::copy(Direction::ToDevice, self.number, transfers);
+        let _interval = trace_copy(Direction::ToDevice, self.number, transfers);
         // SAFETY: the caller's promise.
         unsafe { MEMORY.upload(transfers) }
     }
 
     unsafe fn download(&self, transfers: &[Transfer]) -> Result<()> {
-        let _span = Span::copy(Direction::FromDevice, self.number, transfers);
+        let _interval = trace_copy(Direction::FromDevice, self.number, transfers);
         // SAFETY: the caller's promise.
         unsafe { MEMORY.download(transfers) }
     }

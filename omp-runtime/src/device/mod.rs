@@ -1,29 +1,29 @@
-//! The devices: what each must offer, and which of them this process has.
+//! The devices of this process, and the policy that no vendor owns: caches, staging and the order of streams.
+//!
+//! It deals in bytes and device addresses. It knows no mapping, and no driver but through a back end.
 
-#[cfg(omp_cuda)]
-pub(crate) mod cuda;
+mod allocation;
 mod emulated;
-mod foreign;
-mod host_memory;
+mod gpu;
+mod host;
 mod registry;
 mod stream;
-
-pub(crate) use foreign::{Foreign, ForeignGrid, ForeignModule, ForeignStream};
-pub(crate) use host_memory::{FILL, HostMemory};
-#[cfg(omp_cuda)]
-use registry::NoGpu;
-pub(crate) use registry::{Target, devices, is_in_use, note_use};
-pub(crate) use stream::{Immediate, Stage, Stream, Usage};
 
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::data::Static;
-use crate::error::Result;
-use crate::ext::Location;
+pub(crate) use allocation::Allocation;
+pub use gpu::{Gpu, GpuLaunch, KernelIds};
+pub(crate) use host::{FILL, HostMemory};
+pub(crate) use registry::{PerDevice, devices, is_in_use, note_use};
+pub(crate) use stream::{Immediate, Stage, Stream, Usage};
 
-/// Device allocations are aligned to this.
-pub(crate) const ALIGN: usize = 256;
+use crate::backend::SharedMemory;
+use crate::base::error::Result;
+use crate::base::trace::{Direction, Interval};
+use crate::exec::cpu::pool;
+use crate::exec::geometry::MAX_THREADS;
+use crate::types::Static;
 
 /// One contiguous copy between the host and a device.
 #[derive(Clone, Copy, Debug)]
@@ -32,10 +32,8 @@ pub(crate) struct Transfer {
     pub device: usize,
     pub bytes: usize,
     /// How many bytes of padding follow on the device, which an upload may overwrite.
-    #[cfg_attr(not(omp_cuda), expect(dead_code))]
     pub slack: usize,
     /// Tells the device allocations of one list apart. A driver refuses a copy across two, even if they adjoin.
-    #[cfg_attr(not(omp_cuda), expect(dead_code))]
     pub allocation: usize,
 }
 
@@ -48,17 +46,32 @@ impl Transfer {
         self.host.addr()..self.host.addr() + self.bytes
     }
 
-    #[cfg_attr(not(omp_cuda), expect(dead_code))]
     pub fn on_device(&self) -> Range<usize> {
         self.device..self.device + self.bytes
     }
 }
 
+fn trace_copy(direction: Direction, device: i32, transfers: &[Transfer]) -> Interval {
+    Interval::copy(direction, device, transfers.iter().map(|it| [it.host.addr(), it.device, it.bytes]))
+}
+
 /// Memory, and maybe a way to run kernels other than on the host's cores.
 pub(crate) trait Device: Send + Sync {
+    /// OpenMP's number for it.
+    fn number(&self) -> i32;
+
     fn name(&self) -> &str;
 
-    /// At least one byte, aligned to [`ALIGN`], with arbitrary but defined contents.
+    /// `host`, `emulated`, or the back end's name.
+    fn kind(&self) -> &str {
+        self.name()
+    }
+
+    fn is_host(&self) -> bool {
+        false
+    }
+
+    /// At least one byte, aligned to [`ALIGN`](crate::types::ALIGN), with arbitrary but defined contents.
     fn allocate(&self, bytes: usize) -> Result<usize>;
 
     /// # Safety
@@ -88,10 +101,8 @@ pub(crate) trait Device: Send + Sync {
         unsafe { self.upload(transfers) }
     }
 
-    /// A stream for one task, or `None` if the device does all work at once.
-    fn stream(&'static self) -> Result<Option<Rc<dyn Stream>>> {
-        Ok(None)
-    }
+    /// A stream for one task.
+    fn stream(&'static self) -> Result<Rc<dyn Stream>>;
 
     /// Waits for the tasks of any thread whose use of `range` conflicts with this one. Copies do so themselves.
     fn await_uses(&self, _range: Range<usize>, _usage: Usage) -> Result<()> {
@@ -105,22 +116,12 @@ pub(crate) trait Device: Send + Sync {
     fn reaches_host_memory(&self) -> bool;
 
     /// `None` if kernels run on the host's cores.
-    fn gpu(&self) -> Option<&dyn Gpu> {
+    fn gpu(&self) -> Option<&Gpu> {
         None
     }
 
     /// What kind of memory `address` lies in, if this device knows it.
     fn locate(&self, _address: usize) -> Option<Location> {
-        None
-    }
-
-    /// `None` if the device needs nothing but ordinary memory of the host.
-    fn driver(&self) -> Option<&dyn Driver> {
-        None
-    }
-
-    /// `None` if no other software knows the device.
-    fn foreign(&self) -> Option<&dyn Foreign> {
         None
     }
 
@@ -139,67 +140,34 @@ pub(crate) trait Device: Send + Sync {
 
     /// The most threads that run at once. A host core runs one team at a time, and takes its threads in turn.
     fn concurrency(&self) -> usize {
-        crate::cpu::pool::workers() * crate::kernel::MAX_THREADS as usize
+        pool::workers() * MAX_THREADS as usize
     }
 
     /// Facts to show to a person, each with its name.
     fn properties(&self) -> Result<Vec<(&'static str, String)>> {
-        Ok(vec![("host threads", crate::cpu::pool::workers().to_string())])
+        Ok(vec![("host threads", pool::workers().to_string())])
     }
 }
 
-/// How the host and the devices share memory.
-#[derive(Clone, Copy)]
-pub(crate) enum Sharing {
+/// The kind of memory that a pointer leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Location {
+    /// Ordinary host memory, or none at all.
+    Host,
+    /// Page-locked host memory.
     Pinned,
+    /// Memory that moves between the host and the devices.
     Managed,
+    /// Memory of the device with this number.
+    Device(i32),
 }
 
-impl Sharing {
-    pub fn location(self) -> Location {
-        match self {
-            Self::Pinned => Location::Pinned,
-            Self::Managed => Location::Managed,
+impl Location {
+    pub(crate) fn of_shared(kind: SharedMemory) -> Self {
+        match kind {
+            SharedMemory::Pinned => Self::Pinned,
+            SharedMemory::Managed => Self::Managed,
         }
     }
-}
-
-/// What a GPU's driver does for the host, and for all its GPUs at once.
-pub(crate) trait Driver: Send + Sync {
-    /// At least one byte, aligned to [`ALIGN`], at the same address on the host and on the devices.
-    fn allocate(&self, sharing: Sharing, bytes: usize) -> Result<usize>;
-
-    /// # Safety
-    ///
-    /// `address` came from `allocate(sharing, _)`, and nothing uses it any more.
-    unsafe fn free(&self, sharing: Sharing, address: usize);
-
-    /// # Safety
-    ///
-    /// The range is writable host memory, and stays so until `unpin`.
-    unsafe fn pin(&self, range: Range<usize>) -> Result<()>;
-
-    fn unpin(&self, start: usize);
-}
-
-/// A device that runs the kernels which `cargo omp` compiled.
-pub trait Gpu {
-    /// Runs a kernel and waits for it. `result` receives `bytes` that the kernel left for the host.
-    ///
-    /// # Safety
-    ///
-    /// `launch.parameters` are what that kernel expects, and all they point to is alive.
-    unsafe fn run(&self, launch: GpuLaunch<'_>, result: *mut u8, bytes: usize) -> Result<()>;
-
-    fn processors(&self) -> usize;
-}
-
-pub struct GpuLaunch<'a> {
-    pub name: &'static str,
-    pub kernels: crate::kernel::KernelIds,
-    pub parameters: &'a mut crate::kernel::Parameters,
-    pub geometry: crate::kernel::Geometry,
-    /// An address in each allocation that host threads or other devices may use while the kernel runs.
-    pub exposed: &'a [usize],
-    pub(crate) turns: crate::gpu::Turns,
 }

@@ -3,55 +3,36 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
-use super::{Device, HostMemory, emulated};
-use crate::allocator::DeviceHeap;
-use crate::data::{Environment, Requirement};
-use crate::error::{Error, ErrorKind, Result};
-use crate::settings::{Offload, Settings, settings};
-use crate::{INITIAL_DEVICE, INVALID_DEVICE};
+use super::{Device, Gpu, HostMemory, emulated};
+use crate::backend::{self, NoGpu};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::requirement::Requirement;
+use crate::base::settings::{INITIAL_DEVICE, INVALID_DEVICE, Offload, Settings, settings};
 
-/// A device with its number and its data environment.
-pub(crate) struct Target {
-    pub number: i32,
-    pub device: &'static dyn Device,
-    /// `None` for the host, where mapped items are the originals.
-    environment: Option<OnceLock<Result<Environment>>>,
-    heap: OnceLock<Result<DeviceHeap>>,
-}
+/// What a later layer keeps for each device, made on first use. A failure to make it lasts.
+pub(crate) struct PerDevice<T>(OnceLock<Box<[OnceLock<Result<T>>]>>);
 
-impl Target {
-    pub fn is_host(&self) -> bool {
-        self.environment.is_none()
+impl<T> PerDevice<T> {
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
     }
 
-    /// The data environment. A GPU is first touched here, so that unused ones cost nothing.
-    pub fn environment(&self) -> Result<Option<&Environment>> {
-        let start = || Environment::with_statics(self.device, settings()?.check);
-        (self.environment.as_ref())
-            .map(|environment| environment.get_or_init(start).as_ref().map_err(Error::clone))
-            .transpose()
+    #[inline]
+    pub fn get_or_make(&self, device: &dyn Device, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let slots = || (0..=devices().map_or(0, |devices| devices.offload.len())).map(|_| OnceLock::new()).collect();
+        self.0.get_or_init(slots)[device.number() as usize].get_or_init(make).as_ref().map_err(Error::clone)
     }
 
-    /// The data environment, if any directive has used it.
-    pub fn used_environment(&self) -> Option<&Environment> {
-        self.environment.as_ref()?.get()?.as_ref().ok()
-    }
-
-    /// What its regions allocate from. It is made on first use.
-    pub fn heap(&self) -> Result<&DeviceHeap> {
-        let make = || DeviceHeap::new(self.device, self.number, settings()?.heap_bytes);
-        self.heap.get_or_init(make).as_ref().map_err(Error::clone)
-    }
-
-    pub fn used_heap(&self) -> Option<&DeviceHeap> {
-        self.heap.get()?.as_ref().ok()
+    #[inline]
+    pub fn made(&self) -> impl Iterator<Item = &T> {
+        self.0.get().map_or(&[][..], |slots| slots).iter().filter_map(|slot| slot.get()?.as_ref().ok())
     }
 }
 
 pub(crate) struct Devices {
     pub settings: &'static Settings,
-    pub offload: Vec<Target>,
-    pub host: Target,
+    pub offload: Vec<&'static dyn Device>,
+    pub host: &'static dyn Device,
     /// Why `offload` is empty, if it is.
     why_none: String,
 }
@@ -76,25 +57,16 @@ pub(crate) fn note_use(in_use: bool) {
     }
 }
 
-/// Why there is no GPU to use.
-#[derive(Clone)]
-pub(crate) enum NoGpu {
-    /// The machine has none, which is no surprise to its user.
-    Absent(String),
-    /// It has one, or was told of one, so falling back deserves a word.
-    Unusable(String),
-}
-
 impl Devices {
     fn discover() -> Result<Self> {
         let settings = settings()?;
-        crate::trace::start()?;
+        crate::base::trace::start()?;
         let found = match (settings.offload, settings.emulated_devices) {
             (Offload::Disabled, _) => Err(NoGpu::Absent("OMP_TARGET_OFFLOAD is disabled".into())),
             (_, Some(count)) => Ok(emulated::devices(count)),
             (_, None) => gpus(),
         };
-        let (found, why_none) = match found.and_then(meeting_requirements) {
+        let (found, why_none) = match found {
             Ok(found) => (found, String::new()),
             Err(NoGpu::Absent(why)) => (Vec::new(), why),
             Err(NoGpu::Unusable(why)) => {
@@ -104,32 +76,30 @@ impl Devices {
                 (Vec::new(), why)
             }
         };
-        let target = |number, device, environment| Target { number, device, environment, heap: OnceLock::new() };
-        let host = target(found.len() as i32, &HostMemory { name: "host" } as &dyn Device, None);
-        let offload = (0..).zip(found).map(|(number, device)| target(number, device, Some(OnceLock::new())));
-        Ok(Self { settings, offload: offload.collect(), host, why_none })
+        let host = Box::leak(Box::new(HostMemory { name: "host", number: found.len() as i32 }));
+        Ok(Self { settings, offload: found, host, why_none })
     }
 
     /// The device that a directive with this `device` clause uses.
-    pub fn for_directive(&'static self, clause: Option<i32>) -> Result<&'static Target> {
-        let number = clause.unwrap_or_else(|| crate::routines::default_device(self.settings));
+    pub fn for_directive(&'static self, clause: Option<i32>) -> Result<&'static dyn Device> {
+        let number = clause.unwrap_or_else(|| crate::base::control::default_device(self.settings));
         if self.offload.is_empty() && number != INITIAL_DEVICE {
             if self.settings.offload == Offload::Mandatory {
                 let cause = format!("OMP_TARGET_OFFLOAD is mandatory, but {}", self.why_none);
                 return Err(Error::new(ErrorKind::NoDevice, cause));
             }
             if self.settings.offload == Offload::Disabled && number >= 0 {
-                return Ok(&self.host);
+                return Ok(self.host);
             }
         }
         self.numbered(number)
     }
 
-    pub fn numbered(&'static self, number: i32) -> Result<&'static Target> {
-        if number == INITIAL_DEVICE || number == self.host.number {
-            return Ok(&self.host);
+    pub fn numbered(&'static self, number: i32) -> Result<&'static dyn Device> {
+        if number == INITIAL_DEVICE || number == self.host.number() {
+            return Ok(self.host);
         }
-        let found = usize::try_from(number).ok().and_then(|index| self.offload.get(index));
+        let found = usize::try_from(number).ok().and_then(|index| self.offload.get(index).copied());
         found.ok_or_else(|| {
             let cause = match (number, self.offload.len()) {
                 (INVALID_DEVICE, _) => "the device is `omp::INVALID_DEVICE`".to_owned(),
@@ -143,29 +113,18 @@ impl Devices {
     }
 }
 
-fn meeting_requirements(mut found: Vec<&'static dyn Device>) -> Result<Vec<&'static dyn Device>, NoGpu> {
-    let Some(site) = Requirement::unified_shared_memory() else { return Ok(found) };
-    let unfit: Vec<_> = found.extract_if(.., |device| !device.reaches_host_memory()).collect();
-    let why = |device: &dyn Device| format!("{} cannot use host memory in place, as {site} asks", device.name());
-    match unfit.first() {
-        Some(&device) if found.is_empty() => Err(NoGpu::Unusable(why(device))),
-        _ => {
-            unfit.into_iter().for_each(|device| eprintln!("omp: not using a device: {}", why(device)));
-            Ok(found)
-        }
-    }
-}
-
-#[cfg(omp_cuda)]
-use super::cuda::gpus;
-
-#[cfg(not(omp_cuda))]
+/// The GPUs that meet the program's requirements.
 fn gpus() -> Result<Vec<&'static dyn Device>, NoGpu> {
-    const ADVICE: &str = "this program has no GPU code; build it with `cargo omp build`";
-    // The driver's control file tells of a GPU without the second that starting the driver takes.
-    if std::path::Path::new("/dev/nvidiactl").exists() || std::env::var_os("OMPX_CUDA_DRIVER").is_some() {
-        Err(NoGpu::Unusable(format!("there is a GPU, but {ADVICE}")))
-    } else {
-        Err(NoGpu::Absent(ADVICE.into()))
+    let mut found = backend::discover()?;
+    if let Some(site) = Requirement::unified_shared_memory() {
+        let unfit = found.extract_if(.., |gpu| !gpu.hardware().reaches_host_memory);
+        let why = |name| format!("{name} cannot use host memory in place, as {site} asks");
+        let mut whys: Vec<_> = unfit.map(|gpu| why(&gpu.hardware().name)).collect();
+        if found.is_empty() {
+            return Err(NoGpu::Unusable(whys.swap_remove(0)));
+        }
+        whys.iter().for_each(|why| eprintln!("omp: not using a device: {why}"));
     }
+    let adopt = |(number, backend)| &*Box::leak(Box::new(Gpu::new(number, backend))) as &dyn Device;
+    Ok((0..).zip(found).map(adopt).collect())
 }

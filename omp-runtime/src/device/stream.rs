@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::{Device, GpuLaunch, Transfer};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// What work does to a range of device memory.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,12 +1,10 @@
 //! The items of `depend` clauses.
 
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::ptr;
 
-use crate::data::{Section, subrun};
-use crate::error::{OrRaise, Site};
-use crate::kernel::probe::Probe;
-use crate::map::Row;
+use crate::base::error::{OrRaise, Site};
+use crate::types::{Row, Section, subrun};
 
 /// A dependence on host memory, for `depend(depobj: ..)` and the asynchronous copies.
 ///
@@ -57,6 +55,13 @@ impl Depend {
         Self::of_run(run, section.within(run.len()).map_err(|error| error.about(name)).or_raise(site))
     }
 
+    pub(crate) fn of_row<R: Row + ?Sized>(row: &R) -> Self {
+        let run = run_of(row);
+        // An empty row has no address of its own, but may still serve as a token.
+        let depend = Self::of_run(run, 0..run.len());
+        Self { end: depend.end.max(depend.start + 1), ..depend }
+    }
+
     fn of_run<T>(run: *mut [T], indices: Range<usize>) -> Self {
         let start = subrun(run, &indices).addr();
         Self { start, end: start + indices.len() * size_of::<T>(), writes: false }
@@ -66,42 +71,4 @@ impl Depend {
 fn run_of<R: Row + ?Sized>(row: &R) -> *mut [R::Item] {
     // SAFETY: the row is borrowed.
     unsafe { R::run(ptr::from_ref(row).cast_mut()) }
-}
-
-/// `(&&&Probe(&item)).omp_depend()` names a row's elements, or else what a reference leads to, or
-/// else the variable.
-#[allow(missing_docs)]
-pub trait LocatesRow {
-    fn omp_depend(&self) -> Depend;
-}
-
-#[allow(missing_docs)]
-pub trait LocatesReferent {
-    fn omp_depend(&self) -> Depend;
-}
-
-#[allow(missing_docs)]
-pub trait LocatesVariable {
-    fn omp_depend(&self) -> Depend;
-}
-
-impl<R: Row + ?Sized> LocatesRow for &&Probe<'_, R> {
-    fn omp_depend(&self) -> Depend {
-        let run = run_of(self.0);
-        // An empty row has no address of its own, but may still serve as a token.
-        let depend = Depend::of_run(run, 0..run.len());
-        Depend { end: depend.end.max(depend.start + 1), ..depend }
-    }
-}
-
-impl<P: Deref> LocatesReferent for &Probe<'_, P> {
-    fn omp_depend(&self) -> Depend {
-        Depend::reading(&**self.0)
-    }
-}
-
-impl<T: ?Sized> LocatesVariable for Probe<'_, T> {
-    fn omp_depend(&self) -> Depend {
-        Depend::reading(self.0)
-    }
 }

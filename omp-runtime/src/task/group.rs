@@ -3,9 +3,8 @@
 use std::marker::PhantomData;
 use std::thread;
 
-use super::{Depend, Task, arrivals, end_group, finish_from, predecessors, siblings, take_failure};
-use crate::data::List;
-use crate::error::{Site, catch};
+use super::{Depend, Task, end_group, finish_from, pending, predecessors, siblings, take_failure};
+use crate::base::error::{Site, catch};
 
 /// An open `taskgroup`. Dropping it waits for its tasks.
 pub struct TaskGroup {
@@ -58,21 +57,13 @@ pub enum Wait {
 }
 
 impl Wait {
-    /// Writes what the tasks copy back to the list's items.
-    pub fn land(self, mut list: List<'_>) {
-        // An item that cannot be walked gets nothing, which the end of the group reports.
-        let leaves = list.leaves().into_iter().flatten().filter(|leaf| leaf.clause.motion.from);
-        // SAFETY: a list's leaves are borrowed until it is used, exclusively if they say `from`.
-        unsafe { arrivals::land(leaves.map(|leaf| &*leaf), self) }
-    }
-
     /// Ends a `taskwait`.
     #[track_caller]
     pub fn end(self) {
         if self == Self::All {
             finish_from(0);
         }
-        arrivals::land_promised();
+        pending::land_promised();
         if let Err(error) = take_failure(0) {
             error.throw();
         }

@@ -6,22 +6,22 @@
 //!
 //! The tasks of one host thread are siblings.
 
-pub(crate) mod arrivals;
 mod depend;
 #[allow(missing_docs)]
 mod group;
+pub(crate) mod pending;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
-pub use depend::{Depend, LocatesReferent, LocatesRow, LocatesVariable};
+pub use depend::Depend;
 pub use group::{Landing, TaskGroup, Wait};
 
-use crate::data::Requirement;
-use crate::device::{Immediate, Stream, Target};
-use crate::error::{Error, Result, Site};
+use crate::base::error::{Error, Result, Site};
+use crate::base::requirement::Requirement;
+use crate::device::{Device, Stream};
 
 /// Past this many, making a task waits for the oldest, as a driver's full queue does.
 const MOST_UNFINISHED: usize = 64;
@@ -89,11 +89,11 @@ impl Task {
     }
 
     /// Gives the task its device. One that works on the host's memory cannot be deferred.
-    pub(crate) fn start(&self, target: &'static Target) -> Result<()> {
+    pub(crate) fn start(&self, target: &'static dyn Device) -> Result<()> {
         if target.is_host() || Requirement::shares_host_memory() {
             return self.finish();
         }
-        let stream = target.device.stream()?.unwrap_or_else(|| Rc::new(Immediate(target.device)));
+        let stream = target.stream()?;
         self.0.stream.replace(Some(stream));
         self.0.predecessors.borrow().iter().try_for_each(|earlier| self.follow(earlier))
     }
@@ -179,8 +179,8 @@ fn take_failure(first: u64) -> Result<()> {
 
 fn end_group(first: u64) -> Result<()> {
     finish_from(first);
-    arrivals::land_promised();
-    arrivals::abandon_from(first);
+    pending::land_promised();
+    pending::abandon_from(first);
     let outcome = take_failure(first);
     drop(siblings(|siblings| (siblings.groups == 0).then(|| std::mem::take(siblings))));
     outcome

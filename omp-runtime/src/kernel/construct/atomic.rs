@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{self, Ordering, fence};
 
-use crate::gpu;
+use crate::exec::gpu;
 
 /// An update that processors have an instruction for.
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use std::mem::{ManuallyDrop, needs_drop};
 
 use super::team::{Room, Team, TeamVariable};
-use crate::gpu;
+use crate::exec::gpu;
 
 /// A thread's own. Those that hold memory of an allocator are made only if it has an iteration.
 pub(crate) struct Copies<K>(Option<K>);

@@ -3,15 +3,16 @@
 use std::marker::PhantomData;
 
 use super::copies::Copies;
-use crate::cpu::{self, Place, Vectors};
-use crate::gpu;
-use crate::kernel::iter::hand::Hand;
+use crate::exec::cpu::{self, Place, Vectors};
+use crate::exec::geometry::{Chunk, Geometry, Limits, Mode, Work};
+use crate::exec::hand::Hand;
+use crate::exec::parameters::{Header, Parameters};
+use crate::exec::{Reducer, gpu};
+use crate::kernel::argument::{Argument, Bits, Decoding};
 use crate::kernel::iter::space::{Space, Taking};
-use crate::kernel::launch::argument::{Argument, Bits, Decoding, Header, Parameters};
-use crate::kernel::launch::geometry::{Chunk, Geometry, Limits, Mode, Work};
-use crate::kernel::launch::job::{Construct, Job, body};
+use crate::kernel::job::{Construct, Job, body};
+use crate::kernel::reduce;
 use crate::kernel::reduce::partials::Partials;
-use crate::kernel::reduce::{self, Reducer};
 
 /// How many items a GPU thread takes at once from a light loop, to have their loads in flight together.
 const UNROLL: usize = 4;

@@ -5,17 +5,16 @@
 
 use super::flat::Iteration;
 use super::team::{Team, share_out};
-use crate::cpu::{self, Place};
-use crate::gpu::{self, Activity};
+use crate::exec::Reducer;
+use crate::exec::cpu::{self, Place};
+use crate::exec::geometry::Chunk;
+use crate::exec::gpu::{self, Activity};
 use crate::kernel::iter::space::{Space, Taking};
-use crate::kernel::launch::geometry::Chunk;
-use crate::kernel::proof::integer::Exact;
-use crate::kernel::reduce::{self, Reducer};
+use crate::kernel::reduce;
+use crate::types::integer::Exact;
 
 /// Stands for the end of the block among the barriers' numbers.
 const END: u32 = u32::MAX;
-
-pub(crate) const DIVERGED: &str = "not all threads of the team reach this barrier";
 
 /// One thread of a `parallel` block.
 #[derive(Clone, Copy)]

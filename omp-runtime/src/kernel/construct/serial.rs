@@ -2,11 +2,12 @@
 
 use std::marker::PhantomData;
 
-use crate::cpu::{self, Place};
-use crate::kernel::launch::argument::{Argument, Decoding, Header, Parameters};
-use crate::kernel::launch::geometry::{Geometry, Limits, Work};
-use crate::kernel::launch::job::{Construct, Job, body};
-use crate::map::Map;
+use crate::exec::cpu::{self, Place};
+use crate::exec::geometry::{Geometry, Limits, Work};
+use crate::exec::parameters::{Header, Parameters};
+use crate::kernel::argument::{Argument, Decoding};
+use crate::kernel::job::{Construct, Job, body};
+use crate::types::Map;
 
 pub struct Serial<C, A, F, R> {
     arguments: A,

@@ -11,16 +11,16 @@ use std::ptr;
 
 use super::flat::Iteration;
 use super::league::Unaliased;
-use crate::cpu::Place;
-use crate::gpu::{self, Activity};
-use crate::kernel::iter::hand::Hand;
+use crate::exec::Reducer;
+use crate::exec::cpu::Place;
+use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Geometry};
+use crate::exec::gpu::{self, Activity};
+use crate::exec::hand::Hand;
 use crate::kernel::iter::space::{Portion, Space, Taking};
-use crate::kernel::launch::geometry::{Chunk, DEFAULT_THREADS, Geometry};
-use crate::kernel::proof::integer::Exact;
-use crate::kernel::reduce::simd;
-use crate::kernel::reduce::{self, Reducer};
+use crate::kernel::reduce::{self, simd};
 use crate::kernel::view::cells::Cells;
 use crate::kernel::view::lent::Lent;
+use crate::types::integer::Exact;
 
 #[derive(Clone, Copy)]
 pub struct Team {

@@ -1,6 +1,5 @@
-//! The items of parallel loops, and how they are dealt out.
+//! The items of parallel loops.
 
-pub(super) mod hand;
 pub(super) mod product;
 pub(super) mod slices;
 pub mod space;

@@ -98,7 +98,7 @@ unsafe impl<'a, T, K: Freezing, P: Piece<'a, T, WRITABLE, Item: Send> + Copy, co
     #[inline(always)]
     unsafe fn item(&self, number: usize, how: Taking) -> P::Item {
         let offset = number.wrapping_mul(self.piece.stride());
-        let start = crate::gpu::freeze(self.start, how.freeze && K::FROZEN && !WRITABLE);
+        let start = crate::exec::gpu::freeze(self.start, how.freeze && K::FROZEN && !WRITABLE);
         // SAFETY: `len` counts the pieces that lie within the elements.
         unsafe { self.piece.item(start.add(offset), self.elements.wrapping_sub(offset)) }
     }

@@ -3,8 +3,8 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::product::Product;
-use crate::kernel::proof::integer::{Exact, Integer};
 use crate::kernel::proof::nest::Axis;
+use crate::types::integer::{Exact, Integer};
 
 /// A loop's items, by number.
 ///

@@ -1,6 +1,6 @@
 //! The primitive types that have an operation, so that a method of that name is the language's own.
 
-use super::Scalar;
+use crate::types::Scalar;
 
 pub struct Primitives;
 pub struct Numbers;

@@ -3,20 +3,20 @@
 //! In `(&Probe(..)).method()`, lookup tries the impl for `Probe` first, and takes the one for
 //! `&Probe` only if the first's bounds do not hold.
 
+pub mod depend;
 pub mod family;
 
 use std::iter::{self, Product};
 use std::marker::PhantomData;
 
 use self::family::Member;
-use crate::data::{Item, Section};
-use crate::kernel::launch::{Launch, RowWindow, Share};
-use crate::kernel::proof::integer::{Exact, Integer, Width, Wrapped};
 use crate::kernel::reduce::{Array, NoArray};
+use crate::kernel::share::Share;
 use crate::kernel::view::cells::Cells;
-use crate::kernel::view::whole::{ScalarWithoutMapClause, Variable, Whole, mode};
+use crate::kernel::view::whole::{Variable, Whole, mode};
 use crate::kernel::view::window::Window;
-use crate::map::{Plain, Repr, Row};
+use crate::types::integer::{Exact, Integer, Width, Wrapped};
+use crate::types::{Plain, Repr, Row, Scalar};
 
 pub struct Probe<'a, T: ?Sized>(pub &'a T);
 
@@ -33,9 +33,6 @@ pub fn type_of<T>(_: impl FnOnce() -> T) -> TypeOf<T> {
 pub fn type_at<T: ?Sized>(_: &T) -> TypeOf<T> {
     TypeOf(PhantomData)
 }
-
-/// A number, `bool` or `char`, whose operators are the language's own.
-pub trait Scalar: Copy {}
 
 /// Declares a trait of provided methods, and gives it to the probes that meet the bounds.
 macro_rules! answers {
@@ -185,87 +182,12 @@ terms! {
 pub struct AsRow;
 pub struct AsWhole;
 
-impl AsRow {
-    #[inline(always)]
-    #[track_caller]
-    pub fn read<'a, M, C: Share<R::Item, M>, R: Row + ?Sized>(
-        self,
-        launch: &mut Launch<C>,
-        row: &'a R,
-        item: Item,
-    ) -> RowWindow<'a, C, R, M, false> {
-        launch.window(row, Section::ALL, item)
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    pub fn write<'a, M, C: Share<R::Item, M>, R: Row + ?Sized>(
-        self,
-        launch: &mut Launch<C>,
-        row: &'a mut R,
-        item: Item,
-    ) -> RowWindow<'a, C, R, M, true> {
-        launch.window_mut(row, Section::ALL, item)
-    }
-}
-
-impl AsWhole {
-    #[inline(always)]
-    #[track_caller]
-    pub fn read<'a, M, C: Share<T, M>, T>(
-        self,
-        launch: &mut Launch<C>,
-        variable: &'a T,
-        item: Item,
-    ) -> Whole<'a, T, C, M, { mode::READ }> {
-        launch.read(variable, item)
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    pub fn write<'a, M, C: Share<T, M>, T>(
-        self,
-        launch: &mut Launch<C>,
-        variable: &'a mut T,
-        item: Item,
-    ) -> Whole<'a, T, C, M, { mode::WRITE }> {
-        launch.write(variable, item)
-    }
-}
-
 pub struct Category<const SCALAR: bool>;
 
 impl<const SCALAR: bool> Category<SCALAR> {
     #[inline(always)]
     pub fn is_scalar(self) -> bool {
         SCALAR
-    }
-}
-
-impl Category<true> {
-    /// A variable that no clause lists, and that a method could change.
-    #[inline(always)]
-    #[track_caller]
-    pub fn unlisted<'a, M, C: Share<T, M>, T>(
-        self,
-        launch: &mut Launch<C>,
-        variable: &'a mut T,
-        item: Item,
-    ) -> ScalarWithoutMapClause<Whole<'a, T, C, M, { mode::READ }>> {
-        ScalarWithoutMapClause(launch.read(variable, item))
-    }
-}
-
-impl Category<false> {
-    #[inline(always)]
-    #[track_caller]
-    pub fn unlisted<'a, M, C: Share<T, M>, T>(
-        self,
-        launch: &mut Launch<C>,
-        variable: &'a mut T,
-        item: Item,
-    ) -> Whole<'a, T, C, M, { mode::WRITE_UNLESS_POINTER }> {
-        launch.write(variable, item)
     }
 }
 

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::integer::Exact;
 use super::nest::{self, Axis, MOST_VARIABLES, Nest};
+use crate::types::integer::Exact;
 
 type Form<'a> = nest::Form<&'a [(usize, Exact)]>;
 type Indexing<'a> = nest::Indexing<&'a [Form<'a>]>;

@@ -1,7 +1,6 @@
 //! The proofs that indices are in bounds and apart, and the checks of what they rest on.
 
 pub(super) mod host_nest;
-pub(super) mod integer;
 pub mod names;
 pub(super) mod nest;
 pub(super) mod premises;

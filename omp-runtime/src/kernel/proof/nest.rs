@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::integer::Exact;
+use crate::types::integer::Exact;
 
 /// With every value below this, no sum in a proof can overflow.
 const LARGEST: i64 = 1 << 56;

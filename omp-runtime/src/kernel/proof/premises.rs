@@ -3,11 +3,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::integer::{Integer, Wrapped};
-use crate::kernel::launch::argument::{Argument, Decoding};
-
-/// How the message of a panic starts that stands for [`ErrorKind::Race`](crate::ErrorKind::Race).
-pub(crate) const DATA_RACE: &str = "data race: ";
+use crate::kernel::argument::{Argument, Decoding};
+use crate::types::integer::{Integer, Wrapped};
 
 /// What the launch's proofs have taken for granted about an access.
 #[derive(Clone, Copy)]

@@ -1,28 +1,21 @@
 //! Reductions. Partial results are always combined in one order, so a run repeats its bits.
 
 pub mod overflow;
-pub(super) mod partials;
-pub(super) mod scan;
-pub(super) mod section;
+pub(crate) mod partials;
+pub(crate) mod scan;
+pub(crate) mod section;
 pub mod simd;
 
 use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, fence};
 
-use crate::gpu::{self, Lanes, WARP, Words};
+pub use crate::exec::Reducer;
+use crate::exec::gpu::{self, Lanes, WARP, Words};
+use crate::exec::parameters::Header;
 use crate::kernel::construct::flat::Iteration;
-use crate::kernel::launch::argument::Header;
-use crate::kernel::launch::job::body;
-use crate::kernel::proof::integer::Integer;
-use crate::map::Plain;
-
-/// A construct's reductions: none, one, or a pair of such lists.
-pub trait Reducer: Copy + Sync {
-    type Partial: Copy + Send;
-
-    fn identity(&self) -> Self::Partial;
-    fn combine(a: Self::Partial, b: Self::Partial) -> Self::Partial;
-}
+use crate::kernel::job::body;
+use crate::types::Plain;
+use crate::types::integer::Integer;
 
 impl Reducer for () {
     type Partial = ();

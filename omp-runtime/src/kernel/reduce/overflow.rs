@@ -8,7 +8,7 @@ use std::mem::transmute_copy;
 use std::ops;
 
 use super::Reducer;
-use crate::map::{Plain, Signedness};
+use crate::types::{Plain, Signedness};
 
 /// Without it the arithmetic is as it was written, which then wraps by itself or has been told to panic.
 const ESTIMATES: bool = cfg!(debug_assertions);

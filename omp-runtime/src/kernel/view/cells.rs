@@ -7,11 +7,10 @@ use std::ops::{Index, IndexMut, Range};
 use std::ptr;
 
 use super::window::{IndexRange, Span, Unfrozen, Window};
-use crate::data::Section;
-use crate::kernel::launch::argument::{Argument, Decoding};
-use crate::kernel::proof::integer::Wrapped;
+use crate::kernel::argument::{Argument, Decoding};
 use crate::kernel::proof::premises::{Premises, require_apart};
-use crate::map::Row;
+use crate::types::integer::Wrapped;
+use crate::types::{Row, Section};
 
 pub struct Cells<'a, T>(Window<'a, T, Unfrozen, true>);
 

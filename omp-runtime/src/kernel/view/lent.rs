@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ptr;
 
-use crate::kernel::launch::argument::{Argument, Decoding, SLOT};
+use crate::kernel::argument::{Argument, Decoding, SLOT};
 
 /// A variable that threads take turns at, under `atomic`, `critical` or `single`.
 pub struct Lent<'a, T: ?Sized>(*mut T, PhantomData<&'a ()>);

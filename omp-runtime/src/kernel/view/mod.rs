@@ -1,8 +1,8 @@
 //! What a body gets for each of its variables.
 
-pub(super) mod cells;
-pub(super) mod lent;
+pub(crate) mod cells;
+pub(crate) mod lent;
 #[warn(missing_docs)]
-pub(super) mod per_thread;
-pub(super) mod whole;
-pub(super) mod window;
+pub(crate) mod per_thread;
+pub(crate) mod whole;
+pub(crate) mod window;

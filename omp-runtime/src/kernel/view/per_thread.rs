@@ -3,7 +3,7 @@
 use std::cell::UnsafeCell;
 use std::mem::ManuallyDrop;
 
-use crate::gpu;
+use crate::exec::gpu;
 use crate::kernel::construct::flat::Iteration;
 use crate::kernel::construct::team::{Sharing, Team};
 

@@ -6,11 +6,11 @@ use std::ops::{Deref, DerefMut, Range};
 use std::ptr;
 
 use super::window::Marker;
-use crate::kernel::launch::Share;
-use crate::kernel::launch::argument::{Argument, Decoding, SLOT};
-use crate::kernel::proof::integer::Wrapped;
+use crate::kernel::argument::{Argument, Decoding, SLOT};
 use crate::kernel::proof::premises::Premises;
-use crate::map::{Category, Shape};
+use crate::kernel::share::Share;
+use crate::types::integer::Wrapped;
+use crate::types::{Category, Shape};
 
 /// Plain values up to this size are read on the host, and travel in the parameters.
 pub(crate) const SMALL: usize = 64;
@@ -133,7 +133,7 @@ unsafe impl<'a, T, C: Share<T, M>, M, const MODE: u8> Argument for Whole<'a, T, 
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self::View {
         let holds_pointers = const { C::SHAPE.is_structured() || matches!(Self::PASSING, Passing::Address) };
-        let at = crate::gpu::freeze(
+        let at = crate::exec::gpu::freeze(
             at.cast_mut(),
             how.freeze && holds_pointers && MODE <= mode::READ_COPY && !C::SHAPE.atomics,
         );

@@ -6,11 +6,10 @@ use std::ops::{self, Index, IndexMut, Range, RangeBounds};
 use std::ptr;
 use std::slice::SliceIndex;
 
-use crate::data::Section;
-use crate::kernel::launch::argument::{Argument, Decoding};
-use crate::kernel::proof::integer::Wrapped;
+use crate::kernel::argument::{Argument, Decoding};
 use crate::kernel::proof::premises::Premises;
-use crate::map::Row;
+use crate::types::integer::Wrapped;
+use crate::types::{Row, Section};
 
 /// Says whether a shared borrow of the elements rules out all writes.
 pub trait Freezing {
@@ -192,7 +191,7 @@ unsafe impl<T, K: Freezing, const WRITABLE: bool> Argument for Window<'_, T, K, 
     unsafe fn decode(at: *const u8, how: Decoding) -> Self {
         // SAFETY: the caller's promise.
         let mut span = unsafe { at.cast::<Span<T>>().read() };
-        span.base = crate::gpu::freeze(span.base, how.freeze && K::FROZEN && !WRITABLE);
+        span.base = crate::exec::gpu::freeze(span.base, how.freeze && K::FROZEN && !WRITABLE);
         Self { span, proven: how.proven, borrow: PhantomData }
     }
 }

@@ -11,8 +11,8 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::threads::across_warp;
-use crate::gpu::{self, Lanes, WARP, Words};
-use crate::kernel::reduce::Reducer;
+use crate::exec::Reducer;
+use crate::exec::gpu::{self, Lanes, WARP, Words};
 
 /// Each word of a node travels with this bit, so that no fence is needed.
 const POSTED: u64 = 1 << 32;

@@ -9,14 +9,15 @@ use parking_lot::Mutex;
 use super::chain::Chain;
 use super::threads::{across_team, lanes_in_warp};
 use super::{Scanner, advance};
-use crate::cpu::{self, Place, Vectors, pool};
-use crate::gpu::{self, Length};
+use crate::exec::cpu::{self, Place, Vectors, pool};
+use crate::exec::geometry::{Geometry, Tiles, Work};
+use crate::exec::gpu::{self, Length};
+use crate::exec::parameters::{Header, Parameters};
+use crate::kernel::argument::{Argument, Bits, Decoding};
 use crate::kernel::construct::copies::Copies;
 use crate::kernel::construct::flat::{Body, FlatLoop, Iteration, Plan};
 use crate::kernel::iter::space::{Space, Taking};
-use crate::kernel::launch::argument::{Argument, Bits, Decoding, Header, Parameters};
-use crate::kernel::launch::geometry::{Geometry, Tiles, Work};
-use crate::kernel::launch::job::{Construct, Job};
+use crate::kernel::job::{Construct, Job};
 
 /// The most bytes of values that a GPU team keeps between the two phases.
 const TEAM_BYTES: usize = 32 << 10;

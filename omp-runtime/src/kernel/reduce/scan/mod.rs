@@ -9,7 +9,7 @@ mod league;
 mod threads;
 
 use super::{Reducer, Reduction};
-use crate::gpu::{self, Activity};
+use crate::exec::gpu::{self, Activity};
 use crate::kernel::construct::flat::Iteration;
 use crate::kernel::construct::team::{Sharing, Team};
 use crate::kernel::space::{Space, Taking};

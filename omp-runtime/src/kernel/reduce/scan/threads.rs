@@ -1,7 +1,7 @@
 //! The prefixes of one value from each thread of a GPU team.
 
-use crate::gpu::{self, Lanes, WARP, Words};
-use crate::kernel::reduce::Reducer;
+use crate::exec::Reducer;
+use crate::exec::gpu::{self, Lanes, WARP, Words};
 
 /// How many of a team's threads are in the caller's warp.
 #[inline(always)]

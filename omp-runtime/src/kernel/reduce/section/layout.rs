@@ -7,11 +7,11 @@ use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::log::Log;
-use crate::device::ALIGN;
-use crate::gpu::{MOST_SEATS, Ones, WARP};
+use crate::exec::gpu::{MOST_SEATS, Ones, WARP};
+use crate::exec::sync::Lock;
 use crate::kernel::Construct;
-use crate::kernel::construct::sync::Lock;
 use crate::kernel::view::window::Span;
+use crate::types::ALIGN;
 
 /// A multiprocessor runs this many threads at least, and four times as many if they cost little memory.
 const LEAST_THREADS: usize = 256;
@@ -32,7 +32,7 @@ const LOCKS: usize = 1 << 16;
 
 /// Who has a copy.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Owner {
+pub(crate) enum Owner {
     Thread,
     /// Its lanes update the copy in a fixed order.
     Warp,
@@ -41,7 +41,7 @@ pub(super) enum Owner {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     owner: Owner,
     pub copies: usize,
     pub threads: usize,
@@ -96,7 +96,7 @@ struct Tail {
     locks: [Lock; LOCKS],
 }
 
-pub(super) struct Layout<T> {
+pub(crate) struct Layout<T> {
     first: Span<T>,
     pub owner: Owner,
     pub copies: usize,

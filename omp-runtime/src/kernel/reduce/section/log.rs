@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use crate::gpu::WARP;
+use crate::exec::gpu::WARP;
 use crate::kernel::Construct;
 
 const LANES: usize = WARP as usize;
@@ -16,7 +16,7 @@ const PROCESSOR_BYTES: usize = 1 << 20;
 const END: u8 = u8::MAX;
 
 #[repr(C)]
-pub(super) struct Entry<T> {
+pub(crate) struct Entry<T> {
     pub index: usize,
     pub value: T,
     /// What a whole copy held before `value` moved there.
@@ -27,7 +27,7 @@ pub(super) struct Entry<T> {
 
 /// A warp's logs lie together: first the latest entry of each bucket, then the entries, and in both
 /// the lanes side by side.
-pub(super) struct Log<C, T> {
+pub(crate) struct Log<C, T> {
     warps: *mut u8,
     lane: usize,
     len: Cell<u32>,

@@ -4,9 +4,9 @@ use std::any::TypeId;
 use std::mem::transmute_copy;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::exec::sync::Lock;
 use crate::kernel::construct::atomic::{Atomic, Operation};
-use crate::kernel::construct::sync::Lock;
-use crate::map::Plain;
+use crate::types::Plain;
 
 /// `adds` says that `combine` is `+`.
 ///

@@ -11,13 +11,12 @@ use std::ops::{self, Index, IndexMut, Range};
 use super::layout::{Layout, Owner};
 use super::log::Log;
 use super::{Updates, merge};
-use crate::cpu::Place;
-use crate::data::Section;
-use crate::gpu::{self, Warp};
-use crate::kernel::launch::argument::{Argument, Bits, Decoding};
-use crate::kernel::launch::job::{Construct, body};
+use crate::exec::cpu::Place;
+use crate::exec::gpu::{self, Warp};
+use crate::kernel::argument::{Argument, Bits, Decoding};
+use crate::kernel::job::{Construct, body};
 use crate::kernel::view::window::{Marker, Span};
-use crate::map::Plain;
+use crate::types::{Plain, Section};
 
 /// All that is known of a reduction at compile time. Only the types of values that were given make one.
 pub trait Reduction<T> {
@@ -48,7 +47,7 @@ impl<T, C: Construct, U: Updates, I: Fn(&T) -> T, F: Fn(T, T) -> T> Reduction<T>
 pub struct Private<'a, T, R>(Bits<Layout<T>>, PhantomData<(&'a mut T, Marker<R>)>);
 
 impl<T, R> Private<'_, T, R> {
-    pub(super) fn new(layout: Layout<T>) -> Self {
+    pub(crate) fn new(layout: Layout<T>) -> Self {
         Self(Bits(layout), PhantomData)
     }
 }

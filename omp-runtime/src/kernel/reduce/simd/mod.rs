@@ -9,7 +9,7 @@ pub use variable::{Add, HasLanes, HasNoLanes, Max, Min, Mul};
 
 use super::Reducer;
 use super::partials::Partials;
-use crate::gpu;
+use crate::exec::gpu;
 
 /// The same on every processor, so that all give the same bits.
 const LANES: usize = 32;

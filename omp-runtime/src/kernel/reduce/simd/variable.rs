@@ -5,8 +5,9 @@
 
 use std::array;
 
+use crate::exec::Reducer;
 use crate::kernel::probe::Probe;
-use crate::kernel::reduce::{self, Reducer};
+use crate::kernel::reduce;
 
 /// A floating-point number, or an array of them.
 pub trait Floats: Copy + Send + Sync {

@@ -1,0 +1,86 @@
+//! The life of the runtime, as a library such as Kokkos wants to steer it. No program needs these.
+
+use std::io;
+
+use super::{concurrency, device_name};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::device::{Device, devices};
+use crate::mapping::{Choice, Environment};
+
+/// Starts the default device now, so that the first region does not wait for that. On a GPU it makes
+/// the context and compiles the program's kernels. It may be called again, also after [`finalize`].
+pub fn initialize() -> Result<(), Error> {
+    Choice { offload: true, device: None }.resolve()?.0.start()
+}
+
+/// Whether [`initialize`] or a directive has run, with no [`finalize`] since. It starts nothing.
+pub fn is_initialized() -> bool {
+    crate::device::is_in_use()
+}
+
+/// Waits for all that is queued on the devices: the tasks of all threads, and other libraries' work.
+///
+/// What a task copies back, and its failure, still arrive at its own `taskwait` or at its group's end.
+pub fn fence() -> Result<(), Error> {
+    all_devices()?.try_for_each(|target| target.wait())
+}
+
+/// Waits as [`fence`] does, and frees the runtime's memory: every mapping, without copying back,
+/// the cache of device memory, and the streams with their buffers.
+///
+/// An open `target data` region or a live [`Resident`](crate::Resident) is an error, and then nothing
+/// is freed. What the program itself has allocated stays valid, and so does its compiled code with
+/// its statics and its heap. A later directive starts the runtime again.
+pub fn finalize() -> Result<(), Error> {
+    fence()?;
+    if let Some(busy) = Environment::all().find(|environment| environment.lock().open_regions > 0) {
+        let number = busy.device.number();
+        let cause = format!("device {number} still has an open `target data` region, or a `Resident` value");
+        return Err(Error::new(ErrorKind::Mapping, cause));
+    }
+    Environment::all().for_each(Environment::clear);
+    all_devices()?.for_each(|target| target.trim());
+    crate::device::note_use(false);
+    Ok(())
+}
+
+/// The kind of a device: `cuda`, `emulated` or `host`. A GPU's own name is its [`device_name`].
+pub fn name(device: i32) -> Result<&'static str, Error> {
+    Ok(devices()?.numbered(device)?.kind())
+}
+
+/// Describes this build, and each device.
+pub fn print_configuration(mut out: impl io::Write) -> io::Result<()> {
+    out.write_all(configuration().map_err(io::Error::other)?.as_bytes())
+}
+
+fn configuration() -> Result<String> {
+    let build = if cfg!(omp_cuda) { "with" } else { "without" };
+    let mut text = format!("omp {}, built {build} GPU code\n", env!("CARGO_PKG_VERSION"));
+    let default = devices()?.for_directive(None).map(|target| target.number());
+    for target in all_devices()? {
+        text += &description(target, if default == Ok(target.number()) { " (default)" } else { "" })?;
+    }
+    Ok(text)
+}
+
+/// Prints one device's name and limits on standard output.
+#[doc(alias = "__tgt_print_device_info")]
+pub fn print_device_info(device: i32) -> Result<(), Error> {
+    print!("{}", description(devices()?.numbered(device)?, "")?);
+    Ok(())
+}
+
+fn description(device: &'static dyn Device, mark: &str) -> Result<String> {
+    let number = device.number();
+    let mut text = format!("device {number}{mark}: {}\n", device_name(number)?);
+    let common = [("kind", name(number)?.to_owned()), ("concurrency", concurrency(number)?.to_string())];
+    for (property, value) in common.into_iter().chain(device.properties()?) {
+        text += &format!("  {property}: {value}\n");
+    }
+    Ok(text)
+}
+
+fn all_devices() -> Result<impl Iterator<Item = &'static dyn Device>> {
+    devices().map(|devices| devices.offload.iter().copied().chain([devices.host]))
+}

@@ -1,0 +1,5 @@
+//! What a program calls by name: OpenMP's routines, the extensions, and the ways to other GPU software.
+
+pub mod ext;
+pub(crate) mod interop;
+pub(crate) mod routines;

@@ -1,0 +1,142 @@
+//! OpenMP's runtime library routines.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use crate::base::control::{self, default_device, num_teams, teams_thread_limit};
+use crate::base::settings::{Settings, settings};
+use crate::device::devices;
+use crate::exec::cpu::{Place, pool};
+use crate::exec::gpu::{self, Activity};
+
+pub use crate::base::settings::{INITIAL_DEVICE, INVALID_DEVICE};
+pub use crate::base::trace::display_env;
+pub use crate::exec::is_initial_device;
+pub use crate::memory::{
+    get_mapped_ptr, target_alloc, target_associate_ptr, target_disassociate_ptr, target_free, target_is_accessible,
+    target_is_present, target_memcpy, target_memcpy_async, target_memcpy_rect, target_memcpy_rect_async,
+};
+
+/// A bad environment variable is a panic in the routines that return no `Result`.
+#[track_caller]
+fn valid_settings() -> &'static Settings {
+    settings().unwrap_or_else(|error| error.throw())
+}
+
+/// The number of devices, not counting the host.
+#[doc(alias = "omp_get_num_devices")]
+#[track_caller]
+pub fn get_num_devices() -> i32 {
+    devices().unwrap_or_else(|error| error.throw()).host.number()
+}
+
+/// The host's device number, which follows those of the devices.
+#[doc(alias = "omp_get_initial_device")]
+#[track_caller]
+pub fn get_initial_device() -> i32 {
+    get_num_devices()
+}
+
+/// The device that this thread's directives use when they have no `device` clause.
+#[doc(alias = "omp_get_default_device")]
+#[track_caller]
+pub fn get_default_device() -> i32 {
+    default_device(valid_settings())
+}
+
+/// Sets the default device of the calling thread. A bad number fails the directive that uses it.
+#[doc(alias = "omp_set_default_device")]
+pub fn set_default_device(device: i32) {
+    control::set_default_device(device);
+}
+
+/// The number of the device that the caller runs on.
+#[doc(alias = "omp_get_device_num")]
+#[inline]
+pub fn get_device_num() -> i32 {
+    if gpu::is_running() {
+        return gpu::launch_state().device;
+    }
+    Place::current().device.map_or_else(get_initial_device, |(number, _)| number)
+}
+
+/// The caller's team, counted from 0.
+#[doc(alias = "omp_get_team_num")]
+#[inline]
+pub fn get_team_num() -> usize {
+    if gpu::is_running() { gpu::team() as usize } else { Place::current().team.0 }
+}
+
+/// The number of teams in the caller's league.
+#[doc(alias = "omp_get_num_teams")]
+#[inline]
+pub fn get_num_teams() -> usize {
+    if gpu::is_running() { gpu::teams() as usize } else { Place::current().team.1 }
+}
+
+/// The caller's thread in its team, counted from 0.
+#[doc(alias = "omp_get_thread_num")]
+#[inline]
+pub fn get_thread_num() -> usize {
+    if gpu::is_running() { gpu::thread() as usize } else { Place::current().thread.0 }
+}
+
+/// The number of threads that run the innermost parallel construct; 1 outside any.
+#[doc(alias = "omp_get_num_threads")]
+#[inline]
+pub fn get_num_threads() -> usize {
+    if gpu::is_running() { Activity::current().threads() as usize } else { Place::current().thread.1 }
+}
+
+/// The most threads that the caller's team can have.
+#[doc(alias = "omp_get_thread_limit")]
+#[inline]
+pub fn get_thread_limit() -> usize {
+    if gpu::is_running() { gpu::threads() as usize } else { Place::current().thread_limit }
+}
+
+/// In a region, the most threads of a parallel construct. Outside, the host threads that share a loop.
+#[doc(alias = "omp_get_max_threads")]
+#[inline]
+pub fn get_max_threads() -> usize {
+    if gpu::is_running() || Place::current().device.is_some() { get_thread_limit() } else { pool::workers() }
+}
+
+/// The number of teams for constructs without `num_teams`, or 0 if the device chooses.
+#[doc(alias = "omp_get_max_teams")]
+#[track_caller]
+pub fn get_max_teams() -> usize {
+    num_teams(valid_settings()).map_or(0, |teams| teams.get() as usize)
+}
+
+/// Overrides `OMP_NUM_TEAMS`; 0 withdraws the override.
+#[doc(alias = "omp_set_num_teams")]
+pub fn set_num_teams(teams: usize) {
+    control::set_num_teams(teams);
+}
+
+/// The team size for constructs without `thread_limit`, or 0 if the device chooses.
+#[doc(alias = "omp_get_teams_thread_limit")]
+#[track_caller]
+pub fn get_teams_thread_limit() -> usize {
+    teams_thread_limit(valid_settings()).map_or(0, |limit| limit.get() as usize)
+}
+
+/// Overrides `OMP_TEAMS_THREAD_LIMIT`; 0 withdraws the override.
+#[doc(alias = "omp_set_teams_thread_limit")]
+pub fn set_teams_thread_limit(threads: usize) {
+    control::set_teams_thread_limit(threads);
+}
+
+/// Seconds since the first call, on the host.
+///
+/// ```
+/// let start = omp::get_wtime();
+/// std::thread::sleep(std::time::Duration::from_millis(20));
+/// assert!(omp::get_wtime() - start > 0.01);
+/// ```
+#[doc(alias = "omp_get_wtime")]
+pub fn get_wtime() -> f64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_secs_f64()
+}

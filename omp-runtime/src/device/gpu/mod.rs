@@ -1,0 +1,225 @@
+//! A GPU of any vendor.
+
+mod cache;
+mod frames;
+mod launch;
+mod order;
+mod scope;
+mod stack;
+mod staging;
+mod task_stream;
+mod transfer;
+mod workspace;
+
+use std::iter;
+use std::ops::Range;
+use std::rc::Rc;
+
+use parking_lot::Mutex;
+
+use self::cache::Cache;
+use self::launch::Kernels;
+pub use self::launch::{GpuLaunch, KernelIds};
+use self::order::Unfinished;
+use self::staging::StagingPool;
+use self::task_stream::TaskStream;
+use self::workspace::Workspace;
+use super::{Device, Location, Stream, Transfer, Usage, trace_copy};
+use crate::backend::interop::Foreign;
+use crate::backend::{Backend, Event, Hardware, Residence, SharedMemory};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::trace::Direction;
+use crate::types::Static;
+
+/// A device that runs the kernels which `cargo omp` compiled.
+pub struct Gpu {
+    number: i32,
+    backend: &'static dyn Backend,
+    hardware: &'static Hardware,
+    kernels: Kernels,
+    cache: Cache,
+    /// Those that no thread is using.
+    workspaces: Mutex<Vec<Workspace>>,
+    unfinished: Unfinished,
+    /// What tasks that have ended leave for the next.
+    events: Mutex<Vec<Event>>,
+    staging: StagingPool,
+}
+
+impl Gpu {
+    pub(super) fn new(number: i32, backend: &'static dyn Backend) -> Self {
+        Self {
+            number,
+            backend,
+            hardware: backend.hardware(),
+            kernels: Kernels::default(),
+            cache: Cache::new(backend),
+            workspaces: Mutex::default(),
+            unfinished: Unfinished::default(),
+            events: Mutex::default(),
+            staging: StagingPool::new(backend),
+        }
+    }
+
+    fn bound(&self) -> Result<&'static dyn Backend> {
+        self.backend.bind().map(|()| self.backend)
+    }
+
+    pub(crate) fn processors(&self) -> usize {
+        self.hardware.processors
+    }
+
+    pub(crate) fn foreign(&self) -> &'static dyn Foreign {
+        self.backend.foreign()
+    }
+
+    /// Where kernels look for the address of the heap; `None` if none does.
+    pub(crate) fn heap_pointer(&self) -> Result<Option<usize>> {
+        self.bound()?.heap_pointer()
+    }
+
+    /// At least one byte, at the same address on the host and on all devices.
+    pub(crate) fn allocate_shared(&self, kind: SharedMemory, bytes: usize) -> Result<usize> {
+        self.bound()?.allocate_shared(kind, bytes)
+    }
+
+    /// # Safety
+    ///
+    /// `address` came from `allocate_shared(kind, _)`, and nothing uses it any more.
+    pub(crate) unsafe fn free_shared(&self, kind: SharedMemory, address: usize) {
+        // This fails only once the driver has shut down, which has freed everything.
+        if let Ok(backend) = self.bound() {
+            // SAFETY: the back end's contract is the same.
+            unsafe { backend.free_shared(kind, address) }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The range is writable host memory, and stays so until `unpin`.
+    pub(crate) unsafe fn pin(&self, range: Range<usize>) -> Result<()> {
+        // SAFETY: the back end's contract is the same.
+        unsafe { self.bound()?.pin(range) }
+    }
+
+    pub(crate) fn unpin(&self, start: usize) {
+        _ = self.bound().map(|backend| backend.unpin(start));
+    }
+}
+
+impl Device for Gpu {
+    fn number(&self) -> i32 {
+        self.number
+    }
+
+    fn name(&self) -> &str {
+        &self.hardware.name
+    }
+
+    fn kind(&self) -> &str {
+        self.hardware.kind
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<usize> {
+        // Tasks keep what was freed under them until they end.
+        let may_help = |error: &Error| error.kind() == ErrorKind::OutOfMemory && self.unfinished.any();
+        match self.cache.allocate(bytes) {
+            Err(error) if may_help(&error) => self.await_all_tasks().and_then(|()| self.cache.allocate(bytes)),
+            outcome => outcome,
+        }
+    }
+
+    unsafe fn free(&self, address: usize, bytes: usize) {
+        if !self.unfinished.retire(address, bytes) {
+            // SAFETY: its owner has given it up, and no task is unfinished.
+            unsafe { self.cache.give_back(address, bytes) }
+        }
+    }
+
+    unsafe fn upload(&self, transfers: &[Transfer]) -> Result<()> {
+        self.await_conflicts(transfers.iter().map(Transfer::on_device), Usage::Write)?;
+        let _interval = trace_copy(Direction::ToDevice, self.number, transfers);
+        // SAFETY: the ranges are valid, and no task uses them any more.
+        self.with_workspace(|workspace| unsafe { workspace.upload(transfers) })
+    }
+
+    unsafe fn download(&self, transfers: &[Transfer]) -> Result<()> {
+        self.await_conflicts(transfers.iter().map(Transfer::on_device), Usage::Read)?;
+        let _interval = trace_copy(Direction::FromDevice, self.number, transfers);
+        // SAFETY: the ranges are valid, and no task writes them any more.
+        self.with_workspace(|workspace| unsafe { workspace.download(transfers) })
+    }
+
+    unsafe fn copy_from_device(&self, transfers: &[Transfer]) -> Result<()> {
+        self.await_conflicts(transfers.iter().map(Transfer::on_device), Usage::Write)?;
+        self.with_workspace(|workspace| {
+            transfers.iter().take(1).for_each(|first| self.backend.link_to_owner(first.host.addr()));
+            // SAFETY: the ranges are valid until this returns, and the copies are waited for.
+            unsafe { workspace.main().forward(transfers) }?;
+            workspace.main().wait("copy between devices")
+        })
+    }
+
+    fn stream(&'static self) -> Result<Rc<dyn Stream>> {
+        Ok(Rc::new(TaskStream::new(self)?))
+    }
+
+    fn await_uses(&self, range: Range<usize>, usage: Usage) -> Result<()> {
+        self.await_conflicts(iter::once(range), usage)
+    }
+
+    fn static_address(&self, item: &'static Static) -> Result<usize> {
+        self.bound()?.static_address(item.key).map_err(|error| error.about(item.name))
+    }
+
+    fn reaches_host_memory(&self) -> bool {
+        self.hardware.reaches_host_memory
+    }
+
+    fn gpu(&self) -> Option<&Gpu> {
+        Some(self)
+    }
+
+    fn locate(&self, address: usize) -> Option<Location> {
+        Some(match self.backend.locate(address)? {
+            Residence::Own => Location::Device(self.number),
+            Residence::Shared(kind) => Location::of_shared(kind),
+        })
+    }
+
+    fn start(&self) -> Result<()> {
+        self.with_workspace(|_| self.backend.load_program())
+    }
+
+    fn wait(&self) -> Result<()> {
+        if !self.backend.is_started() {
+            return Ok(());
+        }
+        self.await_all_tasks()?;
+        self.bound()?.wait_for_all()
+    }
+
+    fn trim(&self) {
+        if self.backend.is_started() && self.backend.bind().is_ok() {
+            let _freed_with_the_list_unlocked = std::mem::take(&mut *self.workspaces.lock());
+            self.staging.empty();
+            self.cache.empty();
+        }
+    }
+
+    fn concurrency(&self) -> usize {
+        self.hardware.processors * self.hardware.resident_threads
+    }
+
+    fn properties(&self) -> Result<Vec<(&'static str, String)>> {
+        let Hardware { processors, memory, most_team_memory, reaches_host_memory, .. } = *self.hardware;
+        let mut properties = self.backend.properties()?;
+        properties.extend([
+            ("multiprocessors", processors.to_string()),
+            ("memory", format!("{} MiB", memory >> 20)),
+            ("most team memory", format!("{} KiB", most_team_memory >> 10)),
+            ("uses ordinary host memory in place", if reaches_host_memory { "yes" } else { "no" }.into()),
+        ]);
+        Ok(properties)
+    }
+}

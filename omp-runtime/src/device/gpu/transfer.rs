@@ -1,0 +1,276 @@
+//! Copies between ordinary host memory and a GPU.
+//!
+//! Small ones are gathered in a pinned buffer, and neighbours on the device travel as one. A large
+//! one is cut into pieces, which several cores copy to or from pinned memory while the piece before
+//! is on the bus.
+
+use smallvec::SmallVec;
+
+use super::workspace::{StagedQueue, Workspace};
+use crate::backend::{Movement, Rows, Way};
+use crate::base::error::Result;
+use crate::device::Transfer;
+use crate::exec::cpu::copy_in_parallel;
+
+pub(super) const LARGE: usize = 512 << 10;
+const PIECE: usize = 8 << 20;
+/// Reading this much in vain costs less than another call.
+const WIDEST_GAP: usize = 16 << 10;
+
+/// Small transfers that one call can make.
+struct Batch<'a> {
+    transfers: &'a [Transfer],
+    /// The distance between equally long ones on the device, if they travel without what lies between.
+    pitch: Option<usize>,
+}
+
+impl<'a> Batch<'a> {
+    /// The longest batch at the start of `transfers`, where `gap` may be spanned after each.
+    fn first(transfers: &'a [Transfer], gap: impl Fn(&Transfer) -> usize) -> Self {
+        let first = &transfers[0];
+        let run = |follows: &dyn Fn(&Transfer, &Transfer) -> bool| {
+            let joins = |pair: &&[Transfer]| {
+                let (a, b) = (&pair[0], &pair[1]);
+                a.allocation == b.allocation && b.bytes < LARGE && b.device >= a.device + a.bytes && follows(a, b)
+            };
+            1 + transfers.windows(2).take_while(joins).count()
+        };
+        let near = run(&|a, b| b.device <= a.device + a.bytes + gap(a) && b.device + b.bytes - first.device <= PIECE);
+        if near > 1 || transfers.len() == 1 {
+            return Self { transfers: &transfers[..near], pitch: None };
+        }
+        let pitch = transfers[1].device.wrapping_sub(first.device);
+        let even = run(&|a, b| {
+            b.bytes == first.bytes
+                && b.device - a.device == pitch
+                && pitch <= PIECE
+                && b.device - first.device < pitch * (PIECE / first.bytes.max(1))
+        });
+        Self { transfers: &transfers[..even], pitch: (even > 2).then_some(pitch) }.or_first()
+    }
+
+    fn or_first(self) -> Self {
+        if self.pitch.is_some() { self } else { Self { transfers: &self.transfers[..1], pitch: None } }
+    }
+
+    fn staged_bytes(&self) -> usize {
+        let last = self.transfers.len() - 1;
+        self.offset(last) + self.transfers[last].bytes
+    }
+
+    fn places(&self, start: usize) -> impl Iterator<Item = (&Transfer, usize)> {
+        self.transfers.iter().enumerate().map(move |(index, transfer)| (transfer, start + self.offset(index)))
+    }
+
+    fn offset(&self, index: usize) -> usize {
+        match self.pitch {
+            Some(_) => index * self.transfers[0].bytes,
+            None => self.transfers[index].device - self.transfers[0].device,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `stage` is pinned and has room for the batch, whose device ranges are valid.
+    unsafe fn enqueue(&self, stage: *mut u8, way: Way, queue: &StagedQueue) -> Result<()> {
+        let Transfer { device, bytes, .. } = self.transfers[0];
+        let rows = self.pitch.map(|pitch| Rows { count: self.transfers.len(), pitch });
+        let bytes = if rows.is_some() { bytes } else { self.staged_bytes() };
+        // SAFETY: this spans the batch on the device, and its place in the stage.
+        unsafe { queue.backend.copy(queue.handle, Movement { way, host: stage, device, bytes, rows }) }
+    }
+}
+
+/// Transfers, laid out in one pinned buffer.
+pub(super) struct Staging<'a> {
+    /// Each with its offset.
+    batches: SmallVec<[(Batch<'a>, usize); 4]>,
+    count: usize,
+    pub bytes: usize,
+}
+
+impl<'a> Staging<'a> {
+    pub fn for_upload(transfers: &'a [Transfer]) -> Self {
+        Self::until(transfers, Way::Upload, |_, _| false)
+    }
+
+    pub fn for_download(transfers: &'a [Transfer]) -> Self {
+        Self::until(transfers, Way::Download, |_, _| false)
+    }
+
+    /// The first transfers, up to the batch of which `is_full` says so, given the bytes before it.
+    fn until(transfers: &'a [Transfer], way: Way, is_full: impl Fn(usize, &Batch<'_>) -> bool) -> Self {
+        let mut this = Self { batches: SmallVec::new(), count: 0, bytes: 0 };
+        while this.count < transfers.len() {
+            let batch =
+                Batch::first(
+                    &transfers[this.count..],
+                    |transfer| if way == Way::Upload { transfer.slack } else { WIDEST_GAP },
+                );
+            if is_full(this.bytes, &batch) {
+                break;
+            }
+            let offset = this.bytes;
+            this.count += batch.transfers.len();
+            this.bytes += batch.staged_bytes();
+            this.batches.push((batch, offset));
+        }
+        this
+    }
+
+    /// Each transfer with its offset in the buffer.
+    pub fn places(&self) -> impl Iterator<Item = (&Transfer, usize)> {
+        self.batches.iter().flat_map(|(batch, offset)| batch.places(*offset))
+    }
+
+    /// Fills the buffer, and queues the copies from it.
+    ///
+    /// # Safety
+    ///
+    /// The transfers are valid. `stage` is pinned, has room, and is left alone until the queue has been waited for.
+    pub unsafe fn upload(&self, stage: *mut u8, queue: &StagedQueue) -> Result<()> {
+        for (batch, offset) in &self.batches {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let stage = stage.add(*offset);
+                if let [whole @ Transfer { bytes: LARGE.., .. }] = batch.transfers {
+                    for piece in pieces(whole) {
+                        let staged = stage.add(piece.device - whole.device);
+                        copy_in_parallel(piece.host, staged, piece.bytes);
+                        queue.enqueue(Transfer { host: staged, ..piece }, Way::Upload)?;
+                    }
+                } else {
+                    batch.places(0).for_each(|(one, at)| stage.add(at).copy_from_nonoverlapping(one.host, one.bytes));
+                    batch.enqueue(stage, Way::Upload, queue)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues the copies to the buffer.
+    ///
+    /// # Safety
+    ///
+    /// As for [`upload`](Self::upload).
+    pub unsafe fn download(&self, stage: *mut u8, queue: &StagedQueue) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.batches.iter().try_for_each(|(batch, at)| unsafe { batch.enqueue(stage.add(*at), Way::Download, queue) })
+    }
+}
+
+impl StagedQueue {
+    /// # Safety
+    ///
+    /// Both sides are valid until the queue has been waited for.
+    pub unsafe fn enqueue(&self, Transfer { host, device, bytes, .. }: Transfer, way: Way) -> Result<()> {
+        // SAFETY: the back end's contract is the same.
+        unsafe { self.backend.copy(self.handle, Movement { way, host, device, bytes, rows: None }) }
+    }
+
+    /// Queues copies whose host side is pinned, or is any device's memory.
+    ///
+    /// # Safety
+    ///
+    /// As for [`enqueue`](Self::enqueue).
+    pub unsafe fn forward(&self, transfers: &[Transfer]) -> Result<()> {
+        // SAFETY: each outlives the wait.
+        transfers.iter().try_for_each(|&transfer| unsafe { self.enqueue(transfer, Way::Forward) })
+    }
+
+    fn can_copy_in_place(&self, transfer: &Transfer) -> bool {
+        [0, transfer.bytes - 1].into_iter().all(|offset| self.backend.can_copy_in_place(transfer.host.addr() + offset))
+    }
+}
+
+fn pieces(whole: &Transfer) -> impl Iterator<Item = Transfer> {
+    let piece = (whole.bytes / 4).clamp(LARGE, PIECE);
+    (0..whole.bytes).step_by(piece).map(move |start| {
+        Transfer::new(whole.host.wrapping_add(start), whole.device + start, piece.min(whole.bytes - start))
+    })
+}
+
+#[allow(clippy::missing_safety_doc, reason = "the contracts are those of `Device`")]
+impl Workspace {
+    pub unsafe fn upload(&mut self, transfers: &[Transfer]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.copy(transfers, Way::Upload) }
+    }
+
+    pub unsafe fn download(&mut self, transfers: &[Transfer]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.copy(transfers, Way::Download) }
+    }
+
+    unsafe fn copy(&mut self, mut transfers: &[Transfer], way: Way) -> Result<()> {
+        while let [first, rest @ ..] = transfers {
+            // SAFETY: the caller's promise; everything is waited for before the next round.
+            transfers = unsafe {
+                match first.bytes {
+                    0 => rest,
+                    1..LARGE => self.copy_small(transfers, way)?,
+                    _ if self.main().can_copy_in_place(first) => {
+                        self.main().enqueue(*first, way)?;
+                        self.main().wait(way.doing()).map(|()| rest)?
+                    }
+                    _ if way == Way::Upload => self.upload_large(first).map(|()| rest)?,
+                    _ => self.download_large(first).map(|()| rest)?,
+                }
+            };
+        }
+        Ok(())
+    }
+
+    /// Copies as many small transfers as fit in the stage, and gives back the rest.
+    unsafe fn copy_small<'a>(&mut self, transfers: &'a [Transfer], way: Way) -> Result<&'a [Transfer]> {
+        let is_full = |used, next: &Batch<'_>| {
+            used > 0 && (used + next.staged_bytes() > PIECE || !(1..LARGE).contains(&next.transfers[0].bytes))
+        };
+        let staging = Staging::until(transfers, way, is_full);
+        let queue = &mut self.queues[0];
+        queue.stage.reserve(staging.bytes)?;
+        let stage = queue.stage.host;
+        // SAFETY: the caller's promise; the stage has room for all batches, and is idle around them.
+        unsafe {
+            if way == Way::Upload { staging.upload(stage, queue) } else { staging.download(stage, queue) }?;
+            queue.wait(way.doing())?;
+            for (transfer, offset) in staging.places().filter(|_| way == Way::Download) {
+                stage.add(offset).copy_to_nonoverlapping(transfer.host, transfer.bytes);
+            }
+        }
+        Ok(&transfers[staging.count..])
+    }
+
+    unsafe fn upload_large(&mut self, whole: &Transfer) -> Result<()> {
+        for (turn, piece) in pieces(whole).enumerate() {
+            let queue = &mut self.queues[turn % 2];
+            queue.wait(Way::Upload.doing())?;
+            queue.stage.reserve(piece.bytes)?;
+            // SAFETY: the caller's promise; the stage is idle, and has room.
+            unsafe {
+                copy_in_parallel(piece.host, queue.stage.host, piece.bytes);
+                queue.enqueue(Transfer { host: queue.stage.host, ..piece }, Way::Upload)?;
+            }
+        }
+        self.queues.iter().try_for_each(|queue| queue.wait(Way::Upload.doing()))
+    }
+
+    unsafe fn download_large(&mut self, whole: &Transfer) -> Result<()> {
+        let mut arriving = None::<Transfer>;
+        for (turn, next) in pieces(whole).map(Some).chain([None]).enumerate() {
+            if let Some(piece) = next {
+                let queue = &mut self.queues[turn % 2];
+                queue.stage.reserve(piece.bytes)?;
+                // SAFETY: the caller's promise; the stage was emptied in the last turn.
+                unsafe { queue.enqueue(Transfer { host: queue.stage.host, ..piece }, Way::Download) }?;
+            }
+            if let Some(piece) = std::mem::replace(&mut arriving, next) {
+                let queue = &self.queues[(turn + 1) % 2];
+                queue.wait(Way::Download.doing())?;
+                // SAFETY: the caller's promise; the piece has arrived.
+                unsafe { copy_in_parallel(queue.stage.host, piece.host, piece.bytes) };
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,253 @@
+//! Code that runs on a GPU.
+//!
+//! Host and device share one compilation, so this module exists in every build. Only `cargo omp`
+//! gives the hooks a meaning; without it, [`is_running`] is false and nothing else here is reached.
+
+mod backoff;
+#[cfg(omp_cuda)]
+mod builtins;
+pub(crate) mod fault;
+mod frames;
+#[cfg_attr(not(omp_cuda), path = "no_hooks.rs")]
+pub(crate) mod hooks;
+#[cfg(omp_cuda)]
+mod math;
+#[cfg(omp_cuda)]
+mod panic;
+mod scope;
+mod turns;
+mod warp;
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub(crate) use backoff::Backoff;
+pub(crate) use frames::Frames;
+pub(crate) use hooks::{atomic_add_f32, atomic_add_f64};
+pub(crate) use scope::Scope;
+pub(crate) use turns::{MOST_SEATS, Turns, Warp};
+pub(crate) use warp::{Lanes, Ones, Words};
+
+use crate::exec::geometry::Mode;
+use crate::exec::grid::{Grid, Position};
+use crate::exec::sync::{CRITICAL_NAMES, Lock};
+
+pub(crate) const WARP: u32 = 32;
+
+/// Device memory that all threads of a launch share. A launch leaves it as it found it, unless it panics.
+#[repr(C)]
+pub(crate) struct LaunchState {
+    pub panicked: AtomicU32,
+    pub finished_teams: AtomicU32,
+    pub fault: *mut u8,
+    pub setup: Setup,
+    pub mode: Mode,
+    pub device: i32,
+    pub critical: [Lock; CRITICAL_NAMES],
+    /// For each spare copy of a reduction's section: 0, or one more than the number of the warp that has it.
+    pub seats: [AtomicU32; MOST_SEATS],
+}
+
+/// The part of the launch state that the host writes before a launch, if it has changed.
+#[repr(C)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Setup {
+    pub scope: Scope,
+    pub frames: Frames,
+    pub turns: Turns,
+}
+
+const _: () =
+    assert!(std::mem::offset_of!(LaunchState, setup.scope.is_system) == 16, "the device linker reads it there");
+
+/// Whether the caller runs on a GPU.
+#[inline(always)]
+pub fn is_running() -> bool {
+    hooks::is_gpu()
+}
+
+#[inline(always)]
+pub(crate) fn id<T>() -> u128 {
+    // SAFETY: a `TypeId` is 16 bytes of hash at run time.
+    unsafe { std::mem::transmute(typeid::of::<T>()) }
+}
+
+macro_rules! registers {
+    ($($name:ident: $hook:ident),*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name() -> u32 {
+            // SAFETY: it reads a register; on the host it aborts.
+            unsafe { hooks::$hook() }
+        }
+    )*};
+}
+registers!(thread: thread_x, threads: threads_x, team: team_x, teams: teams_x);
+
+#[inline(always)]
+pub(crate) fn position() -> Position {
+    use hooks::*;
+    // SAFETY: they read registers; on the host they abort.
+    unsafe {
+        Position {
+            grid: Grid { teams: [teams_x(), teams_y(), teams_z()], threads: [threads_x(), threads_y(), threads_z()] },
+            team: [team_x(), team_y(), team_z()],
+            thread: [thread_x(), thread_y(), thread_z()],
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn launch_state<'a>() -> &'a LaunchState {
+    // SAFETY: every launch has one; on the host it aborts.
+    unsafe { hooks::launch_state().cast::<LaunchState>().as_ref_unchecked() }
+}
+
+/// Waits for the team. A thread that has panicked has exited, and then the others do too.
+#[inline(always)]
+pub(crate) fn barrier() {
+    // SAFETY: the host reads nothing of a launch in which a thread has panicked.
+    unsafe { hooks::barrier() }
+}
+
+/// The barrier of a bare region, whose threads may also be missing because they have ended.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn block_barrier() {
+    // SAFETY: it only waits; on the host it aborts.
+    let arrived = unsafe { hooks::barrier_count() };
+    assert!(arrived == position().grid.team_size(), "not all threads of the team reach this barrier");
+}
+
+/// Pauses a wait for another thread, and ends it if one has panicked.
+#[inline(always)]
+pub(crate) fn sleep(nanoseconds: u32) {
+    // SAFETY: as for `barrier`.
+    unsafe {
+        if launch_state().panicked.load(Ordering::Relaxed) != 0 {
+            hooks::exit();
+        }
+        hooks::sleep(nanoseconds);
+    }
+}
+
+/// Tells the compiler, if `frozen`, that nothing reachable from `data` changes during the kernel.
+#[inline(always)]
+pub(crate) fn freeze<T>(data: *mut T, frozen: bool) -> *mut T {
+    // SAFETY: the callers pass true only on a GPU, for shared borrows that reach no atomic.
+    if frozen { unsafe { hooks::frozen(data.cast()) }.cast_mut().cast() } else { data }
+}
+
+/// Tells the compiler that `pointer` leads neither to a stack nor to team memory.
+#[cfg(omp_cuda)]
+#[inline(always)]
+fn global<T>(pointer: *mut T) -> *mut T {
+    // SAFETY: the callers have it from the launch state.
+    unsafe { hooks::global(pointer.cast()) }.cast()
+}
+
+/// Uninitialised team memory for a `T`: the same for the same `Tag`.
+#[inline(never)]
+pub(crate) fn team_variable<Tag, T>() -> *mut T {
+    // SAFETY: it only gives an address; on the host it aborts.
+    unsafe { hooks::team_variable(size_of::<T>(), align_of::<T>(), id::<(Tag, T)>) }.cast()
+}
+
+/// A tag that says how long its team array is.
+pub(crate) trait Length {
+    const LEN: usize;
+}
+
+#[inline(never)]
+pub(crate) fn team_array<Tag: Length, T>() -> *mut T {
+    // SAFETY: as above.
+    unsafe { hooks::team_variable(const { Tag::LEN * size_of::<T>() }, align_of::<T>(), id::<(Tag, *mut [T])>) }.cast()
+}
+
+#[inline(always)]
+pub(crate) fn is_in_team_memory<T>(place: *const T) -> bool {
+    // SAFETY: it only looks at the address; on the host it aborts.
+    unsafe { hooks::is_in_team_memory(place.cast()) }
+}
+
+#[inline(always)]
+pub(crate) fn dynamic_team_memory() -> *mut u8 {
+    // SAFETY: it only gives an address; on the host it aborts.
+    unsafe { hooks::dynamic_team_memory() }
+}
+
+/// What a team's threads are doing, for the routines and directives of the functions they call.
+#[derive(Clone, Copy)]
+pub(crate) struct Activity(u32);
+
+impl Activity {
+    const LOOP: u32 = 1 << 16;
+    const BLOCK: u32 = 1 << 17;
+    pub const TEAM_LEVEL: Self = Self(1);
+
+    #[inline(always)]
+    pub fn in_loop(threads: u32) -> Self {
+        Self(threads | Self::LOOP)
+    }
+
+    #[inline(always)]
+    pub fn in_block(threads: u32) -> Self {
+        Self(threads | Self::BLOCK)
+    }
+
+    #[inline(always)]
+    fn cell<'a>() -> &'a AtomicU32 {
+        // SAFETY: it is aligned, and all accesses are atomic.
+        unsafe { AtomicU32::from_ptr(team_variable::<Self, u32>()) }
+    }
+
+    #[inline(always)]
+    fn is_asked() -> bool {
+        // SAFETY: it only gives a constant; on the host it aborts.
+        unsafe { hooks::is_activity_asked() }
+    }
+
+    /// For thread 0, while no other can ask.
+    #[inline(always)]
+    pub fn publish_alone(self) {
+        if Self::is_asked() {
+            Self::cell().store(self.0, Ordering::Relaxed);
+        }
+    }
+
+    /// For all threads of the team, with a barrier since they last asked. It costs one more only in a
+    /// kernel that asks.
+    #[inline(always)]
+    pub fn publish(self) {
+        if Self::is_asked() {
+            if thread() == 0 {
+                self.publish_alone();
+            }
+            barrier();
+        }
+    }
+
+    #[inline(always)]
+    pub fn current() -> Self {
+        // SAFETY: it does nothing; on the host it aborts.
+        unsafe { hooks::ask_activity() };
+        match launch_state().mode {
+            Mode::Serial => Self::TEAM_LEVEL,
+            Mode::Loop | Mode::Bare => Self::in_loop(threads()),
+            Mode::Teams => Self(Self::cell().load(Ordering::Relaxed)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn threads(self) -> u32 {
+        self.0 & (Self::LOOP - 1)
+    }
+
+    #[inline(always)]
+    pub fn is_loop(self) -> bool {
+        self.0 & Self::LOOP != 0
+    }
+
+    #[inline(always)]
+    pub fn is_block(self) -> bool {
+        self.0 & Self::BLOCK != 0
+    }
+}

@@ -1,0 +1,43 @@
+//! The block of bytes that a kernel is started with.
+
+use std::mem::MaybeUninit;
+
+use super::gpu::LaunchState;
+
+/// The most that every supported driver takes.
+pub(crate) const MAX_BYTES: usize = 4096;
+
+#[repr(C, align(16))]
+pub struct Parameters(pub(crate) [MaybeUninit<u8>; MAX_BYTES]);
+
+/// The start of the parameters, which the device fills in.
+#[repr(C, align(16))]
+#[derive(Clone, Copy)]
+pub(crate) struct Header {
+    pub state: *const LaunchState,
+    /// Device memory for one partial result from each team.
+    pub partials: *mut u8,
+    /// Host memory for what the kernel returns.
+    pub result: *mut u8,
+    pub team_memory: usize,
+}
+
+impl Header {
+    /// # Safety
+    ///
+    /// These are the parameters of a running GPU kernel.
+    #[inline(always)]
+    pub unsafe fn of(parameters: *const u8) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { parameters.cast::<Self>().read() }
+    }
+}
+
+impl Parameters {
+    pub(crate) const EMPTY: Self = Self([MaybeUninit::uninit(); MAX_BYTES]);
+
+    #[inline(always)]
+    pub(crate) fn as_ptr(&self) -> *const u8 {
+        self.0.as_ptr().cast()
+    }
+}

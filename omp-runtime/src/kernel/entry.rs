@@ -1,0 +1,41 @@
+//! The function at which a GPU thread starts.
+
+use super::job::{Construct, Description, Job};
+use crate::exec::geometry::MAX_THREADS;
+use crate::exec::gpu::{hooks, id, is_running};
+use crate::exec::parameters::Parameters;
+
+struct Kernel<J, const PROVEN: bool>(J);
+
+/// The id of a job's kernel. Using it has the kernel compiled.
+#[inline(always)]
+pub(crate) fn kernel<J: Job, const PROVEN: bool>() -> u128 {
+    #[inline(never)]
+    unsafe extern "C" fn entry<J: Job, const PROVEN: bool>(parameters: *const u8) {
+        let Description { site, name, threads, contract, .. } = J::Construct::DESCRIPTION;
+        let threads = if threads == 0 && J::NEEDS_WHOLE_TEAM && !PROVEN { MAX_THREADS } else { threads };
+        let id = id::<Kernel<J, PROVEN>>();
+        let bytes = const { Parameters::bytes::<J::Arguments>() };
+        // SAFETY: only the driver calls this, with the job's parameters.
+        unsafe {
+            let (file, line) = (site.file, site.line);
+            hooks::kernel(
+                (id >> 64) as u64,
+                id as u64,
+                bytes,
+                threads,
+                contract,
+                name.as_ptr(),
+                name.len(),
+                file.as_ptr(),
+                file.len(),
+                line,
+            );
+            J::on_gpu::<PROVEN>(parameters);
+        }
+    }
+    if cfg!(omp_cuda) && !is_running() {
+        std::hint::black_box(entry::<J, PROVEN> as unsafe extern "C" fn(*const u8));
+    }
+    id::<Kernel<J, PROVEN>>()
+}

@@ -1,0 +1,62 @@
+//! Where the values behind a launch's views come from.
+
+use std::marker::PhantomData;
+
+use super::view::window::{Freezing, Window};
+use crate::base::error::OrRaise;
+use crate::mapping::{Access, Captured, Captures, Item};
+use crate::types::{Map, Row, Shape};
+
+/// A way to give a kernel values of type `T`.
+#[allow(clippy::missing_safety_doc, reason = "what is shared stays borrowed until the launch ends")]
+pub trait Share<T, Mapper> {
+    const SHAPE: Shape;
+
+    #[doc(hidden)]
+    unsafe fn share(&mut self, run: *mut [T], item: Item, access: Access) -> Captured;
+
+    /// Overwrites `value`, a copy of `place`, with the device's own if that may differ.
+    #[doc(hidden)]
+    unsafe fn refresh(&self, place: *const T, value: *mut T, item: Item);
+}
+
+impl<T: Map<M>, M> Share<T, M> for Captures<'_> {
+    const SHAPE: Shape = T::SHAPE;
+
+    #[track_caller]
+    unsafe fn share(&mut self, run: *mut [T], item: Item, access: Access) -> Captured {
+        // SAFETY: the caller's promise.
+        unsafe { self.add(run, item, access) }.map_err(|error| error.about(item.clause.name)).or_raise(self.region.site)
+    }
+
+    #[track_caller]
+    unsafe fn refresh(&self, place: *const T, value: *mut T, item: Item) {
+        // SAFETY: the caller's promise.
+        unsafe { self.region.refresh(place, value, item.clause) }.or_raise(self.region.site);
+    }
+}
+
+/// For a construct inside a region, whose variables are on the device already.
+pub struct InPlace;
+
+impl<T, M> Share<T, M> for InPlace {
+    /// Nothing is known of it, so it goes by address, and may change.
+    const SHAPE: Shape = Shape { atomics: true, ..Shape::STRUCTURED };
+
+    #[inline(always)]
+    unsafe fn share(&mut self, run: *mut [T], _: Item, _: Access) -> Captured {
+        Captured::At(run.cast::<T>().expose_provenance(), 0..run.len())
+    }
+
+    unsafe fn refresh(&self, _: *const T, _: *mut T, _: Item) {}
+}
+
+/// Marks elements of type `T` that came through `Context`.
+pub struct Through<Context, T, Mapper>(PhantomData<(Context, T, Mapper)>);
+
+impl<C: Share<T, M>, T, M> Freezing for Through<C, T, M> {
+    const FROZEN: bool = !C::SHAPE.atomics;
+}
+
+pub type RowWindow<'a, C, R, M, const WRITABLE: bool> =
+    Window<'a, <R as Row>::Item, Through<C, <R as Row>::Item, M>, WRITABLE>;

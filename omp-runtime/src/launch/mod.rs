@@ -1,0 +1,14 @@
+//! From a region to kernels on a device: it gathers a body's variables, and starts the body.
+
+mod by_type;
+mod deferred;
+mod gather;
+pub mod hoisted;
+mod run;
+mod section;
+mod staged;
+mod team_size;
+
+pub use gather::Launch;
+pub use section::PrivateCopies;
+pub use staged::Staged;

@@ -1,0 +1,178 @@
+//! A region with statements of its own around its `teams` constructs.
+//!
+//! Its body is an `async` block, so the compiler splits it at each construct and keeps its locals
+//! in one value. On a GPU that value lives in device memory; one thread polls it, and each time it
+//! is pending the host launches the kernel that it asks for. On host cores it never waits.
+
+use std::future::{self, Future};
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, RawWakerVTable, Waker};
+
+use crate::base::error::Result;
+use crate::base::settings::settings;
+use crate::device::{Allocation, Device, Gpu, GpuLaunch, KernelIds, Transfer};
+use crate::exec::cpu::{self, Place};
+use crate::exec::geometry::{Geometry, Limits, Work};
+use crate::exec::gpu;
+use crate::exec::parameters::{Header, Parameters};
+use crate::kernel::argument::{Argument, Bits, Decoding};
+use crate::kernel::construct::serial::require_plain_result;
+use crate::kernel::job::{Construct, Job, body};
+use crate::kernel::share::InPlace;
+use crate::launch::Launch;
+use crate::types::Map;
+
+/// The kernel that a pending body asks for.
+#[repr(C)]
+struct Request {
+    parameters: Parameters,
+    /// `None` if the body has waited for something of its own.
+    ids: Option<KernelIds>,
+    work: Work,
+    /// Where in the body's frame the kernel's output goes.
+    output: *mut u8,
+    output_bytes: usize,
+}
+
+/// What each poll leaves for the host.
+#[repr(C)]
+struct Step<R> {
+    request: MaybeUninit<Request>,
+    result: Option<R>,
+}
+
+#[repr(C)]
+struct Frame<Body> {
+    /// A copy that outlives the first launch, since the body's views point into it.
+    parameters: Parameters,
+    body: Body,
+}
+
+/// The frame's address, and whether the body has started. They follow the region's own arguments.
+type Progress = Bits<(*mut u8, bool)>;
+
+pub struct Staged<C, A, F, Body> {
+    arguments: (Progress, A),
+    limits: Limits,
+    body: PhantomData<(C, F, Body)>,
+}
+
+impl<C: Construct, A: Argument, F: Fn(A::View) -> Body + Copy, Body: Future<Output: Map>> Staged<C, A, F, Body> {
+    pub fn new(_: C, limits: Limits, arguments: A, _body: F) -> Self {
+        const { require_plain_result::<Body::Output>() };
+        Self { arguments: (Bits((std::ptr::null_mut(), false)), arguments), limits, body: PhantomData }
+    }
+}
+
+// SAFETY: both decode the arguments; `drive` knows that the GPU's result is a `Step`.
+unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job for Staged<C, A, F, Body> {
+    type Construct = C;
+    type Arguments = (Progress, A);
+    type Output = Body::Output;
+
+    fn arguments(&self) -> &Self::Arguments {
+        &self.arguments
+    }
+
+    fn work(&self) -> Work {
+        Work { limits: self.limits, ..Work::SERIAL }
+    }
+
+    #[inline(always)]
+    unsafe fn on_gpu<const PROVEN: bool>(parameters: *const u8) {
+        static NEVER_WOKEN: RawWakerVTable = RawWakerVTable::new(|_| unreachable!(), |_| (), |_| (), |_| ());
+        // SAFETY: the caller's promise. The frame has room for the body, and stays where it is.
+        unsafe {
+            let (frame, started) = Parameters::decode::<Progress>(parameters, Decoding::CAUTIOUS);
+            let frame = frame.cast::<Frame<Body>>();
+            if !started {
+                let copy = (&raw mut (*frame).parameters).cast::<u8>();
+                copy.copy_from_nonoverlapping(parameters, Parameters::bytes::<Self::Arguments>());
+                let (_, views) = Parameters::decode::<Self::Arguments>(copy, Decoding::CAUTIOUS);
+                (&raw mut (*frame).body).write(body::<F>()(views));
+            }
+            let step = Header::of(parameters).result.cast::<Step<Body::Output>>();
+            (&raw mut (*(&raw mut (*step).request).cast::<Request>()).ids).write(None);
+            let waker = std::mem::ManuallyDrop::new(Waker::new(step.cast(), &NEVER_WOKEN));
+            let result = match Pin::new_unchecked(&mut (*frame).body).poll(&mut Context::from_waker(&waker)) {
+                Poll::Ready(result) => Some(result),
+                Poll::Pending => None,
+            };
+            (&raw mut (*step).result).write(result);
+        }
+    }
+
+    unsafe fn on_cpu(&self, parameters: &Parameters, geometry: &Geometry, place: Place) -> Body::Output {
+        cpu::as_worker(place, geometry.team_memory, || {
+            // SAFETY: the caller's promise.
+            let running = pin!(unsafe {
+                body::<F>()(Parameters::decode::<Self::Arguments>(parameters.as_ptr(), Decoding::CAUTIOUS).1)
+            });
+            match running.poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(result) => result,
+                Poll::Pending => panic!("a target region cannot `await`"),
+            }
+        })
+    }
+
+    unsafe fn drive(gpu: &'static Gpu, launch: GpuLaunch<'_>) -> Result<Body::Output> {
+        let GpuLaunch { name, kernels, parameters, geometry, exposed, turns } = launch;
+        let frame = Allocation::new(gpu, size_of::<Frame<Body>>())?;
+        let mut started = false;
+        loop {
+            let mut step = MaybeUninit::<Step<Body::Output>>::uninit();
+            // SAFETY: the caller's promise. Only `Launch::run` below writes the ids, and with them
+            // a whole request for a kernel of this program.
+            unsafe {
+                Parameters::encode(parameters, &Bits((frame.address as *mut u8, started)));
+                let poll = GpuLaunch { name, kernels, parameters, geometry, exposed, turns };
+                gpu.run(poll, step.as_mut_ptr().cast(), size_of_val(&step))?;
+                let Step { request, result } = step.assume_init();
+                if let Some(result) = result {
+                    return Ok(result);
+                }
+                let ids = (&raw const (*request.as_ptr()).ids).read().expect("a target region cannot `await`");
+                let mut request = request.assume_init();
+                let geometry = Geometry::new(request.work, settings()?)?;
+                let mut output = Box::<[u8]>::new_uninit_slice(request.output_bytes);
+                let launch =
+                    GpuLaunch { name, kernels: ids, parameters: &mut request.parameters, geometry, exposed, turns };
+                gpu.run(launch, output.as_mut_ptr().cast(), output.len())?;
+                gpu.upload(&[Transfer::new(output.as_ptr().cast(), request.output.addr(), output.len())])?;
+            }
+            started = true;
+        }
+    }
+}
+
+impl Launch<InPlace> {
+    /// Runs a construct of a staged region.
+    pub async fn run<J: Job>(self, job: J) -> J::Output {
+        let ids = KernelIds::of(&job);
+        if !gpu::is_running() {
+            return super::run::on_cpu(&job, Place::current());
+        }
+        let mut output = MaybeUninit::<J::Output>::uninit();
+        let mut asked = false;
+        future::poll_fn(|context| {
+            if std::mem::replace(&mut asked, true) {
+                return Poll::Ready(());
+            }
+            let request = context.waker().data().cast::<Request>().cast_mut();
+            // SAFETY: on a GPU only `on_gpu` polls this, and its waker carries the step's address.
+            unsafe {
+                Parameters::encode(&raw mut (*request).parameters, job.arguments());
+                (&raw mut (*request).ids).write(Some(ids));
+                (&raw mut (*request).work).write(job.work());
+                (&raw mut (*request).output).write(output.as_mut_ptr().cast());
+                (&raw mut (*request).output_bytes).write(size_of::<J::Output>());
+            }
+            Poll::Pending
+        })
+        .await;
+        // SAFETY: the host has written it before polling again.
+        unsafe { output.assume_init() }
+    }
+}

@@ -1,0 +1,212 @@
+//! A directive's list items, flattened to the bitwise buffers that they reach.
+
+use std::marker::PhantomData;
+use std::ptr;
+
+use smallvec::SmallVec;
+
+use super::walk::Walk;
+use crate::base::error::{Error, Result};
+use crate::base::requirement::Requirement;
+use crate::task::{Wait, pending};
+use crate::types::{Clause, Leaf, Map, Pointee, Row, Section, Static, subrun};
+
+pub(crate) type Leaves = SmallVec<[Leaf; 8]>;
+
+/// With unified shared memory only declared statics still have a copy on the device.
+pub(super) fn keep_separately_mapped(leaves: &mut Leaves) {
+    if Requirement::shares_host_memory() {
+        leaves.retain(|leaf| Static::all().any(|item| leaf.host.addr().wrapping_sub(item.host.addr()) < item.bytes()));
+    }
+}
+
+/// A borrow of a list item.
+pub struct Borrow<'a, P: ?Sized, const EXCLUSIVE: bool>(pub(crate) *mut P, PhantomData<&'a ()>);
+pub type Shared<'a, P> = Borrow<'a, P, false>;
+pub type Exclusive<'a, P> = Borrow<'a, P, true>;
+
+/// `item.omp_access()` borrows through a `&mut` exclusively, and anything else shared: method
+/// lookup tries this trait first on a `&mut`, and [`SharedAccess`] first on the rest.
+pub trait ExclusiveAccess {
+    fn omp_access(&mut self) -> Exclusive<'_, Self> {
+        Borrow(self, PhantomData)
+    }
+}
+impl<P: ?Sized> ExclusiveAccess for P {}
+
+pub trait SharedAccess {
+    fn omp_access(&self) -> Shared<'_, Self> {
+        Borrow(ptr::from_ref(self).cast_mut(), PhantomData)
+    }
+}
+impl<P: ?Sized> SharedAccess for P {}
+
+pub trait Reborrow {
+    /// `&mut item` for a value, and `&mut *item` for a reference.
+    #[inline(always)]
+    fn omp_reborrow(&mut self) -> &mut Self {
+        self
+    }
+}
+impl<P: ?Sized> Reborrow for P {}
+
+/// The dimensions of a section of an `R`, outermost first.
+pub trait Dimensions<R: Row + ?Sized, M>: Copy {
+    const ATOMICS: bool;
+
+    /// # Safety
+    ///
+    /// `row` is valid, for writes too if `writable`.
+    unsafe fn add(self, row: *mut R, list: &mut List<'_>, clause: Clause, writable: bool) -> Result<()>;
+}
+
+impl<R: Row<Item: Map<M>> + ?Sized, M> Dimensions<R, M> for Section {
+    const ATOMICS: bool = R::Item::SHAPE.atomics;
+
+    unsafe fn add(self, row: *mut R, list: &mut List<'_>, clause: Clause, writable: bool) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let run = unsafe { R::run(row) };
+        let range = self.within(run.len())?;
+        let piece = if self.step == 1 { range.len().max(1) } else { 1 };
+        let mut walk = Walk::new(&mut list.leaves, None, clause, writable && !R::SHARED);
+        for start in range.step_by(self.step.max(piece)) {
+            // SAFETY: the piece lies within the row.
+            unsafe { walk.elements::<R::Item, M>(subrun(run, &(start..start + piece))) };
+        }
+        walk.finish()
+    }
+}
+
+impl<R: Row<Item: Row> + ?Sized, M, Inner: Dimensions<R::Item, M>> Dimensions<R, M> for (Section, Inner) {
+    const ATOMICS: bool = Inner::ATOMICS;
+
+    unsafe fn add(self, row: *mut R, list: &mut List<'_>, clause: Clause, writable: bool) -> Result<()> {
+        let (outer, inner) = self;
+        // SAFETY: the caller's promise.
+        let run = unsafe { R::run(row) };
+        outer.within(run.len())?.step_by(outer.step).try_for_each(|index| {
+            // SAFETY: the index is within the row.
+            unsafe { inner.add(run.cast::<R::Item>().add(index), list, clause, writable && !R::SHARED) }
+        })
+    }
+}
+
+/// The items of one directive, borrowed for `'a`.
+#[derive(Default)]
+pub struct List<'a> {
+    leaves: Leaves,
+    error: Option<Error>,
+    borrows: PhantomData<&'a mut ()>,
+}
+
+impl<'a> List<'a> {
+    pub fn whole<M, const FROM: bool, P: Pointee<M> + ?Sized, const EXCLUSIVE: bool>(
+        &mut self,
+        item: &Borrow<'a, P, EXCLUSIVE>,
+        clause: Clause,
+    ) {
+        const { require_writable(FROM, EXCLUSIVE || P::Element::SHAPE.atomics) };
+        let mut walk = Walk::new(&mut self.leaves, None, clause, EXCLUSIVE);
+        // SAFETY: the item is borrowed.
+        unsafe { walk.elements::<P::Element, M>(P::elements(item.0)) };
+        let outcome = walk.finish();
+        self.note(outcome, clause);
+    }
+
+    pub fn section<M, const FROM: bool, R: Row + ?Sized, D: Dimensions<R, M>, const EXCLUSIVE: bool>(
+        &mut self,
+        item: &Borrow<'a, R, EXCLUSIVE>,
+        dimensions: D,
+        clause: Clause,
+    ) {
+        const { require_writable(FROM, (EXCLUSIVE && !R::SHARED) || D::ATOMICS) };
+        // SAFETY: the item is borrowed.
+        let outcome = unsafe { dimensions.add(item.0, self, clause, EXCLUSIVE) };
+        self.note(outcome, clause);
+    }
+
+    fn note(&mut self, outcome: Result<()>, clause: Clause) {
+        if let Err(error) = outcome {
+            self.error.get_or_insert(error.about(clause.name));
+        }
+    }
+
+    /// The leaves in order of address, in which the table is quickest to search.
+    pub(crate) fn leaves(&mut self) -> Result<&mut Leaves> {
+        // Buffers that were allocated in turn come in long runs, which the stable sort only merges.
+        self.leaves.sort_by_key(Leaf::order);
+        self.error.take().map_or(Ok(&mut self.leaves), Err)
+    }
+}
+
+impl<'a, P: ?Sized> Exclusive<'a, P> {
+    /// Borrows a static, exclusively only if it is a declared `static mut`.
+    ///
+    /// # Safety
+    ///
+    /// No other thread uses a `static mut` meanwhile. Only if the second result is true may a
+    /// clause copy to it.
+    pub unsafe fn of_static(place: *const P) -> (Self, bool) {
+        (Borrow(place.cast_mut(), PhantomData), Static::is_writable(place.addr()))
+    }
+
+    pub fn into_reference(self) -> &'a mut P {
+        // SAFETY: it was made from one.
+        unsafe { &mut *self.0 }
+    }
+}
+
+impl<'a, P: ?Sized> Shared<'a, P> {
+    pub fn into_reference(self) -> &'a P {
+        // SAFETY: it was made from one.
+        unsafe { &*self.0 }
+    }
+}
+
+/// Lends out a reference of either kind.
+pub trait Relend {
+    type Lent<'a>
+    where
+        Self: 'a;
+
+    fn relend(&mut self) -> Self::Lent<'_>;
+}
+
+impl<'r, P: ?Sized> Relend for &'r P {
+    type Lent<'a>
+        = &'r P
+    where
+        Self: 'a;
+
+    fn relend(&mut self) -> &'r P {
+        self
+    }
+}
+
+impl<P: ?Sized> Relend for &mut P {
+    type Lent<'a>
+        = &'a mut P
+    where
+        Self: 'a;
+
+    fn relend(&mut self) -> &mut P {
+        self
+    }
+}
+
+const fn require_writable(from: bool, writable: bool) {
+    assert!(
+        writable || !from,
+        "an item mapped `from` or `tofrom` must be `mut`, behind `&mut`, or atomic; map it `to`"
+    );
+}
+
+impl Wait {
+    /// Writes what the tasks copy back to the list's items.
+    pub fn land(self, mut list: List<'_>) {
+        // An item that cannot be walked gets nothing, which the end of the group reports.
+        let leaves = list.leaves().into_iter().flatten().filter(|leaf| leaf.clause.motion.from);
+        // SAFETY: a list's leaves are borrowed until it is used, exclusively if they say `from`.
+        unsafe { pending::land(leaves.map(|leaf| &*leaf), self) }
+    }
+}

@@ -1,0 +1,104 @@
+//! `Map` and `Plain` for other crates' types, each behind the feature of that crate's name.
+
+#[cfg(feature = "half")]
+super::primitives::scalars!(AnyBits: half::f16, half::bf16);
+
+#[cfg(feature = "nalgebra")]
+mod for_nalgebra {
+    use std::any::TypeId;
+
+    use nalgebra::{Point, Quaternion, SMatrix, Scalar, Unit};
+
+    use crate::types::{Map, Plain, Shape, has_part};
+
+    macro_rules! wrappers {
+        ($([$($generics:tt)*] $wrapper:ty => $inner:ty;)*) => {$(
+            // SAFETY: nalgebra lays it out as its one field.
+            unsafe impl<$($generics)*> Map for $wrapper {
+                const SHAPE: Shape = <$inner as Map>::SHAPE;
+
+                fn has_field(offset: usize, part: TypeId) -> bool {
+                    has_part::<$inner, _>(0, offset, part)
+                }
+            }
+            // SAFETY: that field is `Plain`.
+            unsafe impl<$($generics)*> Plain for $wrapper {}
+        )*};
+    }
+
+    wrappers! {
+        [T: Plain, const R: usize, const C: usize] SMatrix<T, R, C> => [[T; R]; C];
+        [T: Plain + Scalar, const D: usize] Point<T, D> => [T; D];
+        [T: Plain] Quaternion<T> => [T; 4];
+        [T: Plain] Unit<T> => T;
+    }
+}
+
+#[cfg(feature = "ndarray")]
+mod for_ndarray {
+    use std::ptr;
+
+    use ndarray::{Array, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder, StrideShape};
+
+    use crate::types::{Hold, Map, Motion, Plain, Pointer, Shape, Visitor};
+
+    fn layout<D: Dimension>(dim: D, strides: &[isize]) -> StrideShape<D> {
+        let mut steps = dim.clone();
+        for (step, stride) in steps.as_array_view_mut().iter_mut().zip(strides) {
+            *step = if dim.size() == 0 { 0 } else { stride.unsigned_abs() };
+        }
+        dim.strides(steps)
+    }
+
+    macro_rules! arrays {
+        ($($hold:ident $array:ty, |$shape:ident, $elements:ident| $rebuilt:expr;)*) => {$(
+            // SAFETY: the image has the same shape and strides, over as many elements.
+            unsafe impl<T: Plain, const N: usize> Pointer for $array where Dim<[usize; N]>: Dimension {
+                type Element = T;
+                const HOLD: Hold = Hold::$hold;
+
+                fn is_contiguous(&self) -> bool {
+                    let rises = self.strides().iter().all(|&stride| stride >= 0);
+                    self.is_empty() || (rises && self.as_slice_memory_order().is_some())
+                }
+
+                unsafe fn elements(this: *mut Self) -> *mut [T] {
+                    // SAFETY: the caller's promise.
+                    let this = unsafe { &*this };
+                    ptr::slice_from_raw_parts_mut(this.as_ptr().cast_mut(), this.len())
+                }
+
+                unsafe fn redirect(this: *mut Self, image: *mut Self, $elements: *mut [T]) {
+                    // SAFETY: the caller's promise; the strides are those of a contiguous array.
+                    unsafe {
+                        let $shape = layout((*this).raw_dim(), (*this).strides());
+                        image.write_unaligned($rebuilt);
+                    }
+                }
+            }
+
+            // SAFETY: it shows its one pointer.
+            unsafe impl<T: Plain, const N: usize> Map for $array where Dim<[usize; N]>: Dimension {
+                const SHAPE: Shape = Shape::STRUCTURED;
+
+                unsafe fn visit<V: Visitor>(this: *mut Self, visitor: &mut V) {
+                    // SAFETY: the caller's promise.
+                    unsafe { visitor.pointer(this, None, Motion::TOFROM) }
+                }
+            }
+        )*};
+    }
+
+    arrays! {
+        Owned Array<T, Dim<[usize; N]>>, |shape, elements| {
+            let buffer = Vec::from_raw_parts(elements.cast(), elements.len(), elements.len());
+            Array::from_shape_vec_unchecked(shape, buffer)
+        };
+        Shared ArrayView<'_, T, Dim<[usize; N]>>, |shape, elements| {
+            RawArrayViewMut::from_shape_ptr(shape, elements.cast()).deref_into_view()
+        };
+        Exclusive ArrayViewMut<'_, T, Dim<[usize; N]>>, |shape, elements| {
+            RawArrayViewMut::from_shape_ptr(shape, elements.cast()).deref_into_view_mut()
+        };
+    }
+}
