@@ -73,6 +73,7 @@ pub use base::error::{Error, ErrorKind, catch};
 /// The version of this crate whose buffers regions can use. Only `cargo omp` builds it.
 #[cfg(all(feature = "cust", omp_cuda))]
 pub use cust;
+pub use exec::cpu::statics::Declared;
 pub use exec::sync::Lock;
 pub use kernel::PerThread;
 pub use mapping::{DeviceBuffer, DeviceSlice, DeviceSliceMut, HostView, Resident};
@@ -116,10 +117,11 @@ pub mod __private {
     pub use crate::api::interop::*;
     pub use crate::base::error::Site;
     pub use crate::base::requirement::Requirement;
+    pub use crate::exec::cpu::statics::{OwnPages, Storage, Stores};
     pub use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Limits, constant_threads};
     pub use crate::exec::gpu::is_running as is_gpu;
     pub use crate::exec::grid::Grid;
-    pub use crate::exec::sync::Critical;
+    pub use crate::exec::sync::{Critical, poll};
     pub use crate::kernel::space::{Progression, Space, count};
     pub use crate::kernel::*;
     pub use crate::launch::*;

@@ -142,9 +142,9 @@ fn register(declared: &ItemStatic, name: &Ident, kind: TokenStream) -> TokenStre
     let key = quote!(::core::module_path!(), "::", #text, "@", ::core::env!("CARGO_PKG_VERSION"), ":", #position);
     let mutable = matches!(mutability, StaticMutability::Mut(_));
     let registration = before_main(quote!(__OMP_STATIC.register()));
+    let stored = storage(declared, quote!(::core::concat!("omp.static.", #key)));
     quote! {
-        #[unsafe(export_name = ::core::concat!("omp.static.", #key))]
-        #declared
+        #stored
 
         const _: () = {
             use #runtime as __omp;
@@ -158,12 +158,36 @@ fn register(declared: &ItemStatic, name: &Ident, kind: TokenStream) -> TokenStre
                     #site,
                     [#text, ::core::concat!(#key)],
                     __omp::StaticKind::#kind,
-                    &raw const #ident,
+                    (&raw const #ident).cast::<#ty>(),
                     #mutable,
                     |to| to.cast::<#ty>().write(initial()),
                 )
             };
             #registration
         };
+    }
+}
+
+/// The static itself, in a form that lets an emulated device have a copy of its own.
+fn storage(declared: &ItemStatic, symbol: TokenStream) -> TokenStream {
+    let (ItemStatic { attrs, vis, ident, ty, expr, mutability, .. }, runtime) = (declared, runtime());
+    if let StaticMutability::Mut(_) = mutability {
+        return quote! {
+            unsafe extern "Rust" {
+                #[link_name = #symbol]
+                #(#attrs)*
+                #vis static mut #ident: #ty;
+            }
+            const _: () = {
+                #[unsafe(export_name = #symbol)]
+                static mut __OMP_PAGES: #runtime::OwnPages<#ty> = #runtime::OwnPages(#expr);
+            };
+        };
+    }
+    let storage = quote!(#runtime::Storage::<{ <#ty as #runtime::Map>::SHAPE.atomics }>);
+    quote! {
+        #[unsafe(export_name = #symbol)]
+        #(#attrs)*
+        #vis static #ident: <#storage as #runtime::Stores<#ty>>::Type = #storage::of::<#ty>(#expr);
     }
 }

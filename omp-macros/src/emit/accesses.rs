@@ -155,8 +155,8 @@ impl<'a> Emitter<'a> {
         let (pins, address) = (Symbols(captures).pins(access), hidden("address"));
         // The thread's own borrows of the place must have ended, as for a plain assignment.
         let exclusive = rivals.map(|_| end_borrows(captures, capture, span));
-        // What a team's construct serves, the team has borrowed exclusively.
-        let rivals = rivals.filter(|_| captures.level == Level::Team).into_iter();
+        // What a team's loop serves, the team has borrowed exclusively. A block's threads may run at once.
+        let rivals = rivals.filter(|_| captures.level == Level::Team && captures.construct.form.is_loop()).into_iter();
         Some(quote_spanned!(near(span)=> {
             #(__omp::require_apart(#pins);)*
             let #address = #pointer;

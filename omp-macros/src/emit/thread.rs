@@ -6,7 +6,7 @@ use quote::{quote, quote_spanned};
 use super::code::without_return;
 use super::loops::{chunk, product};
 use super::privates::{Delivery, iteration, partial, reducer};
-use super::tokens::{chain, hash, hidden, link, near, tag, variant};
+use super::tokens::{chain, hash, hidden, link, long_hash, near, tag, variant};
 use super::{Emitter, Storage};
 use crate::check::{Construct, Distribution, Item, Privacy, Private, Role, Threads};
 use crate::parse::print::Print;
@@ -23,11 +23,13 @@ const IN_FUNCTION: u32 = 1 << 30;
 impl<'a> Emitter<'a> {
     pub(super) fn flush(construct: &Construct) -> TokenStream {
         let order = variant(construct.clauses.order.unwrap_or(MemoryOrder::AcqRel));
-        quote!(::core::sync::atomic::fence(::core::sync::atomic::Ordering::#order);)
+        quote!(::core::sync::atomic::fence(::core::sync::atomic::Ordering::#order); __omp::poll();)
     }
 
     pub(super) fn critical(&mut self, construct: &Construct<'a>) -> TokenStream {
-        let name = construct.directive.name.as_ref().map_or(0, |name| hash(&name.to_string()) as u16 as usize);
+        let name = construct.directive.name.as_ref().map(long_hash);
+        let name =
+            name.map_or(quote!(::core::option::Option::None), |hash| quote!(::core::option::Option::Some(#hash)));
         let ([guard, value], fence, lend) =
             (["guard", "value"].map(hidden), self.fence(construct.id, construct.span()), self.lend(construct.id));
         let body = self.body(construct);

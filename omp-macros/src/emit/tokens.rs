@@ -130,6 +130,13 @@ pub fn hash(name: &str) -> u64 {
     name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 
+/// FNV-1a again, so wide that it stands for the name. The last rounds spread the last letter over all bits.
+pub fn long_hash(name: &Ident) -> u128 {
+    let (basis, prime) = (0x6c62_272e_07bb_0142_62b8_2175_6295_c58d, (1 << 88) + 0x13b);
+    let text = syn::ext::IdentExt::unraw(name).to_string();
+    text.bytes().chain([0; 16]).fold(basis, |hash: u128, byte| (hash ^ u128::from(byte)).wrapping_mul(prime))
+}
+
 pub fn mapper_type(name: Option<&Ident>) -> TokenStream {
     let hash = name.map(|name| hash(&name.to_string()));
     hash.map_or(quote!(__omp::Unnamed), |hash| quote!(__omp::Named<#hash>))

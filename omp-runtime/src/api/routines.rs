@@ -78,14 +78,14 @@ pub fn get_num_teams() -> usize {
 #[doc(alias = "omp_get_thread_num")]
 #[inline]
 pub fn get_thread_num() -> usize {
-    if gpu::is_running() { gpu::thread() as usize } else { Place::current().thread.0 }
+    if gpu::is_running() { gpu::thread() as usize } else { Place::current().thread() }
 }
 
 /// The number of threads that run the innermost parallel construct; 1 outside any.
 #[doc(alias = "omp_get_num_threads")]
 #[inline]
 pub fn get_num_threads() -> usize {
-    if gpu::is_running() { Activity::current().threads() as usize } else { Place::current().thread.1 }
+    if gpu::is_running() { Activity::current().threads() as usize } else { Place::current().threads }
 }
 
 /// The most threads that the caller's team can have.

@@ -18,6 +18,8 @@ pub const INVALID_DEVICE: i32 = -2;
 /// The most emulated devices, and the most host threads, that the environment may ask for.
 const MAX_EMULATED: usize = 64;
 const MAX_THREADS: usize = 4096;
+/// A main thread's usual size, since bodies may hold large arrays.
+pub(crate) const DEFAULT_HOST_STACK: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Offload {
@@ -32,6 +34,7 @@ pub(crate) struct Settings {
     pub offload: Offload,
     pub default_device: i32,
     pub host_threads: usize,
+    pub host_stack_bytes: Option<usize>,
     pub num_teams: Option<NonZero<u32>>,
     pub teams_thread_limit: Option<NonZero<u32>>,
     pub emulated_devices: Option<usize>,
@@ -61,6 +64,11 @@ impl Settings {
             default_device: variable("OMP_DEFAULT_DEVICE", "a device number", device)?.unwrap_or(0),
             host_threads: variable("OMP_NUM_THREADS", "an integer from 1 to 4096", threads)?
                 .unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get)),
+            host_stack_bytes: variable(
+                "OMP_STACKSIZE",
+                "a size from 1 byte to 1024G, such as 512K or 64M",
+                stack_size,
+            )?,
             num_teams: variable("OMP_NUM_TEAMS", POSITIVE, |text| text.parse().ok())?,
             teams_thread_limit: variable("OMP_TEAMS_THREAD_LIMIT", POSITIVE, |text| text.parse().ok())?,
             emulated_devices: variable("OMPX_DEVICES", "emulated, or emulated:N with N from 1 to 64", emulated)?,
@@ -133,6 +141,14 @@ pub(crate) fn bytes(text: &str) -> Option<usize> {
         _ => return None,
     };
     number.parse::<usize>().ok()?.checked_mul(1 << bits)
+}
+
+/// Without a unit it counts kibibytes. The runtime itself needs some room, for a panic above all.
+fn stack_size(text: &str) -> Option<usize> {
+    const LEAST: usize = 128 << 10;
+    let size =
+        if text.ends_with(|last: char| last.is_ascii_digit()) { bytes(&format!("{text}k")) } else { bytes(text) };
+    size.filter(|&size| (1..=1 << 40).contains(&(size as u64))).map(|size| size.max(LEAST))
 }
 
 fn bits(text: &str) -> Option<u32> {

@@ -44,12 +44,18 @@ impl Grid {
     }
 
     pub(crate) fn position(self, team: usize, thread: usize) -> Position {
-        let split = |number: usize, [x, y, _]: [u32; 3]| {
-            let (x, y) = (x as usize, y as usize);
-            [number % x, number / x % y, number / x / y].map(|coordinate| coordinate as u32)
-        };
-        Position { grid: self, team: split(team, self.teams), thread: split(thread, self.threads) }
+        Position { grid: self, team: coordinates(team, self.teams), thread: coordinates(thread, self.threads) }
     }
+}
+
+/// Of the team or thread with this number, where x runs fastest.
+#[inline]
+pub(crate) fn coordinates(number: usize, [x, y, _]: [u32; 3]) -> [u32; 3] {
+    let (x, y) = (x as usize, y as usize);
+    if number < x {
+        return [number as u32, 0, 0];
+    }
+    [number % x, number / x % y, number / x / y].map(|coordinate| coordinate as u32)
 }
 
 #[inline(always)]
@@ -61,12 +67,7 @@ impl Position {
     /// Outside a bare region, teams and threads lie along x.
     #[inline(always)]
     pub fn current() -> Self {
-        if gpu::is_running() {
-            return gpu::position();
-        }
-        let Place { position, team, thread, .. } = Place::current();
-        let grid = Grid { teams: [team.1 as u32, 1, 1], threads: [thread.1 as u32, 1, 1] };
-        position.unwrap_or(Self { grid, team: [team.0 as u32, 0, 0], thread: [thread.0 as u32, 0, 0] })
+        if gpu::is_running() { gpu::position() } else { Place::current().position() }
     }
 
     /// The team's number, with x running fastest.

@@ -1,12 +1,18 @@
-//! Locks and `critical`.
+//! Locks, `critical`, and the other ways in which one thread waits for another.
+//!
+//! **A lock** is one word: 0 while unset, 1 while set. Setting it acquires, and unsetting it releases. Nobody
+//! queues. A thread that waits reads the word until it is 0, and backs off between reads, which lets the holder
+//! run and ends the wait if another thread of the launch has panicked. On host cores a panic unwinds, and so
+//! leaves each `critical`. On a GPU it does not, and the host clears the launch's locks.
+//!
+//! **A `critical` name** is known by a hash that is the same in every crate, and is too long for two names to
+//! share. The first use of a name claims a free entry of a table for good, and the lock is that entry's. Each
+//! launch on a GPU has a table, and all launches on host cores share one.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::exec::{cpu, gpu};
 use crate::types::{Map, Repr, Shape};
-
-/// How many `critical` names can be told apart; the expansion reduces a name's hash to this.
-pub const CRITICAL_NAMES: usize = 256;
 
 /// OpenMP's simple lock. It maps like an atomic, so an array or `Vec` of locks can guard the
 /// elements of another. What it guards is written under `unsafe(ompx_disjoint(..))`.
@@ -49,13 +55,21 @@ impl Lock {
     #[inline(always)]
     pub fn test(&self) -> bool {
         prepare_to_lock();
-        self.try_set()
+        let was_unset = self.try_set();
+        if !was_unset {
+            poll();
+        }
+        was_unset
     }
 
     #[inline(always)]
     fn try_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed) == 0
-            && self.0.compare_exchange(0, 1, Ordering::Acquire, Ordering::Relaxed).is_ok()
+        let was_unset = self.0.load(Ordering::Relaxed) == 0
+            && self.0.compare_exchange(0, 1, Ordering::Acquire, Ordering::Relaxed).is_ok();
+        if was_unset && !gpu::is_running() {
+            cpu::stacks::count_lock(1);
+        }
+        was_unset
     }
 
     /// Unsets the lock.
@@ -63,6 +77,9 @@ impl Lock {
     #[inline(always)]
     pub fn unset(&self) {
         self.0.store(0, Ordering::Release);
+        if !gpu::is_running() {
+            cpu::stacks::count_lock(-1);
+        }
     }
 }
 
@@ -73,16 +90,80 @@ fn prepare_to_lock() {
     }
 }
 
-/// Holds the lock of one `critical` name for all threads of the launch.
-pub struct Critical(*const Lock);
+/// Marks a step that may be one turn of a wait for another thread: a `flush`, an `atomic read`, a lock's test.
+#[inline(always)]
+pub fn poll() {
+    if !gpu::is_running() {
+        cpu::poll();
+    }
+}
 
+/// The locks of all `critical` constructs.
+#[repr(C)]
+pub(crate) struct CriticalLocks {
+    unnamed: Lock,
+    named: [Entry; MOST_NAMES],
+}
+
+const MOST_NAMES: usize = 1024;
+
+/// Each part of the hash is 0 until a name claims it. Of names that agree in the first, the second decides.
+#[repr(C)]
+struct Entry {
+    first: AtomicU64,
+    second: AtomicU32,
+    lock: Lock,
+}
+
+impl CriticalLocks {
+    pub const fn new() -> Self {
+        let named = [const { Entry { first: AtomicU64::new(0), second: AtomicU32::new(0), lock: Lock::new() } }; _];
+        Self { unnamed: Lock::new(), named }
+    }
+
+    #[inline(always)]
+    fn current() -> &'static Self {
+        static ON_HOST_CORES: CriticalLocks = CriticalLocks::new();
+        if gpu::is_running() { &gpu::launch_state().critical } else { &ON_HOST_CORES }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn of_name(&self, hash: u128) -> &Lock {
+        macro_rules! claims {
+            ($word:expr, $part:expr) => {
+                match $word.load(Ordering::Relaxed) {
+                    0 => $word.compare_exchange(0, $part, Ordering::Relaxed, Ordering::Relaxed).err().unwrap_or($part),
+                    held => held,
+                } == $part
+            };
+        }
+        let (first, second, start) = (hash as u64 | 1, (hash >> 64) as u32 | 1, (hash >> 96) as usize % MOST_NAMES);
+        let mut index = start;
+        loop {
+            let entry = &self.named[index];
+            if (claims!(entry.first, first)) && (claims!(entry.second, second)) {
+                return &entry.lock;
+            }
+            index = index.wrapping_add(1) % MOST_NAMES;
+            assert!(index != start, "a program's `critical` constructs may have at most 1024 names");
+        }
+    }
+}
+
+/// Holds the lock of one `critical` name.
+pub struct Critical(&'static Lock);
+
+#[allow(missing_docs)]
 impl Critical {
     #[inline(always)]
-    #[allow(missing_docs)]
-    pub fn enter(name: usize) -> Self {
-        static ON_HOST_CORES: [Lock; CRITICAL_NAMES] = [const { Lock::new() }; _];
-        let locks = if gpu::is_running() { &gpu::launch_state().critical } else { &ON_HOST_CORES };
-        let lock = &locks[name % CRITICAL_NAMES];
+    #[track_caller]
+    pub fn enter(name: Option<u128>) -> Self {
+        let locks = CriticalLocks::current();
+        let lock = match name {
+            Some(hash) => locks.of_name(hash),
+            None => &locks.unnamed,
+        };
         lock.set();
         Self(lock)
     }
@@ -91,7 +172,35 @@ impl Critical {
 impl Drop for Critical {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the lock outlives the launch.
-        unsafe { (*self.0).unset() }
+        self.0.unset();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::ptr;
+
+    use super::*;
+
+    /// They all start at one entry, and each agrees with others in one part.
+    fn alike(number: usize) -> u128 {
+        ((number as u128 / 32) << 1) | ((number as u128 % 32) << 65)
+    }
+
+    #[test]
+    fn each_name_keeps_a_lock_of_its_own() {
+        let table = CriticalLocks::new();
+        let locks = || (0..MOST_NAMES).map(|number| ptr::from_ref(table.of_name(alike(number)))).collect::<Vec<_>>();
+        let first = locks();
+        assert_eq!(first.iter().collect::<HashSet<_>>().len(), MOST_NAMES);
+        assert_eq!(first, locks());
+    }
+
+    #[test]
+    #[should_panic = "at most 1024 names"]
+    fn one_name_too_many_is_an_error() {
+        let table = CriticalLocks::new();
+        (0..=MOST_NAMES).for_each(|number| _ = table.of_name(alike(number)));
     }
 }

@@ -1,16 +1,14 @@
 //! Starts a job on a GPU or on host cores, and waits for it.
 
-use std::panic::{self, AssertUnwindSafe};
-
 use crate::base::error::{Error, ErrorKind, OrRaise, Site, resume_region_panic};
 use crate::base::settings::settings;
 use crate::base::trace::Interval;
 use crate::device::{GpuLaunch, KernelIds};
-use crate::exec::cpu::Place;
+use crate::exec::cpu::{self, Place};
 use crate::exec::geometry::{Geometry, MAX_HOST_TEAM_MEMORY, Work};
 use crate::exec::parameters::Parameters;
 use crate::kernel::job::{Construct, Description, Job};
-use crate::mapping::{Region, with_device_statics};
+use crate::mapping::Region;
 use crate::memory::DeviceHeap;
 
 #[track_caller]
@@ -51,10 +49,10 @@ fn geometry(work: Work, site: &'static Site) -> Geometry {
 }
 
 fn on_host_cores(region: &Region, site: &'static Site, run: &mut dyn FnMut(Place)) {
-    // The launch has kept everything that the body borrows, and copies nothing after a panic.
-    let run =
-        || panic::catch_unwind(AssertUnwindSafe(|| run(Place::on(region.device.number(), region.device.is_host()))));
-    with_device_statics(region.environment, run).unwrap_or_else(|payload| resume_region_panic(payload, site));
+    let statics = region.environment.into_iter().flat_map(|data| &data.statics);
+    let place = Place::on(region.device.number(), region.device.is_host());
+    cpu::run_kernel(place, statics.map(|(item, block)| (*item, block.device)), run)
+        .unwrap_or_else(|payload| resume_region_panic(payload, site));
 }
 
 #[track_caller]

@@ -34,7 +34,7 @@ pub struct Static {
     pub(crate) host: *mut u8,
     bytes: usize,
     pub(crate) element: &'static Element,
-    mutable: bool,
+    pub(crate) mutable: bool,
     /// Writes the static's initial value to an address.
     pub(crate) initialise: unsafe fn(*mut u8),
 }

@@ -1,5 +1,8 @@
 //! A library, as the suites' dependency.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use omp::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Plain)]
@@ -29,5 +32,16 @@ pub fn apply<T: Plain>(values: &mut [T], change: impl Fn(usize, T) -> T + Sync) 
     #[omp(teams distribute parallel for)]
     for i in 0..values.len() {
         values[i] = change(i, values[i]);
+    }
+}
+
+/// Adds one in two steps, under `critical(tally)`.
+#[declare_target]
+pub fn tally(count: &AtomicU32) {
+    #[omp(critical(tally))]
+    {
+        let before = count.load(Relaxed);
+        omp!(flush);
+        count.store(before + 1, Relaxed);
     }
 }

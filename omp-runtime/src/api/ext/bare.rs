@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{self, Ordering};
 
-use crate::exec::cpu::{self, Place};
+use crate::exec::cpu::Place;
+use crate::exec::cpu::block::{self, Offer};
 use crate::exec::geometry::Mode;
 use crate::exec::gpu::{self, Lanes, WARP};
 use crate::exec::grid::Position;
@@ -42,7 +43,7 @@ pub fn lane_id() -> usize {
 #[track_caller]
 fn require_bare() {
     let is_bare =
-        if gpu::is_running() { gpu::launch_state().mode == Mode::Bare } else { Place::current().position.is_some() };
+        if gpu::is_running() { gpu::launch_state().mode == Mode::Bare } else { Place::current().bare.is_some() };
     assert!(is_bare, "this routine works only in an `ompx_bare` region");
 }
 
@@ -56,7 +57,7 @@ fn require_bare() {
 #[track_caller]
 pub fn sync_block() {
     require_bare();
-    if gpu::is_running() { gpu::block_barrier() } else { cpu::wait_at_barrier(0) }
+    if gpu::is_running() { gpu::block_barrier() } else { block::wait_at_barrier(0) }
 }
 
 /// Orders the caller's accesses before it and after it, as all threads of the device see them.
@@ -64,6 +65,7 @@ pub fn sync_block() {
 #[inline(always)]
 pub fn thread_fence() {
     atomic::fence(Ordering::SeqCst);
+    crate::exec::sync::poll();
 }
 
 /// The lanes of `mask` that the caller's warp has.
@@ -90,8 +92,7 @@ pub fn ballot(mask: u32, vote: bool) -> u32 {
     if gpu::is_running() {
         return lanes.ballot(vote);
     }
-    let votes = cpu::exchange_in_warp(Position::current().rank(), lanes.mask, vote.into());
-    (0..WARP).fold(0, |all, lane| all | (votes[lane as usize] as u32 & 1) << lane) & lanes.mask
+    block::exchange_in_warp(Offer { mask: lanes.mask, value: vote.into(), source: lane_id() as u32 }).votes
 }
 
 /// A number that the shuffles can move: any primitive one of 32 or 64 bits.
@@ -133,7 +134,7 @@ pub fn shuffle<T: Shuffle>(mask: u32, value: T, lane: usize) -> T {
         // SAFETY: whatever bits arrive are a `T`.
         return unsafe { lanes.at(value, lane as u32).assume_init() };
     }
-    T::narrow(cpu::exchange_in_warp(Position::current().rank(), lanes.mask, value.widen())[lane])
+    T::narrow(block::exchange_in_warp(Offer { mask: lanes.mask, value: value.widen(), source: lane as u32 }).value)
 }
 
 /// [`shuffle`] from the lane `distance` above.

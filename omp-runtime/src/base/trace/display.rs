@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use std::num::NonZero;
 
 use crate::base::error::Error;
-use crate::base::settings::settings;
+use crate::base::settings::{DEFAULT_HOST_STACK, settings};
 
 /// The date of OpenMP 5.2.
 const VERSION: u32 = 202111;
@@ -30,6 +30,7 @@ pub fn display_env(verbose: bool) -> Result<(), Error> {
         ),
         ("OMP_NUM_TEAMS", count(settings.num_teams)),
         ("OMP_NUM_THREADS", settings.host_threads.to_string()),
+        ("OMP_STACKSIZE", format!("{}K", settings.host_stack_bytes.unwrap_or(DEFAULT_HOST_STACK) >> 10)),
         ("OMP_TARGET_OFFLOAD", format!("{:?}", settings.offload).to_uppercase()),
         ("OMP_TEAMS_THREAD_LIMIT", count(settings.teams_thread_limit)),
     ];

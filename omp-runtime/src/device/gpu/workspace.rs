@@ -12,7 +12,7 @@ use crate::device::{Device, Transfer};
 use crate::exec::geometry::Mode;
 use crate::exec::gpu::fault::Fault;
 use crate::exec::gpu::{LaunchState, Setup};
-use crate::exec::sync::Lock;
+use crate::exec::sync::CriticalLocks;
 
 const PAGE: usize = 4096;
 
@@ -203,7 +203,7 @@ impl Workspace {
             setup: Setup::default(),
             mode,
             device: self.device,
-            critical: [const { Lock::new() }; _],
+            critical: CriticalLocks::new(),
             seats: [const { AtomicU32::new(0) }; _],
         });
         // SAFETY: both buffers were reserved for these, and no kernel is running on this workspace.

@@ -1,15 +1,25 @@
 //! Runs kernels on the host's cores, for the host and the emulated devices.
+//!
+//! A launch's teams, or the threads of its one loop, are shared among the [`pool`]'s *workers*. A worker runs a team
+//! by itself, so a `parallel for` in it is a plain loop. Only a [`block`] has threads that can wait for each other.
+//!
+//! **Panics.** A worker catches its panic, keeps it if it is the launch's first, and raises a flag. The others
+//! finish their shares, but [`back_off`] and [`poll`] see the flag and unwind, since what they wait for may never
+//! come. When all are done, the thread that launched goes on with the first panic.
 
-mod coroutines;
+pub(crate) mod block;
 mod place;
 pub(crate) mod pool;
 mod simd;
+pub(crate) mod stacks;
+pub(crate) mod statics;
 
+use std::any::Any;
+use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-pub(crate) use coroutines::{as_coroutines, exchange_in_warp, wait_at_barrier};
 use parking_lot::Mutex;
 pub use place::Place;
 pub(crate) use simd::{Vectors, portable};
@@ -19,12 +29,31 @@ use crate::base::panic_place;
 use crate::exec::Reducer;
 use crate::exec::geometry::{Chunk, Geometry, Mode};
 use crate::exec::hand::Hand;
+use crate::types::Static;
+
+/// Runs a kernel in `place`, on a device that has these statics at these addresses, and catches its panic.
+pub(crate) fn run_kernel(
+    place: Place,
+    statics: impl Iterator<Item = (&'static Static, usize)>,
+    kernel: impl FnOnce(Place),
+) -> thread::Result<()> {
+    // The launch has kept everything that the body borrows, and copies nothing after a panic.
+    let caught = |place| panic::catch_unwind(AssertUnwindSafe(|| stacks::on_given_stack(|| kernel(place))));
+    statics::with_copies(place, statics, caught)
+}
 
 /// Runs `work` as one worker of a launch, with team memory of its own.
 pub(crate) fn as_worker<R>(place: Place, team_memory: usize, work: impl FnOnce() -> R) -> R {
+    struct Leaving;
+    impl Drop for Leaving {
+        fn drop(&mut self) {
+            stacks::leave_launch();
+        }
+    }
+
     let mut memory = vec![0_u128; team_memory.div_ceil(16)];
     let team_memory = if memory.is_empty() { std::ptr::null_mut() } else { memory.as_mut_ptr().cast() };
-    let _outer = Place { team_memory, ..place }.enter();
+    let _outer = (Place { team_memory, ..place }.enter(), Leaving);
     work()
 }
 
@@ -38,24 +67,60 @@ pub(crate) unsafe fn copy_in_parallel(from: *const u8, to: *mut u8, bytes: usize
     let shares = (bytes / SMALLEST_SHARE).clamp(1, pool::workers().min(8));
     let copy = |share: usize| {
         let (start, end) = (share * bytes / shares, (share + 1) * bytes / shares);
-        // SAFETY: the caller's promise; the shares are apart.
+        // SAFETY: the share lies within both ranges, which are valid and apart, and no other share touches it.
         unsafe { from.add(start).copy_to_nonoverlapping(to.add(start), end - start) }
     };
     // SAFETY: `copy` only reads what it has captured, and cannot panic.
     unsafe { pool::run(shares, &copy) }
 }
 
-/// The payload with which a thread leaves a launch in which another has panicked.
-struct Abandoned;
+/// A panic on its way to another host thread.
+struct Panic {
+    payload: Box<dyn Any + Send>,
+    place: Option<String>,
+}
 
-/// One turn of a wait for a lock, whose holder may have panicked, or be a coroutine of this thread.
-pub(crate) fn back_off() {
-    // SAFETY: the flag outlives the launch that this thread works for.
-    if unsafe { Place::current().panicked.as_ref() }.is_some_and(|panicked| panicked.load(Ordering::Relaxed)) {
-        panic::resume_unwind(Box::new(Abandoned));
+impl Panic {
+    fn caught(payload: Box<dyn Any + Send>) -> Self {
+        Self { payload, place: panic_place::take() }
     }
-    coroutines::let_others_run();
+
+    fn resume(self) -> ! {
+        panic_place::set(self.place);
+        panic::resume_unwind(self.payload)
+    }
+}
+
+/// Unwinds, in silence, a thread of a launch that has failed.
+fn abandon() -> ! {
+    struct Abandoned;
+    panic::resume_unwind(Box::new(Abandoned))
+}
+
+/// Lets the rest of the caller's block run, or ends its wait if the launch has failed.
+fn step_aside() {
+    // SAFETY: the flag outlives the launch that this thread works for.
+    let panicked = unsafe { Place::current().panicked.as_ref() };
+    if panicked.is_some_and(|panicked| panicked.load(Ordering::Relaxed)) && !thread::panicking() {
+        abandon();
+    }
+    block::let_others_run();
+}
+
+/// One turn of a wait for another thread.
+pub(crate) fn back_off() {
+    step_aside();
     thread::yield_now();
+}
+
+/// A step that may or may not be a turn of such a wait, and so must be cheap.
+#[inline(never)]
+pub(crate) fn poll() {
+    const PERIOD: u8 = 16;
+    thread_local!(static POLLS: Cell<u8> = const { Cell::new(0) });
+    if POLLS.replace((POLLS.get() + 1) % PERIOD) == 0 {
+        step_aside();
+    }
 }
 
 /// Shares `len` iterations among the cores, and combines what `run` gives for the hand of each team or thread.
@@ -108,7 +173,7 @@ fn share_erased(place: Place, geometry: &Geometry, len: usize, run: &dyn Fn(usiz
             let place = Place::current();
             for taker in worker * busy / workers..(worker + 1) * busy / workers {
                 if by_threads {
-                    Place { thread: (taker, takers), ..place }
+                    Place { thread: Some(taker), threads: takers, ..place }
                 } else {
                     Place { team: (taker, takers), ..place }
                 }
@@ -119,14 +184,13 @@ fn share_erased(place: Place, geometry: &Geometry, len: usize, run: &dyn Fn(usiz
     };
     let guarded = move |worker| {
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| work(worker))) {
-            first_panic.lock().get_or_insert((payload, panic_place::take()));
+            first_panic.lock().get_or_insert(Panic::caught(payload));
             panicked.store(true, Ordering::Relaxed);
         }
     };
     // SAFETY: a job's arguments and its space are `Sync`, and its partial results are `Send`.
     unsafe { pool::run(workers, &guarded) };
-    if let Some((payload, place)) = first_panic.lock().take() {
-        panic_place::set(place);
-        panic::resume_unwind(payload);
+    if let Some(panic) = first_panic.lock().take() {
+        panic.resume();
     }
 }

@@ -4,8 +4,10 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 
+use super::block;
+use super::statics::{DeviceCopy, protection};
 use crate::exec::geometry::{DEFAULT_THREADS, Geometry};
-use crate::exec::grid::Position;
+use crate::exec::grid::{Grid, Position};
 
 #[derive(Clone, Copy)]
 pub struct Place {
@@ -13,15 +15,19 @@ pub struct Place {
     pub(crate) device: Option<(i32, bool)>,
     /// The number and the count.
     pub(crate) team: (usize, usize),
-    pub(crate) thread: (usize, usize),
+    /// `None` in a block, whose threads share a place, and each know their own number.
+    pub(super) thread: Option<usize>,
+    pub(crate) threads: usize,
     pub(crate) thread_limit: usize,
     pub(crate) in_loop: bool,
-    /// In a bare region.
-    pub(crate) position: Option<Position>,
-    /// No two threads that run at once in a launch have the same.
+    /// In a bare region: its grid, and the team's coordinates.
+    pub(crate) bare: Option<(Grid, [u32; 3])>,
+    /// No two teams, and no two shares of a loop, that run at once in a launch have the same.
     pub(crate) worker: usize,
     pub(crate) team_memory: *mut u8,
-    pub(crate) panicked: *const AtomicBool,
+    /// Whether a worker of the launch has panicked. It may be null.
+    pub(super) panicked: *const AtomicBool,
+    pub(super) statics: *const [DeviceCopy],
 }
 
 thread_local! {
@@ -29,19 +35,24 @@ thread_local! {
 }
 
 /// Puts the outer place back when dropped.
-pub(crate) struct Entered(Place);
+pub(crate) struct Entered {
+    outer: Place,
+    _admitted: Option<protection::Admitted>,
+}
 
 impl Place {
     const OUTSIDE: Self = Self {
         device: None,
         team: (0, 1),
-        thread: (0, 1),
+        thread: Some(0),
+        threads: 1,
         thread_limit: DEFAULT_THREADS as usize,
         in_loop: false,
-        position: None,
+        bare: None,
         worker: 0,
         team_memory: ptr::null_mut(),
         panicked: ptr::null(),
+        statics: &[],
     };
 
     pub(crate) fn on(device: i32, is_host: bool) -> Self {
@@ -52,9 +63,31 @@ impl Place {
         Self { thread_limit: geometry.threads.unwrap_or(DEFAULT_THREADS) as usize, ..self }
     }
 
+    /// For one team of a bare region. OpenMP's routines count along x.
+    pub(crate) fn in_grid(self, grid: Grid, team: [u32; 3]) -> Self {
+        let (along_x, thread_limit) = ((team[0] as usize, grid.teams[0] as usize), grid.threads[0] as usize);
+        Self { bare: Some((grid, team)), team: along_x, thread_limit, in_loop: true, ..self }
+    }
+
     #[inline]
     pub(crate) fn current() -> Self {
         CURRENT.get()
+    }
+
+    /// The caller's number, if this is its place.
+    #[inline]
+    pub(crate) fn thread(&self) -> usize {
+        self.thread.unwrap_or_else(|| block::coordinates()[0] as usize)
+    }
+
+    /// Likewise. Outside a bare region, teams and threads lie along x.
+    #[inline]
+    pub(crate) fn position(&self) -> Position {
+        if let Some((grid, team)) = self.bare {
+            return Position { grid, team, thread: block::coordinates() };
+        }
+        let grid = Grid { teams: [self.team.1 as u32, 1, 1], threads: [self.threads as u32, 1, 1] };
+        Position { grid, team: [self.team.0 as u32, 0, 0], thread: [self.thread() as u32, 0, 0] }
     }
 
     pub(super) fn set(self) {
@@ -62,12 +95,13 @@ impl Place {
     }
 
     pub(super) fn enter(self) -> Entered {
-        Entered(CURRENT.replace(self))
+        let _admitted = if self.statics.is_empty() { None } else { protection::admit() };
+        Entered { outer: CURRENT.replace(self), _admitted }
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
-        self.0.set();
+        self.outer.set();
     }
 }

@@ -1,8 +1,13 @@
 //! The host's worker threads.
 //!
-//! Each keeps the same share of every loop, so its data stays in its cache, and spins a while
-//! before it sleeps. The caller takes over a share that has not been started when its own is done,
-//! so a short loop never waits for a worker to wake.
+//! One caller at a time has the pool; another runs all its shares itself. The caller posts a pointer to its
+//! task in each worker's mailbox, and whoever swaps it out again runs that share. That is the worker, or the
+//! caller once its own share is done, so a short loop never waits for a worker to wake. The caller returns when
+//! the task's count of unfinished shares is zero, and a worker does not touch the task after it has counted.
+//!
+//! A worker has the same share of every loop, so its data stays in its cache. It spins a while before it sleeps.
+//! It says that it sleeps before its last look at the mailbox, and the caller posts before it reads that, so one of
+//! them sees the other.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
@@ -12,11 +17,10 @@ use std::{hint, ptr};
 
 use parking_lot::Mutex;
 
+use super::stacks;
 use crate::base::settings::settings;
 
 const SPIN: Duration = Duration::from_micros(300);
-/// A main thread's usual size, since bodies may hold large arrays.
-const STACK_BYTES: usize = 8 << 20;
 
 #[repr(align(64))]
 struct Task<'a> {
@@ -24,7 +28,6 @@ struct Task<'a> {
     unfinished: AtomicUsize,
 }
 
-/// Whoever swaps the task out of a mailbox runs that share.
 #[derive(Default)]
 #[repr(align(128))]
 struct Mailbox {
@@ -42,7 +45,7 @@ pub(crate) fn workers() -> usize {
 fn spawn() -> Workers {
     let spawn = |share| {
         let mailbox: &Mailbox = Box::leak(Box::default());
-        let builder = thread::Builder::new().name(format!("omp-{share}")).stack_size(STACK_BYTES);
+        let builder = thread::Builder::new().name(format!("omp-{share}")).stack_size(stacks::bytes());
         builder.spawn(move || serve(mailbox, share)).ok().map(|handle| (mailbox, handle.thread().clone()))
     };
     (1..workers()).map_while(spawn).collect()

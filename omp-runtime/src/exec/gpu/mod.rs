@@ -29,7 +29,7 @@ pub(crate) use warp::{Lanes, Ones, Words};
 
 use crate::exec::geometry::Mode;
 use crate::exec::grid::{Grid, Position};
-use crate::exec::sync::{CRITICAL_NAMES, Lock};
+use crate::exec::sync::CriticalLocks;
 
 pub(crate) const WARP: u32 = 32;
 
@@ -42,7 +42,7 @@ pub(crate) struct LaunchState {
     pub setup: Setup,
     pub mode: Mode,
     pub device: i32,
-    pub critical: [Lock; CRITICAL_NAMES],
+    pub critical: CriticalLocks,
     /// For each spare copy of a reduction's section: 0, or one more than the number of the warp that has it.
     pub seats: [AtomicU32; MOST_SEATS],
 }

@@ -72,11 +72,11 @@ pub struct Rivals {
 }
 
 impl Rivals {
-    /// On a CPU one thread runs a whole team, and takes up another's work only at a barrier or a lock.
+    /// On a CPU one thread runs all iterations of a team's loop.
     ///
     /// # Safety
     ///
-    /// No other team can reach the place.
+    /// The caller is such an iteration, and no other team can reach the place.
     #[inline(always)]
     pub unsafe fn are_in_team(&self) {
         self.are_none.set(!gpu::is_running());
@@ -120,6 +120,7 @@ macro_rules! through_bits {
     ($atomic:ident, $to_bits:expr, $from_bits:expr) => {
         #[inline(always)]
         unsafe fn read(place: *mut Self, order: Ordering) -> Self {
+            crate::exec::sync::poll();
             // SAFETY: the caller's promise.
             $from_bits(unsafe { atomic::$atomic::from_ptr(place.cast()) }.load(order))
         }

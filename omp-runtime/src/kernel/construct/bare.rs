@@ -1,10 +1,10 @@
 //! `teams ompx_bare`: every thread of a grid of up to three dimensions runs the body, as in CUDA.
 
 use super::flat::{Body, FlatLoop, Iteration, Plan};
-use crate::exec::cpu::{self, Place};
+use crate::exec::cpu::{self, Place, block};
 use crate::exec::geometry::{Geometry, Mode, Work};
 use crate::exec::gpu;
-use crate::exec::grid::{Grid, Position, in_order};
+use crate::exec::grid::{Grid, Position, coordinates, in_order};
 use crate::exec::parameters::Parameters;
 use crate::kernel::argument::{Argument, Bits, Decoding};
 use crate::kernel::iter::space::{Space, Taking};
@@ -49,7 +49,8 @@ where
     unsafe fn run(parameters: *const u8, how: Decoding, Position { team, thread, .. }: Position) {
         // No clause of a bare region asks which iteration it is in.
         let iteration = Iteration::new(0, 0);
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are those that the loop encoded, and no other call has this position, whose
+        // coordinates are the item that the body's proofs rest on.
         unsafe {
             let copies = &mut FlatLoop::<C, A, Grid, (), F>::copies(parameters, how);
             FlatLoop::<C, A, Grid, (), F>::iterate(parameters, how, iteration, in_order(team, thread), &mut (), copies);
@@ -86,25 +87,19 @@ where
 
     #[inline(always)]
     unsafe fn on_gpu<const PROVEN: bool>(parameters: *const u8) {
-        // SAFETY: the caller's promise; the launch has the grid's shape.
+        // SAFETY: `on_gpu` is given this job's parameters. The launch has the grid's shape, so each position is one thread's.
         unsafe { Self::run(parameters, Decoding { freeze: true, proven: PROVEN }, gpu::position()) }
     }
 
     unsafe fn on_cpu(&self, parameters: &Parameters, geometry: &Geometry, place: Place) {
         let (grid, how) = (self.arguments().0.0.space, Decoding { freeze: false, proven: self.0.proven });
-        let size = grid.team_size() as usize;
-        cpu::share(place, geometry, grid.len() / size, (), |teams| {
-            let worker = Place { in_loop: true, thread_limit: grid.threads[0] as usize, ..Place::current() };
-            for team in teams.flatten() {
-                let place = |rank| {
-                    let position = grid.position(team, rank);
-                    let along_x = |at: [u32; 3], extents: [u32; 3]| (at[0] as usize, extents[0] as usize);
-                    let (team, thread) = (along_x(position.team, grid.teams), along_x(position.thread, grid.threads));
-                    Place { position: Some(position), team, thread, ..worker }
-                };
-                // SAFETY: the caller's promise, and `share` gives each team to one core.
-                cpu::as_coroutines(size, &place, &|rank| unsafe {
-                    Self::run(parameters.as_ptr(), how, grid.position(team, rank))
+        cpu::share(place, geometry, grid.team_count() as usize, (), |teams| {
+            for team in teams.flatten().map(|number| coordinates(number, grid.teams)) {
+                let thread = |rank| Position { grid, team, thread: coordinates(rank, grid.threads) };
+                // SAFETY: `on_cpu` is given this job's parameters. `share` deals each team to one worker, and
+                // the block runs each of its threads once.
+                block::run(Place::current().in_grid(grid, team), grid.threads, |rank| unsafe {
+                    Self::run(parameters.as_ptr(), how, thread(rank))
                 });
             }
         });

@@ -1,12 +1,15 @@
 //! `parallel` blocks, whose threads meet at barriers.
 //!
 //! The race analysis takes it that all threads wait at the *same* barrier, so each barrier checks
-//! that. On a GPU thread 0 posts its barrier's number, and the others compare.
+//! that. On a GPU thread 0 posts its barrier's number, and the others compare. On host cores
+//! [`block`] does.
+
+use parking_lot::Mutex;
 
 use super::flat::Iteration;
 use super::team::{Team, share_out};
 use crate::exec::Reducer;
-use crate::exec::cpu::{self, Place};
+use crate::exec::cpu::{Place, block};
 use crate::exec::geometry::Chunk;
 use crate::exec::gpu::{self, Activity};
 use crate::kernel::iter::space::{Space, Taking};
@@ -59,14 +62,13 @@ impl Team {
     ) -> R::Partial {
         let count = threads as u32;
         if !self.on_gpu {
-            let team = Place::current();
-            let partials =
-                cpu::as_coroutines(threads, &|number| Place { thread: (number, threads), ..team }, &|number| {
-                    let mut partial = reducer.identity();
-                    body(Thread { number: number as u32, count, on_gpu: false }, &mut partial);
-                    partial
-                });
-            return partials.into_iter().reduce(R::combine).expect("a team has a thread");
+            let partials: Vec<_> = (0..threads).map(|_| Mutex::new(reducer.identity())).collect();
+            block::run(Place::current(), [count, 1, 1], |number| {
+                let mut partial = reducer.identity();
+                body(Thread { number: number as u32, count, on_gpu: false }, &mut partial);
+                *partials[number].lock() = partial;
+            });
+            return partials.into_iter().map(Mutex::into_inner).reduce(R::combine).expect("a team has a thread");
         }
         let mut partial = reducer.identity();
         Activity::in_block(count).publish();
@@ -96,7 +98,7 @@ impl Thread {
             (gpu::thread(), activity.threads(), activity.is_loop())
         } else {
             let place = Place::current();
-            (place.thread.0 as u32, place.thread.1 as u32, place.in_loop)
+            (place.thread() as u32, place.threads as u32, place.in_loop)
         };
         assert!(!in_loop, "this directive needs all threads of a `parallel` block, but stands inside a parallel loop");
         Self { number, count, on_gpu }
@@ -111,7 +113,7 @@ impl Thread {
     #[track_caller]
     pub fn barrier(self, number: u32) {
         if !self.on_gpu {
-            cpu::wait_at_barrier(number);
+            block::wait_at_barrier(number);
         } else if self.count > 1 || Activity::current().is_block() {
             assert!(meet(number) == number, "not all threads of the team reach this barrier");
         }
@@ -151,9 +153,10 @@ impl Thread {
     ) {
         self.barrier(barrier);
         if !self.on_gpu {
-            return finish(partial);
+            return block::in_order(self.number(), self.count as usize, || finish(partial));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: all threads of the block are here, as the barrier has checked, and `Tag` gives this call
+        // team memory of its own.
         let total = unsafe { reduce::across_team::<Tag, R>(partial, self.count, || self.barrier(barrier)) };
         if self.number == 0 {
             finish(total);

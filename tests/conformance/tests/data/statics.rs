@@ -1,9 +1,9 @@
 //! `#[declare_target]`: statics, `device_type` and `indirect`. And `requires`.
 //!
-//! A kernel of the emulated device borrows the host's statics, so each test of one runs alone.
+//! Tests that share a static each run in a process of their own.
 
-use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use conformance::{assert_fails, in_own_process};
 use omp::ErrorKind::Mapping;
@@ -108,6 +108,99 @@ fn a_linked_static_is_on_the_device_only_while_it_is_mapped() {
         }
         assert_eq!((LINKED.load(Relaxed), is_present(&LINKED)), (7, false));
     });
+}
+
+/// Calls `on_host` again and again while `regions` runs, and says how often.
+fn meanwhile(on_host: impl Fn() + Sync, regions: impl Fn()) -> i32 {
+    let (calls, done) = (AtomicI32::new(0), AtomicBool::new(false));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Relaxed) {
+                on_host();
+                calls.fetch_add(1, Relaxed);
+                std::thread::yield_now();
+            }
+        });
+        while calls.load(Relaxed) == 0 {
+            std::thread::yield_now();
+        }
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(regions));
+        done.store(true, Relaxed);
+        outcome.unwrap();
+    });
+    calls.into_inner()
+}
+
+/// Gives another thread time to run in the middle of a region on host cores.
+fn linger() {
+    #[cfg(not(omp_cuda))]
+    std::thread::sleep(std::time::Duration::from_micros(200));
+}
+
+#[test]
+fn host_threads_keep_their_atomics_while_regions_use_the_devices() {
+    type Counter = AtomicI32;
+    #[declare_target]
+    static COUNTS: [Counter; 3] = [const { Counter::new(0) }; 3];
+
+    fn count() {
+        linger();
+        for counter in &COUNTS {
+            counter.fetch_add(1, Relaxed);
+        }
+    }
+
+    #[target]
+    fn count_four_times() {
+        #[omp(teams distribute parallel for)]
+        for _ in 0..4 {
+            count();
+        }
+    }
+
+    let on_host = meanwhile(count, || (0..10).for_each(|_| count_four_times()));
+    omp!(target update from(COUNTS[1..2]));
+    assert_eq!(format!("{COUNTS:?}"), format!("{:?}", [on_host, 40, on_host]));
+}
+
+#[test]
+fn host_threads_keep_a_mutable_static_while_regions_use_the_devices() {
+    #[declare_target]
+    static mut COUNT: i32 = 0;
+
+    fn count() {
+        linger();
+        // SAFETY: one thread at a time uses each copy.
+        unsafe { COUNT += 1 };
+    }
+
+    #[target]
+    fn count_in_turn() {
+        #[omp(teams distribute parallel for)]
+        for _ in 0..4 {
+            #[omp(critical(count))]
+            {
+                count();
+            }
+        }
+    }
+
+    if !cfg!(omp_cuda) && !has_protection_keys() {
+        return conformance::skip("this processor has no protection keys");
+    }
+    // SAFETY: the other thread has ended when this one reads the static.
+    in_own_process(&[], || unsafe {
+        let on_host = meanwhile(count, || (0..10).for_each(|_| count_in_turn()));
+        assert_eq!({ COUNT }, on_host);
+        omp!(target update from(COUNT));
+        assert_eq!({ COUNT }, 40);
+    });
+}
+
+fn has_protection_keys() -> bool {
+    // SAFETY: the calls take only numbers, and the key is this function's own.
+    cfg!(target_arch = "x86_64")
+        && unsafe { libc::syscall(libc::SYS_pkey_free, libc::syscall(libc::SYS_pkey_alloc, 0_u64, 1_u64)) == 0 }
 }
 
 #[declare_target(indirect)]

@@ -388,3 +388,34 @@ mod sim {
         });
     }
 }
+
+#[test]
+fn a_critical_name_is_one_lock_and_no_other_names() {
+    #[target]
+    fn run(count: &AtomicU32) {
+        #[omp(parallel num_threads(34))]
+        {
+            conformance::library::tally(count);
+            // The short hashes of the first two agree.
+            #[omp(critical(stack))]
+            {
+                #[omp(critical(heap))]
+                {
+                    #[omp(critical)]
+                    {
+                        #[omp(critical(r#tally))]
+                        {
+                            let before = count.load(Ordering::Relaxed);
+                            omp!(flush);
+                            count.store(before + 1, Ordering::Relaxed);
+                        }
+                    }
+                }
+            }
+            conformance::library::tally(count);
+        }
+    }
+    let count = AtomicU32::new(0);
+    run(&count);
+    assert_eq!(count.into_inner(), 3 * 34);
+}

@@ -4,6 +4,8 @@ mod atomics;
 mod bare;
 mod environment;
 mod functions;
+#[cfg(not(omp_cuda))]
+mod host_cores;
 mod indices;
 mod linking;
 mod loops;

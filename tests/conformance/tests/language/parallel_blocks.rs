@@ -1,8 +1,11 @@
 //! `parallel` blocks, and the directives by which their threads work together.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
 use conformance::assert_fails;
 use omp::prelude::*;
-use omp::{get_num_threads, get_thread_num};
+use omp::{Lock, get_num_threads, get_thread_num};
 
 #[test]
 fn a_team_has_the_threads_that_its_clauses_allow() {
@@ -126,4 +129,61 @@ fn a_barrier_that_some_threads_miss_is_reported() {
     }
     assert_fails(omp::ErrorKind::Panic, &["not all threads"], || run(3));
     run(8);
+}
+
+#[test]
+fn a_thread_may_wait_for_a_later_one() {
+    /// Each wait is for the thread above, which has the answer only after its own.
+    #[target]
+    fn run(flags: &[AtomicU32; 2], locks: &[Lock; 2], mut plain: u32) -> usize {
+        let mut ended = 0;
+        locks[0].set();
+        locks[1].set();
+        #[omp(parallel num_threads(6) reduction(+: ended))]
+        {
+            match get_thread_num() {
+                0 => while flags[0].load(Acquire) == 0 {},
+                1 => {
+                    while flags[1].load(Acquire) == 0 {
+                        omp!(flush);
+                    }
+                    flags[0].store(1, Release);
+                }
+                2 => {
+                    let mut seen = 0;
+                    while seen == 0 {
+                        #[omp(atomic read acquire)]
+                        seen = plain;
+                    }
+                    flags[1].store(1, Release);
+                }
+                3 => {
+                    while !locks[0].test() {}
+                    #[omp(atomic write release)]
+                    plain = 1;
+                }
+                4 => {
+                    locks[1].set();
+                    locks[0].unset();
+                }
+                _ => locks[1].unset(),
+            }
+            ended += 1;
+        }
+        ended
+    }
+    assert_eq!(run(&Default::default(), &Default::default(), 0), 6);
+}
+
+#[test]
+fn a_wait_for_a_lock_ends_when_its_holder_panics() {
+    #[target]
+    fn run(lock: &Lock) {
+        #[omp(parallel num_threads(2))]
+        {
+            lock.set();
+            panic!("it keeps the lock");
+        }
+    }
+    assert_fails(omp::ErrorKind::Panic, &["it keeps the lock"], || run(&Lock::new()));
 }

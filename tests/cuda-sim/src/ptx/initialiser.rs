@@ -14,6 +14,10 @@ impl Parser<'_> {
             bytes.extend(&value.to_le_bytes()[..element.size()]);
             return Ok(());
         }
+        // LLVM writes an empty list for zeros and padding, and `ptxas` takes it.
+        if self.lexer.eat(b'}') {
+            return Ok(());
+        }
         loop {
             self.initialiser(element, bytes)?;
             if !self.lexer.eat(b',') {
