@@ -1,6 +1,6 @@
 //! What a launch must prove of its body's indices, and what the body must check of the proof's premises.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use super::access::{
     Access, Affine, Analysis, Axis, Index, InnerLoop, Level, Mirror, Polynomial, Term, Width, axes_in,
@@ -180,19 +180,34 @@ impl Bounds {
         let rows =
             captures.all.iter().enumerate().filter(|(_, capture)| matches!(capture.view, View::Window | View::Cells));
         let of_row = |(capture, _)| {
-            let (mut bounds, mut seen) =
-                (Self { capture, indices: Vec::new(), has_checked_indices: false }, HashSet::new());
+            let (mut indices, mut has_checked_indices) = (Vec::new(), false);
             for (access, served) in captures.accesses_of(capture) {
                 match served.key.as_ref().map(|key| &key.indices[0].proved) {
-                    Some(index) => {
-                        let entry = (index.clone(), access.context.enclosing | index.axes());
-                        bounds.indices.extend(seen.insert(entry.clone()).then_some(entry));
-                    }
-                    None => bounds.has_checked_indices |= !access.is_length() || access.context.is_uncertain,
+                    Some(index) => indices.push((index.clone(), access.context.enclosing | index.axes())),
+                    None => has_checked_indices |= !access.is_length() || access.context.is_uncertain,
                 }
             }
-            bounds
+            Self { capture, indices: extremes(indices), has_checked_indices }
         };
         rows.filter(|_| matches!(captures.level, Level::Flat | Level::League)).map(of_row).collect()
     }
+}
+
+/// Of the indices that differ only by a number, the least and the greatest.
+fn extremes(indices: Vec<(Polynomial, u64)>) -> Vec<(Polynomial, u64)> {
+    let (mut families, mut spans) = (Vec::new(), HashMap::new());
+    for (index, enclosing) in indices {
+        let number = index.number();
+        let (least, greatest) =
+            spans.entry((index - Polynomial::constant(number), enclosing)).or_insert_with_key(|it| {
+                families.push(it.clone());
+                (number, number)
+            });
+        (*least, *greatest) = (number.min(*least), number.max(*greatest));
+    }
+    let ends = |family @ (rest, enclosing): &(Polynomial, u64)| {
+        let ends = BTreeSet::from(<[_; 2]>::from(spans[family])).into_iter();
+        ends.map(|number| (rest.clone() + Polynomial::constant(number), *enclosing)).collect::<Vec<_>>()
+    };
+    families.iter().flat_map(ends).collect()
 }

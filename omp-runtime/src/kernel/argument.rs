@@ -58,6 +58,16 @@ pub struct Decoding {
 
 impl Decoding {
     pub(crate) const CAUTIOUS: Self = Self { freeze: false, proven: false };
+
+    #[inline(always)]
+    pub(crate) const fn on_cpu(proven: bool) -> Self {
+        Self { freeze: false, proven }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn on_gpu(proven: bool) -> Self {
+        Self { freeze: true, proven }
+    }
 }
 
 /// A value on its way to a kernel.

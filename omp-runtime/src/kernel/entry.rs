@@ -31,7 +31,10 @@ pub(crate) fn kernel<J: Job, const PROVEN: bool>() -> u128 {
                 file.len(),
                 line,
             );
-            J::on_gpu::<PROVEN>(parameters);
+            // The host's link finds this false, and so spends no time on the kernel.
+            if is_running() {
+                J::on_gpu::<PROVEN>(parameters);
+            }
         }
     }
     if cfg!(omp_cuda) && !is_running() {

@@ -71,6 +71,11 @@ impl Polynomial {
         )
     }
 
+    /// The part that has neither a variable nor a term.
+    pub fn number(&self) -> i64 {
+        self.0.get(&(None, Vec::new())).copied().unwrap_or(0)
+    }
+
     pub fn as_constant(&self) -> Option<i64> {
         self.0.iter().try_fold(0, |_, (monomial, &factor)| (*monomial == (None, Vec::new())).then_some(factor))
     }

@@ -136,7 +136,7 @@ where
         unsafe {
             let copies = copies.get(
                 #[inline(always)]
-                || F::copies(Self::views(parameters, how)),
+                move || F::copies(Self::views(parameters, how)),
             );
             F::run(Self::views(parameters, how), item, partial, iteration, copies);
         }
@@ -159,7 +159,7 @@ where
         // SAFETY: the caller's promise.
         Copies::new(
             #[inline(always)]
-            || unsafe { F::copies(Self::views(parameters, how)) },
+            move || unsafe { F::copies(Self::views(parameters, how)) },
         )
     }
 
@@ -171,11 +171,12 @@ where
     /// As for [`iterate`](Self::iterate).
     #[inline(always)]
     unsafe fn run_on_core<const PROVEN: bool, const LANES: usize>(parameters: &Parameters, hand: Hand) -> R::Partial {
-        let (parameters, how) = (parameters.as_ptr(), Decoding { freeze: false, proven: PROVEN });
+        let parameters = parameters.as_ptr();
         // SAFETY: the caller's promise.
         unsafe {
-            let Plan { space, reducer, .. } = Parameters::decode::<Bits<Plan<S, R>>>(parameters, how);
-            let (mut partials, mut copies) = (Partials::<R, LANES>::new(reducer), Self::copies(parameters, how));
+            let Plan { space, reducer, .. } = Parameters::decode::<Bits<Plan<S, R>>>(parameters, Decoding::CAUTIOUS);
+            let mut partials = Partials::<R, LANES>::new(reducer);
+            let mut copies = Self::copies(parameters, Decoding::on_cpu(PROVEN));
             for numbers in hand {
                 space.for_each::<LANES>(
                     numbers,
@@ -185,7 +186,11 @@ where
                         partials.update(
                             lane,
                             #[inline(always)]
-                            |partial| Self::iterate(parameters, how, iteration, item, partial, &mut copies),
+                            |partial| {
+                                // Captured, it would become a constant only after LLVM's slowest work on the body.
+                                let how = Decoding::on_cpu(PROVEN);
+                                Self::iterate(parameters, how, iteration, item, partial, &mut copies);
+                            },
                         );
                     },
                 );
@@ -238,7 +243,7 @@ where
 
     #[inline(always)]
     unsafe fn on_gpu<const PROVEN: bool>(parameters: *const u8) {
-        let how = Decoding { freeze: true, proven: PROVEN };
+        let how = Decoding::on_gpu(PROVEN);
         // SAFETY: the caller's promise.
         let plan = unsafe { Parameters::decode::<Bits<Plan<S, R>>>(parameters, how) };
         let len = plan.space.len();
@@ -248,7 +253,8 @@ where
             // SAFETY: each loop below gives each number under `len` to one thread.
             unsafe {
                 let item = plan.space.item(number, Taking { freeze: true, small: PROVEN });
-                Self::iterate(parameters, how, Iteration::new(number, len), item, &mut partial, &mut copies);
+                let (how, iteration) = (Decoding::on_gpu(PROVEN), Iteration::new(number, len));
+                Self::iterate(parameters, how, iteration, item, &mut partial, &mut copies);
             }
         };
         if const { C::DESCRIPTION.scheduled } {

@@ -96,7 +96,7 @@ where
         let (team, mut partial, mut copies) = (Team::on_cpu(geometry), reducer.identity(), K::default());
         for numbers in hand {
             for number in numbers {
-                let how = Decoding { freeze: false, proven: PROVEN };
+                let how = Decoding::on_cpu(PROVEN);
                 // SAFETY: the caller's promise.
                 unsafe { Self::iterate(parameters.as_ptr(), how, number, &mut partial, team, &mut copies) };
             }
@@ -145,7 +145,7 @@ where
 
     #[inline(always)]
     unsafe fn on_gpu<const PROVEN: bool>(parameters: *const u8) {
-        let how = Decoding { freeze: true, proven: PROVEN };
+        let how = Decoding::on_gpu(PROVEN);
         // SAFETY: the caller's promise; `deal` gives each number to one team, and all threads end here.
         unsafe {
             let header = Header::of(parameters);
