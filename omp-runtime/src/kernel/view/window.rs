@@ -157,7 +157,7 @@ impl<T, K, const WRITABLE: bool> Window<'_, T, K, WRITABLE> {
     /// If the launch says that its indices are proven, `analysed` is among them, under these premises.
     #[inline(always)]
     pub unsafe fn omp_locate(&self, given: usize, analysed: Wrapped, premises: Premises) -> Located {
-        let is_proven = self.proven && premises.in_bounds && analysed.is(given, premises.is_small);
+        let is_proven = self.proven & premises.in_bounds & analysed.is(given, premises.is_small);
         Located { given, is_proven, premises }
     }
 
@@ -202,47 +202,57 @@ pub struct Located {
     premises: Premises,
 }
 
-/// An index that a window takes.
+/// Elements that are indexed as a slice is.
+pub trait Elements<T> {
+    fn element(&self, index: usize) -> *mut T;
+    fn run(&self, range: impl IndexRange) -> *mut [T];
+}
+
+impl<T, K, const WRITABLE: bool> Elements<T> for Window<'_, T, K, WRITABLE> {
+    #[inline(always)]
+    #[track_caller]
+    fn element(&self, index: usize) -> *mut T {
+        self.unproven().element(index)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn run(&self, range: impl IndexRange) -> *mut [T] {
+        self.unproven().run(range)
+    }
+}
+
+/// An index that a slice takes.
 #[diagnostic::on_unimplemented(
     message = "a slice cannot be indexed by `{Self}`",
     label = "slice indices are `usize` or ranges of it"
 )]
-pub trait WindowIndex<T> {
-    type Output: ?Sized;
+pub trait RowIndex {
+    type Output<T>: ?Sized;
 
     #[doc(hidden)]
-    fn select<K, const WRITABLE: bool>(self, window: &Window<'_, T, K, WRITABLE>) -> *mut Self::Output;
+    fn select<T>(self, from: &impl Elements<T>) -> *mut Self::Output<T>;
 }
 
-impl<T> WindowIndex<T> for usize {
-    type Output = T;
+impl RowIndex for usize {
+    type Output<T> = T;
 
     #[inline(always)]
     #[track_caller]
-    fn select<K, const WRITABLE: bool>(self, window: &Window<'_, T, K, WRITABLE>) -> *mut T {
-        window.unproven().element(self)
-    }
-}
-
-impl<T> WindowIndex<T> for Located {
-    type Output = T;
-
-    #[inline(always)]
-    #[track_caller]
-    fn select<K, const WRITABLE: bool>(self, window: &Window<'_, T, K, WRITABLE>) -> *mut T {
-        if self.is_proven { self.premises.element(window.span.base) } else { window.span.element(self.given) }
+    fn select<T>(self, from: &impl Elements<T>) -> *mut T {
+        from.element(self)
     }
 }
 
 macro_rules! ranges {
     ($($range:ty),*) => {$(
-        impl<T> WindowIndex<T> for $range {
-            type Output = [T];
+        impl RowIndex for $range {
+            type Output<T> = [T];
 
             #[inline(always)]
             #[track_caller]
-            fn select<K, const WRITABLE: bool>(self, window: &Window<'_, T, K, WRITABLE>) -> *mut [T] {
-                window.unproven().run(self)
+            fn select<T>(self, from: &impl Elements<T>) -> *mut [T] {
+                from.run(self)
             }
         }
     )*};
@@ -256,21 +266,32 @@ ranges!(
     ops::RangeFull
 );
 
-impl<T, K, I: WindowIndex<T>, const WRITABLE: bool> Index<I> for Window<'_, T, K, WRITABLE> {
-    type Output = I::Output;
+impl<T, K, const WRITABLE: bool> Index<Located> for Window<'_, T, K, WRITABLE> {
+    type Output = T;
 
     #[inline(always)]
     #[track_caller]
-    fn index(&self, index: I) -> &I::Output {
+    fn index(&self, Located { given, is_proven, premises }: Located) -> &T {
+        // SAFETY: the proof or the check keeps it within the borrowed elements.
+        unsafe { &*if is_proven { premises.element(self.span.base) } else { self.span.element(given) } }
+    }
+}
+
+impl<T, K, I: RowIndex, const WRITABLE: bool> Index<I> for Window<'_, T, K, WRITABLE> {
+    type Output = I::Output<T>;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: I) -> &Self::Output {
         // SAFETY: `select` stays within the borrowed elements.
         unsafe { &*index.select(self) }
     }
 }
 
-impl<T, K, I: WindowIndex<T>> IndexMut<I> for Window<'_, T, K, true> {
+impl<T, K, I: RowIndex> IndexMut<I> for Window<'_, T, K, true> {
     #[inline(always)]
     #[track_caller]
-    fn index_mut(&mut self, index: I) -> &mut I::Output {
+    fn index_mut(&mut self, index: I) -> &mut Self::Output {
         // SAFETY: `select` stays within the elements, which are borrowed exclusively.
         unsafe { &mut *index.select(self) }
     }

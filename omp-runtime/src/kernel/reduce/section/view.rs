@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::ops::{self, Index, IndexMut, Range};
+use std::ops::{Index, IndexMut};
 
 use super::layout::{Layout, Owner};
 use super::log::Log;
@@ -15,8 +15,8 @@ use crate::exec::cpu::Place;
 use crate::exec::gpu::{self, Warp};
 use crate::kernel::argument::{Argument, Bits, Decoding};
 use crate::kernel::job::{Construct, body};
-use crate::kernel::view::window::{Marker, Span};
-use crate::types::{Plain, Section};
+use crate::kernel::view::window::{Elements, IndexRange, Marker, RowIndex, Span};
+use crate::types::Plain;
 
 /// All that is known of a reduction at compile time. Only the types of values that were given make one.
 pub trait Reduction<T> {
@@ -137,22 +137,6 @@ impl<T: Plain, R: Reduction<T>> Own<'_, T, R> {
         R::identity(unsafe { &*self.layout.originals().base.wrapping_add(index) })
     }
 
-    #[inline(always)]
-    #[track_caller]
-    fn element(&self, index: usize) -> *mut T {
-        self.common.element(index);
-        if self.whole.get().is_none() {
-            if let Some(value) = self.log.find(index) {
-                return value;
-            }
-            if !self.log.is_full() {
-                // SAFETY: it is not full.
-                return unsafe { self.log.push(index, self.identity(index)) };
-            }
-        }
-        self.whole_copy().base.wrapping_add(index)
-    }
-
     /// Empties a full log, if the body cannot tell that its elements start again.
     #[inline(always)]
     fn make_room(&mut self) {
@@ -248,65 +232,45 @@ impl<T: Plain, R: Reduction<T>> Drop for Own<'_, T, R> {
     }
 }
 
-/// An index that a reduction's section takes.
-#[diagnostic::on_unimplemented(
-    message = "a slice cannot be indexed by `{Self}`",
-    label = "slice indices are `usize` or ranges of it"
-)]
-pub trait OwnIndex<T: Plain> {
-    type Output: ?Sized;
-
-    #[doc(hidden)]
-    fn select<R: Reduction<T>>(self, own: &Own<'_, T, R>) -> *mut Self::Output;
-}
-
-impl<T: Plain> OwnIndex<T> for usize {
-    type Output = T;
+impl<T: Plain, R: Reduction<T>> Elements<T> for Own<'_, T, R> {
+    #[inline(always)]
+    #[track_caller]
+    fn element(&self, index: usize) -> *mut T {
+        self.common.element(index);
+        if self.whole.get().is_none() {
+            if let Some(value) = self.log.find(index) {
+                return value;
+            }
+            if !self.log.is_full() {
+                // SAFETY: it is not full.
+                return unsafe { self.log.push(index, self.identity(index)) };
+            }
+        }
+        self.whole_copy().base.wrapping_add(index)
+    }
 
     #[inline(always)]
     #[track_caller]
-    fn select<R: Reduction<T>>(self, own: &Own<'_, T, R>) -> *mut T {
-        own.element(self)
+    fn run(&self, range: impl IndexRange) -> *mut [T] {
+        self.whole_copy().run(range)
     }
 }
 
-macro_rules! ranges {
-    ($($range:ty),*) => {$(
-        impl<T: Plain> OwnIndex<T> for $range {
-            type Output = [T];
-
-            #[inline(always)]
-            #[track_caller]
-            fn select<R: Reduction<T>>(self, own: &Own<'_, T, R>) -> *mut [T] {
-                own.whole_copy().run(Section::new(self, 1).indices(own.len()))
-            }
-        }
-    )*};
-}
-ranges!(
-    Range<usize>,
-    ops::RangeInclusive<usize>,
-    ops::RangeFrom<usize>,
-    ops::RangeTo<usize>,
-    ops::RangeToInclusive<usize>,
-    ops::RangeFull
-);
-
-impl<T: Plain, R: Reduction<T>, I: OwnIndex<T>> Index<I> for Own<'_, T, R> {
-    type Output = I::Output;
+impl<T: Plain, R: Reduction<T>, I: RowIndex> Index<I> for Own<'_, T, R> {
+    type Output = I::Output<T>;
 
     #[inline(always)]
     #[track_caller]
-    fn index(&self, index: I) -> &I::Output {
+    fn index(&self, index: I) -> &Self::Output {
         // SAFETY: `select` gives the iteration's own elements, which only an exclusive borrow changes.
         unsafe { &*index.select(self) }
     }
 }
 
-impl<T: Plain, R: Reduction<T>, I: OwnIndex<T>> IndexMut<I> for Own<'_, T, R> {
+impl<T: Plain, R: Reduction<T>, I: RowIndex> IndexMut<I> for Own<'_, T, R> {
     #[inline(always)]
     #[track_caller]
-    fn index_mut(&mut self, index: I) -> &mut I::Output {
+    fn index_mut(&mut self, index: I) -> &mut Self::Output {
         self.make_room();
         // SAFETY: `select` gives the iteration's own elements.
         unsafe { &mut *index.select(self) }
