@@ -107,8 +107,8 @@ pub mod __private {
         };
         pub use crate::kernel::simd::{HasAnyHint as _, HasLanes as _, HasNoLanes as _, HasTrueHint as _};
         pub use crate::launch::hoisted::{
-            AreNotPlain as _, ArePlain as _, ArePrimitive as _, HasOwnLength as _, HasSealedLength as _,
-            IsNotPlain as _, IsPlain as _,
+            AreNotPlain as _, ArePlain as _, ArePrimitive as _, HasOnlyFields as _, HasOwnDeref as _,
+            HasOwnLength as _, HasSealedLength as _, IsNotPlain as _, IsPlain as _, IsPointer as _,
         };
         pub use crate::mapping::{ExclusiveAccess as _, Reborrow as _, SharedAccess as _};
         pub use crate::memory::variable::StaticAllocators as _;

@@ -165,6 +165,11 @@ impl<'a> Model<'a> {
             && a.bare().text() == b.bare().text()
     }
 
+    /// Whether it is a string, or a path that names no variable.
+    pub fn is_constant(&self, expr: &Expr) -> bool {
+        matches!(expr.bare().kind, Kind::Path(_) | Kind::Literal(syn::Lit::Str(_))) && self.variable(expr).is_none()
+    }
+
     /// Whether declarations show that it is a primitive number, so that no trait of the user's can act on it.
     pub fn is_number(&self, expr: &Expr) -> bool {
         let shows = |expr| self.variable(expr).map(|variable| self[variable].shows);

@@ -172,7 +172,7 @@ impl<'a, 'e> Checker<'a, 'e> {
         for statement in &block.statements {
             match statement {
                 Statement::Item(_, item) => self.scope.declare_item(item),
-                other if may_declare(other) => self.scope.declare_unseen(),
+                other if other.may_declare() => self.scope.declare_unseen(),
                 _ => {}
             }
         }
@@ -186,7 +186,7 @@ impl<'a, 'e> Checker<'a, 'e> {
         match statement {
             Statement::Let(local) => self.local(local),
             Statement::Item(_, item) => self.note_macro(item),
-            Statement::Expr(..) if may_declare(statement) => self.scope.declare_unseen(),
+            Statement::Expr(..) if statement.may_declare() => self.scope.declare_unseen(),
             Statement::Expr(..) => {}
         }
         self.statement = outer;
@@ -384,9 +384,4 @@ impl<'a, 'e> Checker<'a, 'e> {
         };
         in_block(statements) || all_within(statements).iter().any(in_expr)
     }
-}
-
-/// Whether it is a macro that could expand to `let`s or items.
-fn may_declare(statement: &Statement) -> bool {
-    matches!(statement.as_expr().map(|expr| &expr.kind), Some(Kind::Macro(it)) if it.standard_name().is_none())
 }

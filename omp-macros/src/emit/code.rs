@@ -64,7 +64,13 @@ impl<'a> Emitter<'a> {
             Kind::For(each) => self.serial_loop(expr, each),
             Kind::Macro(invocation) => {
                 let name = invocation.standard_name().filter(|_| self.trusted_macros.contains(&expr.id))?;
-                Some(print::invocation(self, quote_spanned!(name.span()=> ::core::#name), invocation))
+                let call = print::invocation(self, quote_spanned!(name.span()=> ::core::#name), invocation);
+                // The import is ambiguous if the name is another macro's. `std` and `core` each have a `panic`.
+                let import = if name == "panic" { quote!(::core::panic) } else { quote!(__omp::names::macros::*) };
+                let check = invocation.path.get_ident().map(
+                    |_| quote!(#[allow(unused_imports)] { use #import; #[allow(unused_imports)] use #name as _; }),
+                );
+                Some(quote_spanned!(near(name.span())=> ({ #check #call })))
             }
             Kind::Directive(..) => {
                 let construct = self.model.construct_at(expr)?;

@@ -13,7 +13,7 @@ use crate::check::{Construct, DataClauses, Sizes};
 use crate::parse::print::Print;
 use crate::parse::{Custom, Listed};
 use crate::plan::captures::{Captures, View};
-use crate::plan::hoist::{Evaluation, Evaluations};
+use crate::plan::hoist::Evaluations;
 use crate::plan::launch::Description;
 use crate::plan::privates::Privates;
 use crate::plan::region::{Region, Run};
@@ -84,8 +84,8 @@ impl<'a> Emitter<'a> {
         let body =
             self.substituting(sizes.into_iter().zip(names.iter().map(|name| quote!(#name))), |this| this.body(target));
         self.evaluations = outer;
-        let may_launch = evaluations.values().any(|evaluation| !matches!(evaluation, Evaluation::Read(_)));
-        let description = may_launch.then(|| self.description(target, &Description::default(), quote!(__OmpStatement)));
+        let description = (!evaluations.is_empty())
+            .then(|| self.description(target, &Description::default(), quote!(__OmpStatement)));
         let (site, returns) = (site_of(target), returns.into_iter());
         quote!(__omp::hoisted::run(#site, || #(-> #returns)* { #description #(let #names = #values;)* #body }))
     }
@@ -180,6 +180,7 @@ impl<'a> Emitter<'a> {
         let threads = threads.map_or(quote!(0), |limit| quote!(__omp::constant_threads((#limit) as i128)));
         let (site, function) = (site_of(construct), &self.name);
         quote! {
+            #[allow(dead_code)]
             struct #name;
             impl __omp::Construct for #name {
                 const DESCRIPTION: __omp::Description = __omp::Description {

@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
+use syn::Ident;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
@@ -11,22 +12,40 @@ use super::launch::num_threads;
 use super::loops::{chunk, item_names, own_axis, product, space_names};
 use super::privates::{Delivery, copies, iteration, partial, reducer};
 use super::proof::Symbols;
-use super::tokens::{all, chain, hidden, link, near, tag, variant};
+use super::tokens::{all, chain, hidden, link, near, relocated, tag, variant};
 use super::{Emitter, Storage};
 use crate::check::{Construct, Nest, Place};
 use crate::parse::Prefix;
 use crate::parse::print::{self, Print};
-use crate::parse::tree::{Expr, Kind, Statement, all_within};
+use crate::parse::tree::{Expr, Kind, all_within};
 use crate::plan::access::{Level, LoopSite};
 use crate::plan::captures::{Capture, Captures, View};
 use crate::plan::privates::Privates;
-use crate::plan::team::{Control, Declaration, Home, Parallel, Step};
+use crate::plan::team::{Control, Declaration, Home, Parallel, Reserved, Step};
 use crate::plan::uniform::TypeTest;
 
 /// The first thread runs `statements` for the team.
 fn once(statements: TokenStream) -> TokenStream {
     let team = hidden("team");
     quote!(#team.once(#[inline(always)] || { #statements }); #team.barrier();)
+}
+
+/// `statements`, in a form that does not compile if a macro among them declares one of the names.
+fn without_declaring(Reserved { variables, lasting, items }: &Reserved, statements: TokenStream) -> TokenStream {
+    let borrow = |name: &Ident| relocated(quote!(&#name), name.span());
+    let (borrows, lasting) = (hidden("borrows"), lasting.iter().map(|variable| borrow(variables[variable])));
+    // No `let mut` may hide a constant or a static, and an import of a name that a macro has hidden is ambiguous.
+    let variables = variables.values().map(|name| relocated(quote!(let mut #name = ();), name.span()));
+    let items = items.iter().map(|name| relocated(quote!(use #name as _;), name.span()));
+    quote! {
+        let #borrows;
+        {
+            #statements;
+            #[allow(unreachable_code)] { #borrows = (#(#lasting,)*); }
+            #[allow(unused, non_snake_case)] { #(#variables)* #(#items)* }
+        }
+        __omp::names::a_macro_must_not_declare_a_teams_variable_again(#borrows);
+    }
 }
 
 impl<'a> Emitter<'a> {
@@ -136,10 +155,13 @@ impl<'a> Emitter<'a> {
     /// A block of them.
     fn steps(&mut self, steps: &'a [Step<'a>]) -> TokenStream {
         let team = hidden("team");
-        let steps = steps.iter().enumerate().map(|(at, step)| match step {
+        let steps = steps.iter().map(|step| match step {
             Step::Barrier => quote!(#team.barrier();),
-            Step::Once(statements) => {
-                let run = statements.iter().map(|statement| self.first_threads(statement, &steps[at + 1..])).collect();
+            Step::Once(statements, reserved) => {
+                let mut run = statements.iter().map(|statement| self.statement(statement)).collect();
+                if let Some(reserved) = reserved {
+                    run = without_declaring(reserved, run);
+                }
                 once(without_return(all_within(statements.iter().copied()), run))
             }
             Step::AsWritten(statement) => self.statement(statement),
@@ -154,22 +176,6 @@ impl<'a> Emitter<'a> {
             }
         });
         quote!({ #(#steps)* })
-    }
-
-    /// A statement that only the first thread runs, so that what it declares is lost to the `later` steps.
-    fn first_threads(&mut self, statement: &Statement, later: &[Step<'a>]) -> TokenStream {
-        // The others reach the macro as expressions, which it cannot declare.
-        let is_named =
-            |it| !self.storage.contains_key(it) && self.kernels.iter().all(|kernel| !kernel.construct.is_outer(*it));
-        let variables = Step::redeclarable(statement, later, self.model);
-        let names: Vec<_> = variables.iter().filter(|(it, _)| is_named(it)).map(|(_, name)| name).collect();
-        let addresses: Vec<_> = (0..names.len()).map(|index| hidden(format_args!("address_{index}"))).collect();
-        let statement = self.statement(statement);
-        quote! {
-            #(let #addresses = &raw const #names;)*
-            #statement
-            #(__omp::names::require_same(#addresses, &raw const #names);)*
-        }
     }
 
     fn control(&mut self, control: &'a Control<'a>) -> TokenStream {

@@ -208,6 +208,11 @@ impl Statement {
         pair.into_iter().flatten()
     }
 
+    /// Whether it is a macro that could expand to `let`s or items.
+    pub fn may_declare(&self) -> bool {
+        matches!(self.as_expr().map(|expr| &expr.kind), Some(Kind::Macro(it)) if it.standard_name().is_none())
+    }
+
     /// Whether a `cfg` may remove it.
     pub fn is_conditional(&self) -> bool {
         match self {

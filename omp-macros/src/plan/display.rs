@@ -101,7 +101,9 @@ impl<'a> Outline<'a> {
             Run::Hoisted(evaluations) => {
                 self.line("has its statements run by the host");
                 let describe = |evaluation: &Evaluation| match evaluation {
-                    Evaluation::Read(name) => format!("a read of {name}"),
+                    Evaluation::Read(name, _) => format!("a read of {name}"),
+                    Evaluation::Constant(constant) => format!("the constant {}", constant.text()),
+                    Evaluation::Comparison => "a comparison unless of primitives".to_owned(),
                     Evaluation::Operation(family) => format!("an operation unless on {family:?}"),
                     Evaluation::Length(_) => "a length unless of a row".to_owned(),
                     Evaluation::Call => "a call".to_owned(),
@@ -169,7 +171,7 @@ impl<'a> Outline<'a> {
         let text = |statement: &&Statement| joined(statement.expressions().map(|expr| expr.text()), " ");
         match step {
             Step::Barrier => self.line("a barrier"),
-            Step::Once(statements) => self.list("in its first thread:", statements.iter().map(text)),
+            Step::Once(statements, _) => self.list("in its first thread:", statements.iter().map(text)),
             Step::AsWritten(_) => self.line("an item or closure, as it is written"),
             Step::Declare(_, Declaration { variables, home, .. }) => {
                 let heading = match home {

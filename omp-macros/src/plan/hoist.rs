@@ -7,18 +7,24 @@
 use std::collections::HashMap;
 
 use quote::ToTokens;
+use syn::{Pat, PatIdent};
 
 use super::arithmetic::{Family, Ingredient, ingredients, of_borrow};
 use super::mapping::{Mapping, Transfer, Treatment};
 use super::privates;
-use crate::check::{Body, Construct, Model, Role, VariableId};
+use crate::check::{Body, Construct, Model, Place, Role, VariableId};
 use crate::parse::tree::{Expr, Id, Kind, Let, Opening, Statement};
 use crate::parse::words::has_word;
 
 /// How the host evaluates a part of a region's statement.
 pub enum Evaluation<'a> {
-    /// A place with this name, which may be newer on the device.
-    Read(String),
+    /// A place with this name, which may be newer on the device. With the places that its fields are in, any of
+    /// which may have a `Deref` for the device to run.
+    Read(String, Vec<(Place, Transfer<'a>)>),
+    /// A variable that holds this constant, which a device can make for itself.
+    Constant(&'a Expr),
+    /// `assert_eq!` or `assert_ne!`, whose comparison is an operation.
+    Comparison,
     /// An operator, a method or a compound assignment: here if its operands are primitives, and else on the device.
     Operation(Family),
     /// `len` or `is_empty`: here of a row, and else on the device.
@@ -39,6 +45,8 @@ pub struct Hoist<'a, 'm> {
     needs_host: bool,
     /// Whether the present value may be made by calls and struct literals.
     may_construct: bool,
+    /// The variables that are constants by another name.
+    constants: HashMap<VariableId, &'a Expr>,
 }
 
 impl<'a, 'm> Hoist<'a, 'm> {
@@ -47,8 +55,9 @@ impl<'a, 'm> Hoist<'a, 'm> {
         let model = mapping.model;
         let launches = || model.constructs_in(target).iter().filter(|inner| inner.role == Role::Launch);
         let needs_host = launches().any(|launch| privates::needs_device_memory(launch, model));
+        let (evaluations, constants) = Default::default();
         let mut this =
-            Self { model, mapping, evaluations: HashMap::new(), launches: 0, needs_host, may_construct: needs_host };
+            Self { model, mapping, evaluations, launches: 0, needs_host, may_construct: needs_host, constants };
         launches().next().filter(|_| target.clauses.privates.is_empty())?;
         match target.body {
             Body::Construct(inner) => this.launch(&model[inner]),
@@ -58,6 +67,8 @@ impl<'a, 'm> Hoist<'a, 'm> {
     }
 
     fn statements(&mut self, statements: &'a [Statement]) -> Option<()> {
+        // An item may give a constant's name another meaning.
+        self.constants.retain(|_, _| !statements.iter().any(|it| matches!(it, Statement::Item(..))));
         statements.iter().try_for_each(|statement| match statement {
             Statement::Let(local) if local.otherwise.is_some() || local.allocate.is_some() => None,
             Statement::Let(local) if has_word(local.pattern.syntax.to_token_stream(), &["ref"]) => None,
@@ -71,6 +82,13 @@ impl<'a, 'm> Hoist<'a, 'm> {
                     matches!(self.model.declared(&local.pattern), all @ [_, ..] if all.iter().all(is_reduced));
                 let outcome = local.value.iter().try_for_each(|value| self.value(value));
                 self.may_construct = self.needs_host;
+                if let (Pat::Ident(PatIdent { mutability: None, .. }), &[only], Some(value)) =
+                    (&local.pattern.syntax, self.model.declared(&local.pattern), &local.value)
+                    && self.model.is_constant(value)
+                    && local.attributes.is_empty()
+                {
+                    self.constants.insert(only, value);
+                }
                 outcome
             }
             Statement::Item(..) => Some(()),
@@ -122,7 +140,13 @@ impl<'a, 'm> Hoist<'a, 'm> {
                 if invocation.standard_name().is_some_and(|name| name != "matches")
                     && !invocation.has_unread_tokens() =>
             {
-                invocation.expressions().into_iter().try_for_each(|argument| self.value(argument))
+                let (name, arguments) = (invocation.standard_name()?.to_string(), invocation.expressions());
+                if let ([left, right, ..], true) = (&arguments[..], name.ends_with("_eq") || name.ends_with("_ne"))
+                    && !(self.model.is_number(left) && self.model.is_number(right))
+                {
+                    self.evaluations.insert(expr.id, Evaluation::Comparison);
+                }
+                arguments.into_iter().try_for_each(|argument| self.value(argument))
             }
             _ => self.value(expr),
         }
@@ -205,7 +229,7 @@ impl<'a, 'm> Hoist<'a, 'm> {
     }
 
     /// Whether the host has not all of it.
-    fn is_apart(&self, place: &crate::check::Place) -> bool {
+    fn is_apart(&self, place: &Place) -> bool {
         self.mapping.treatment(place) == Treatment::OnDevice || self.mapping.section(place).is_some()
     }
 
@@ -235,7 +259,13 @@ impl<'a, 'm> Hoist<'a, 'm> {
             return None;
         }
         if !is_variable || self.mapping.treatment(&place) == Treatment::Mapped {
-            self.evaluations.insert(leaf.id, Evaluation::Read(place.to_string()));
+            let depth = if self.model.place(leaf).is_some() { place.members.len() } else { 0 };
+            let owners = (0..depth).map(|len| Place { members: place.members[..len].to_vec(), ..place.root() });
+            let owners = owners.filter_map(|owner| Some((self.mapping.transfer(&owner, true, false).ok()?, owner)));
+            let owners = owners.map(|(transfer, owner)| (owner, transfer)).collect();
+            self.evaluations.insert(leaf.id, Evaluation::Read(place.to_string(), owners));
+        } else if let Some(constant) = self.constants.get(&place.variable) {
+            self.evaluations.insert(leaf.id, Evaluation::Constant(constant));
         }
         Some(())
     }

@@ -3,7 +3,7 @@
 //! What has an effect runs on the first thread. Each step ends with the threads in step, so none
 //! needs a barrier before it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use quote::ToTokens;
 use syn::{Error, Ident, Label, Pat, Result, Type};
@@ -14,14 +14,14 @@ use super::mapping::Mapping;
 use super::privates::Privates;
 use super::{Lowering, Planner};
 use crate::check::jumps::exits;
-use crate::check::{Body, Construct, Form, Holds, Loop, Model, Role, VariableId};
-use crate::parse::tree::{Expr, Kind, Let, Opening, Pattern, Statement, all_within};
+use crate::check::{Body, Construct, Form, Holds, Loop, Role, VariableId};
+use crate::parse::tree::{Expr, Kind, Let, Opening, Part, Pattern, Statement, all_within};
 use crate::parse::words::mentions;
 
 pub enum Step<'a> {
     Barrier,
     /// The first thread runs them, before a barrier.
-    Once(Vec<&'a Statement>),
+    Once(Vec<&'a Statement>, Option<Reserved<'a>>),
     /// An item, or a closure, of which each thread has its own.
     AsWritten(&'a Statement),
     Declare(&'a Statement, Declaration<'a>),
@@ -75,22 +75,26 @@ pub struct Parallel<'a> {
     pub per_thread: Vec<VariableId>,
 }
 
+/// The names that a macro among the first thread's statements must not declare, since only those would see that.
+#[derive(Default)]
+pub struct Reserved<'a> {
+    /// The variables that the block's other steps use.
+    pub variables: BTreeMap<VariableId, &'a Ident>,
+    /// Those of them that were declared before the statements, and are used after them.
+    pub lasting: BTreeSet<VariableId>,
+    /// The constants and functions that the other steps use.
+    pub items: BTreeSet<&'a Ident>,
+}
+
 impl<'a> Step<'a> {
-    /// The variables that `statement`, if it is a macro, could hide from the `later` steps with a `let` or an item.
-    pub fn redeclarable(statement: &Statement, later: &[Self], model: &Model) -> BTreeMap<VariableId, &'a Ident> {
-        match statement {
-            Statement::Expr(Expr { kind: Kind::Macro(it), .. }, Some(_)) if it.standard_name().is_none() => {}
-            _ => return BTreeMap::new(),
-        }
-        let statements = later.iter().flat_map(|step| match step {
-            Self::Once(statements) => statements.clone(),
+    fn statements(&self) -> Vec<&'a Statement> {
+        match self {
+            Self::Once(statements, _) => statements.clone(),
             Self::AsWritten(statement) | Self::Declare(statement, _) | Self::Control(Some(statement), _) => {
                 vec![*statement]
             }
             Self::Barrier | Self::Control(None, _) => Vec::new(),
-        });
-        let named = all_within(statements).into_iter().filter_map(|it| model.variable(it).zip(it.as_name()));
-        named.filter(|&(variable, _)| variable < model.horizon(statement)).collect()
+        }
     }
 }
 
@@ -156,11 +160,11 @@ impl<'a> Team<'a, '_, '_> {
                 Statement::Expr(expr, _) if self.is_collective(statement) => {
                     self.control(expr).map(|control| vec![Step::Control(Some(statement), control)])
                 }
-                Statement::Expr(..) if let Some(Step::Once(earlier)) = steps.last_mut() => {
+                Statement::Expr(..) if let Some(Step::Once(earlier, _)) = steps.last_mut() => {
                     earlier.push(statement);
                     continue;
                 }
-                Statement::Expr(..) => Ok(vec![Step::Once(vec![statement])]),
+                Statement::Expr(..) => Ok(vec![Step::Once(vec![statement], None)]),
             };
             for step in self.planner.errors.keep(next).into_iter().flatten() {
                 // One barrier serves all the arrays that are filled in a row.
@@ -168,7 +172,7 @@ impl<'a> Team<'a, '_, '_> {
                     Step::Declare(_, Declaration { home: Home::Filled { .. }, .. }) => (true, false),
                     Step::Declare(_, Declaration { home: Home::PerThread | Home::Registers, .. })
                     | Step::AsWritten(_) => (false, false),
-                    Step::Declare(..) | Step::Barrier | Step::Once(_) | Step::Control(..) => (false, true),
+                    Step::Declare(..) | Step::Barrier | Step::Once(..) | Step::Control(..) => (false, true),
                 };
                 steps.extend((is_filling && may_read).then_some(Step::Barrier));
                 is_filling = fills || (is_filling && !may_read);
@@ -176,7 +180,49 @@ impl<'a> Team<'a, '_, '_> {
             }
         }
         steps.extend(is_filling.then_some(Step::Barrier));
+        for at in 0..steps.len() {
+            if let (names @ Some(_), Step::Once(_, reserved)) = (self.reserved(&steps, at), &mut steps[at]) {
+                *reserved = names;
+            }
+        }
         steps
+    }
+
+    /// `None` unless the step at `at` has a macro that could declare something.
+    fn reserved(&self, steps: &[Step<'a>], at: usize) -> Option<Reserved<'a>> {
+        let (model, mut reserved) = (self.planner.model, Reserved::default());
+        let horizon = model.horizon(steps[at].statements().into_iter().find(|it| it.may_declare())?);
+        let may_be_generic = |name: &Ident| match self.planner.function.generic_constants {
+            Some(generics) => generics.contains(name) || name.to_string().len() == 1,
+            None => name.to_string().len() == 1 || name == "Self",
+        };
+        for (other, step) in steps.iter().enumerate().filter(|&(other, _)| other != at) {
+            let exprs = all_within(step.statements());
+            let has_own_items = exprs.iter().flat_map(|expr| expr.parts()).any(|part| {
+                matches!(part, Part::Block(block)
+                    if block.statements.iter().any(|it| it.may_declare() || matches!(it, Statement::Item(..))))
+            });
+            let unread: HashSet<_> = exprs
+                .iter()
+                .filter(|expr| matches!(&expr.kind, Kind::Macro(it) if it.standard_name().is_none()))
+                .flat_map(|expr| expr.all().into_iter().map(|part| part.id))
+                .collect();
+            for (expr, name) in exprs.iter().filter_map(|&expr| Some((expr, expr.as_name()?))) {
+                match model.variable(expr) {
+                    Some(variable) if variable < horizon && name != "self" => {
+                        reserved.variables.insert(variable, name);
+                        reserved
+                            .lasting
+                            .extend((other > at && self.in_registers.contains(&variable)).then_some(variable));
+                    }
+                    None if !has_own_items && !unread.contains(&expr.id) && !may_be_generic(name) => {
+                        reserved.items.insert(name);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Some(reserved)
     }
 
     fn declarations(&mut self, statement: &'a Statement, local: &'a Let) -> Result<Vec<Step<'a>>> {

@@ -2,7 +2,9 @@
 //!
 //! The host does only the language's own arithmetic. What turns out to be the user's code gets a kernel.
 
+use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::base::error::{Site, resume_region_panic};
@@ -10,42 +12,98 @@ use crate::exec::geometry::Limits;
 use crate::kernel::argument::Bits;
 use crate::kernel::construct::serial::{Serial, require_plain_result};
 use crate::kernel::job::Construct;
-use crate::kernel::probe::family::Member;
+use crate::kernel::probe::family::{Member, Primitives};
 use crate::kernel::probe::{Probe, Sealed, answers};
 use crate::kernel::view::whole::{Variable, mode};
 use crate::launch::Launch;
 use crate::mapping::{Item, Region};
-use crate::types::{Map, Plain, Scalar};
+use crate::types::{Map, Plain};
 
 /// A panic in the statements is the region's.
 #[inline(always)]
 pub fn run<R: Map>(site: &'static Site, statements: impl FnOnce() -> R) -> R {
+    /// It is not generic, so that the statements are not optimised again in each layer of `catch_unwind`.
+    fn guarded(site: &'static Site, statements: &mut dyn FnMut()) {
+        panic::catch_unwind(AssertUnwindSafe(statements)).unwrap_or_else(|payload| resume_region_panic(payload, site));
+    }
     const { require_plain_result::<R>() };
-    panic::catch_unwind(AssertUnwindSafe(statements)).unwrap_or_else(|payload| resume_region_panic(payload, site))
+    let (mut statements, mut value) = (Some(statements), None);
+    guarded(site, &mut || value = statements.take().map(|statements| statements()));
+    value.expect("they have not panicked")
 }
 
-/// A chain of operands, and the family whose operation the first must have. Constants that cannot cross
-/// stay on the host too; a borrow, whose data may be newer on the device, does not compile there.
-pub struct Operands<Family, Chain>(PhantomData<(Family, Chain)>);
+/// A constant among operands. It need not cross, since a device can make it again.
+#[derive(Clone, Copy)]
+pub struct Constant<F>(pub F);
+
+impl<Family, T: Member<Family>, F: Fn() -> T> Member<Family> for Constant<F> {}
+
+/// A chain of operands, the family whose operation the first must have, and the result. What cannot cross
+/// stays on the host; a borrow, whose data may be newer on the device, does not compile there.
+pub struct Operands<Family, Chain, R>(PhantomData<(Family, Chain, R)>);
 
 #[inline(always)]
-pub fn operands<Family, Chain>(_: Family, _: &Chain) -> Operands<Family, Chain> {
+pub fn operation<Chain, R, F: Fn(Chain) -> R>(_: &Chain, operation: F) -> F {
+    operation
+}
+
+#[inline(always)]
+pub fn operands<Family, Chain, R>(_: Family, _: &Chain, _: &impl FnOnce(Chain) -> R) -> Operands<Family, Chain, R> {
     Operands(PhantomData)
 }
 
 pub trait Scalars {}
 impl Scalars for () {}
-impl<First: Scalar, Rest: Scalars> Scalars for (First, Rest) {}
+impl<First: Member<Primitives>, Rest: Scalars> Scalars for (First, Rest) {}
+
+/// Operands that a kernel can be given bit for bit.
+pub trait Crossing: Copy {}
+impl Crossing for () {}
+impl<First: Plain, Rest: Crossing> Crossing for (First, Rest) {}
+impl<F: Copy, Rest: Crossing> Crossing for (Constant<F>, Rest) {}
+
+/// A variable or a field, and what is read of a field of it.
+pub struct Owner<T: ?Sized, R>(PhantomData<R>, PhantomData<T>);
+
+#[inline(always)]
+pub fn owner<T: ?Sized, R>(_: &T, _: impl Fn(&T) -> R) -> Owner<T, R> {
+    Owner(PhantomData, PhantomData)
+}
+
+/// A pointer whose `Deref` is the language's own.
+pub trait Pointer {}
+impl<T: ?Sized> Pointer for &T {}
+impl<T: ?Sized> Pointer for &mut T {}
+impl<T: ?Sized> Pointer for Box<T> {}
+
+/// An operand of `assert_eq!` or `assert_ne!`, with whether the device has found it equal to the other.
+pub struct Compared<T>(pub T, pub bool);
+
+impl<T, U> PartialEq<Compared<U>> for Compared<T> {
+    fn eq(&self, _: &Compared<U>) -> bool {
+        self.1
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Compared<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
 
 answers! {
     IsPlain for [T: Plain] Probe<'_, T> { fn omp_reading(&self) -> FromDevice { FromDevice } }
     IsNotPlain for [T: ?Sized] &Probe<'_, T> { fn omp_reading(&self) -> FromHost { FromHost } }
 
-    ArePrimitive for [F, First: Member<F>, Rest: Scalars] &Operands<F, (First, Rest)> {
+    ArePrimitive for [F, First: Member<F>, Rest: Scalars, R] &Operands<F, (First, Rest), R> {
         fn omp_evaluator(&self) -> OnHost { OnHost }
     }
-    ArePlain for [F, Chain: Plain] &&Operands<F, Chain> { fn omp_evaluator(&self) -> OnDevice { OnDevice } }
-    AreNotPlain for [F, Chain] Operands<F, Chain> { fn omp_evaluator(&self) -> OnHost { OnHost } }
+    ArePlain for [F, Chain: Crossing, R: Map] &&Operands<F, Chain, R> { fn omp_evaluator(&self) -> OnDevice { OnDevice } }
+    AreNotPlain for [F, Chain, R] Operands<F, Chain, R> { fn omp_evaluator(&self) -> OnHost { OnHost } }
+
+    IsPointer for [T: Pointer, R] &Owner<T, R> { fn omp_follower(&self) -> OnHost { OnHost } }
+    HasOwnDeref for [T: Deref + Map, R: Plain] &&Owner<T, R> { fn omp_follower(&self) -> OnDevice { OnDevice } }
+    HasOnlyFields for [T: ?Sized, R] Owner<T, R> { fn omp_follower(&self) -> OnHost { OnHost } }
 
     HasSealedLength for [T: Sealed + ?Sized] Probe<'_, T> { fn omp_inspector(&self) -> OnHost { OnHost } }
     HasOwnLength for [T: ?Sized] &Probe<'_, T> { fn omp_inspector(&self) -> OnDevice { OnDevice } }
@@ -95,11 +153,23 @@ impl OnHost {
     ) -> R {
         method(place)
     }
+
+    #[inline(always)]
+    pub fn follow<M, C, T: ?Sized, R>(
+        self,
+        region: &mut Region,
+        _: C,
+        _: (&T, Item),
+        _: impl Fn(&T) -> R,
+        on_host: impl FnOnce(&mut Region) -> R,
+    ) -> R {
+        on_host(region)
+    }
 }
 
 impl OnDevice {
     #[track_caller]
-    pub fn apply<C: Construct, Chain: Plain, R: Map>(
+    pub fn apply<C: Construct, Chain: Crossing, R: Map>(
         self,
         region: &mut Region,
         construct: C,
@@ -120,5 +190,18 @@ impl OnDevice {
         let mut launch = Launch::new(region);
         let variable = launch.read::<M, { mode::READ }, T>(place, item);
         launch.run(Serial::new(construct, Limits::NONE, variable, move |it: Variable<T, _>| method(&it)))
+    }
+
+    /// Reads a field that a `Deref` of the user's may lead to.
+    #[track_caller]
+    pub fn follow<M, C: Construct, T: Map<M>, R: Map>(
+        self,
+        region: &mut Region,
+        construct: C,
+        owner: (&T, Item),
+        field: impl Fn(&T) -> R + Copy,
+        _: impl FnOnce(&mut Region) -> R,
+    ) -> R {
+        self.inspect(region, construct, owner, field)
     }
 }

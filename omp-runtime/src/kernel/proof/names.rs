@@ -16,15 +16,16 @@ impl<const VARIABLE: usize> Witnesses<VARIABLE> for Witness<VARIABLE> {}
 #[inline(always)]
 pub fn confirm<const VARIABLE: usize>(_: &(impl Witnesses<VARIABLE> + ?Sized)) {}
 
-/// Stops a team if a macro has declared one of its variables again, for one thread alone.
-#[inline(always)]
-#[track_caller]
-pub fn require_same<T: ?Sized, U: ?Sized>(before: *const T, after: *const U) {
-    assert!(
-        std::ptr::addr_eq(before, after),
-        "a macro declares a team's variable again, which the directive cannot see; write the `let` in the region"
-    );
+/// The language's macros that the analysis relies on.
+pub mod macros {
+    pub use core::{
+        assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, matches, unreachable,
+    };
 }
+
+/// Needs a borrow to outlive the block that made it, as one of a variable that a macro has declared there does not.
+#[inline(always)]
+pub fn a_macro_must_not_declare_a_teams_variable_again<Borrows>(_: Borrows) {}
 
 /// The value of statements that a closure runs for their function, so that a macro's `return` does not compile.
 pub struct NoReturnFromAConstruct;

@@ -219,26 +219,50 @@ fn an_item_cannot_hide_the_runtime() {
 }
 
 #[test]
-fn a_macro_cannot_declare_a_teams_variable_for_one_thread() {
-    macro_rules! double {
-        ($name:ident) => {
-            #[allow(unused_variables)]
-            let $name = $name * 2;
-        };
+fn the_users_comparisons_and_derefs_run_on_the_device() {
+    #[derive(Clone, Copy, Debug, Plain)]
+    struct Wrapper([Inner; 2]);
+    #[derive(Clone, Copy, Debug, Plain)]
+    struct Inner {
+        on_host: u32,
     }
-    #[target]
-    fn fill(y: &mut [usize]) {
-        #[omp(teams distribute)]
-        for team in 0..2_usize {
-            let k = team + 1;
-            double!(k);
-            #[omp(parallel for)]
-            for j in 0..2 {
-                y[team * 2 + j] = k;
-            }
+    impl std::ops::Deref for Wrapper {
+        type Target = Inner;
+
+        fn deref(&self) -> &Inner {
+            &self.0[usize::from(omp::is_initial_device())]
         }
     }
-    assert_fails(ErrorKind::Panic, &["declares a team's variable again"], || fill(&mut [0; 4]));
+    impl PartialEq<u32> for Wrapper {
+        fn eq(&self, on_host: &u32) -> bool {
+            self.on_host == *on_host
+        }
+    }
+    /// It is not `Plain`.
+    struct Name(#[expect(dead_code)] &'static str);
+    impl std::ops::Not for Name {
+        type Output = u32;
+
+        fn not(self) -> u32 {
+            omp::is_initial_device().into()
+        }
+    }
+    const NAME: Name = Name("");
+    #[target]
+    fn run(y: &mut [[u32; 2]], wrapper: Wrapper, on_host: u32) {
+        assert_eq!(wrapper, on_host);
+        let name = NAME;
+        let seen = [wrapper.on_host, !name];
+        #[omp(teams distribute parallel for)]
+        for i in 0..1 {
+            y[i] = seen;
+        }
+    }
+    let on_host = u32::from(omp::get_default_device() == omp::get_initial_device());
+    let (mut y, wrapper) = ([[9; 2]], Wrapper([0, 1].map(|on_host| Inner { on_host })));
+    run(&mut y, wrapper, on_host);
+    assert_eq!(y, [[on_host; 2]]);
+    assert_fails(ErrorKind::Panic, &["left == right", "right: 2"], || run(&mut y, wrapper, 2));
 }
 
 #[test]

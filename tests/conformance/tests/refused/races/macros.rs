@@ -119,4 +119,51 @@ fn an_item_that_only_one_thread_would_see(y: &mut [usize]) {
     }
 }
 
+#[target]
+fn a_let_that_only_one_thread_would_see(y: &mut [usize]) {
+    #[omp(teams distribute)]
+    for team in 0..2_usize {
+        let k = team + 1;
+        halve!(k);
+        #[omp(parallel for)]
+        for j in 0..2 {
+            y[team * 2 + j] = k;
+        }
+    }
+}
+
+macro_rules! declare {
+    ($($item:item)*) => { $($item)* };
+}
+
+const WIDTH: usize = 2;
+
+#[target]
+#[allow(non_upper_case_globals)]
+fn a_static_and_a_constant_that_only_one_thread_would_see(y: &mut [usize], n: usize) {
+    #[omp(teams distribute)]
+    for team in 0..2_usize {
+        #[omp(parallel for)]
+        for j in 0..2 {
+            y[team * 2 + j] = n + WIDTH;
+        }
+        declare!(static n: usize = 0; const WIDTH: usize = 3;);
+    }
+}
+
+macro_rules! debug_assert_ne {
+    ($place:expr, $value:expr) => {
+        $place = $value
+    };
+}
+
+#[target]
+fn a_macro_that_is_named_like_the_languages(y: &mut [usize]) {
+    #[omp(teams distribute parallel for)]
+    for i in 0..y.len() {
+        y[i] = 0;
+        debug_assert_ne!(y[i], 1);
+    }
+}
+
 fn main() {}
