@@ -76,7 +76,7 @@ pub use cust;
 pub use exec::cpu::statics::Declared;
 pub use exec::sync::Lock;
 pub use kernel::PerThread;
-pub use mapping::{DeviceBuffer, DeviceSlice, DeviceSliceMut, HostView, Resident};
+pub use mapping::{DeviceBuffer, DeviceSlice, DeviceSliceMut, HostView, Resident, ResidentError};
 pub use memory::routines::*;
 pub use memory::{Access, AllocError, AllocTrait, Allocator, Buffer, Fallback, MemorySpace, Partition, SyncHint};
 pub use omp_macros::{Plain, declare_mapper, declare_target, offload, omp, target};

@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Ident, Pat};
 
-use super::tokens::{in_place_of, near};
+use super::tokens::{hidden, in_place_of, near};
 use super::{Emitter, Storage};
 use crate::check::{Body, Construct, Heap, Item, Origin, Place, VariableId};
 use crate::parse::print::{self, Print};
@@ -104,7 +104,9 @@ impl<'a> Emitter<'a> {
             self.storage.insert(declared[0], Storage::At(quote_spanned!(near(name.span())=> *#name)));
         }
         let (declaration, requirement) = (print::declaration(self, local, pattern, value), self.requirement_of(local));
-        quote!(#requirement #lints #declaration)
+        let entered = declared.iter().filter(|variable| local.value.is_some() && self.plan.entered.contains(variable));
+        let (scope, names) = (hidden("scope"), entered.map(|&variable| &self.model[variable].name));
+        quote!(#requirement #lints #declaration #(let #scope = __omp::VariableScope::of(&raw const #names);)*)
     }
 
     pub(super) fn is_on_heap(&self, local: &Let) -> bool {

@@ -23,7 +23,7 @@ pub mod tasks;
 pub mod team;
 pub mod uniform;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use launch::Launch;
 use lists::{Entry, List};
@@ -34,7 +34,7 @@ use tasks::{Guard, GuardSite};
 use team::{Parallel, Step};
 use uniform::TypeTest;
 
-use crate::check::{Construct, ConstructId, Form, Item, Model, Role};
+use crate::check::{Construct, ConstructId, Form, Item, Model, Role, VariableId};
 use crate::errors::Errors;
 use crate::parse::Operator;
 use crate::parse::tree::{Id, Statement};
@@ -49,6 +49,8 @@ pub struct Plan<'a> {
     pub guards: HashMap<GuardSite, Guard<'a>>,
     /// What a directive that waits for tasks writes then.
     pub waits: HashMap<ConstructId, Vec<List<'a>>>,
+    /// The variables whose own bytes `enter data` may map, so that their scopes must end that.
+    pub entered: BTreeSet<VariableId>,
 }
 
 pub type Lowerings<'a> = BTreeMap<ConstructId, Lowering<'a>>;
@@ -130,6 +132,10 @@ impl<'a> Planner<'a, '_> {
                 Lowering::Data(entries, enter, Guard::new(vec![exit], model))
             }
             (Form::EnterData | Form::ExitData | Form::Update, _) => {
+                let variables = entries.iter().map(|entry| entry.place.variable);
+                let is_entered =
+                    |&variable: &VariableId| construct.form == Form::EnterData && !model[variable].is_reference();
+                self.plan.entered.extend(variables.filter(is_entered));
                 let list = List::whole(&entries, model);
                 Lowering::Move(entries, list)
             }

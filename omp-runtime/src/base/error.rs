@@ -74,11 +74,12 @@ struct Details {
     cause: String,
     site: Option<&'static Site>,
     variable: Option<&'static str>,
+    others: Vec<Error>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, cause: cause.into(), site: None, variable: None }))
+        Self(Box::new(Details { kind, cause: cause.into(), site: None, variable: None, others: Vec::new() }))
     }
 
     /// A panic in a region, with its place if that is known.
@@ -96,6 +97,16 @@ impl Error {
     pub(crate) fn at(mut self, site: &'static Site) -> Self {
         self.0.site.get_or_insert(site);
         self
+    }
+
+    pub(crate) fn along_with(mut self, others: impl Iterator<Item = Self>) -> Self {
+        self.0.others.extend(others);
+        self
+    }
+
+    /// The failures of later tasks that the same wait has found, oldest first. The message names the first few.
+    pub fn others(&self) -> &[Self] {
+        &self.0.others
     }
 
     /// The class of the failure.
@@ -125,6 +136,8 @@ impl Error {
     }
 }
 
+const MOST_SHOWN: usize = 15;
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(site) = self.0.site {
@@ -133,7 +146,10 @@ impl fmt::Display for Error {
         if let Some(variable) = self.0.variable {
             write!(f, "`{variable}`: ")?;
         }
-        f.write_str(&self.0.cause)
+        f.write_str(&self.0.cause)?;
+        let (shown, rest) = self.others().split_at(self.others().len().min(MOST_SHOWN));
+        shown.iter().try_for_each(|other| write!(f, "\nalso {other}"))?;
+        if rest.is_empty() { Ok(()) } else { write!(f, "\nand {} more", rest.len()) }
     }
 }
 

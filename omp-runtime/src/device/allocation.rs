@@ -1,5 +1,7 @@
 //! Device memory with an owner.
 
+use std::ops::Range;
+
 use super::Device;
 use crate::base::error::Result;
 
@@ -13,6 +15,10 @@ pub(crate) struct Allocation {
 impl Allocation {
     pub fn new(device: &'static dyn Device, bytes: usize) -> Result<Self> {
         Ok(Self { device, address: device.allocate(bytes)?, bytes })
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.address..self.address + self.bytes
     }
 }
 

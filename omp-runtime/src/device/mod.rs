@@ -31,15 +31,15 @@ pub(crate) struct Transfer {
     pub host: *mut u8,
     pub device: usize,
     pub bytes: usize,
-    /// How many bytes of padding follow on the device, which an upload may overwrite.
-    pub slack: usize,
-    /// Tells the device allocations of one list apart. A driver refuses a copy across two, even if they adjoin.
-    pub allocation: usize,
+    /// How many bytes of padding precede it on the device, which an upload may overwrite.
+    pub lead: u32,
+    /// For its maker's own use.
+    pub tag: u32,
 }
 
 impl Transfer {
     pub fn new(host: *const u8, device: usize, bytes: usize) -> Self {
-        Self { host: host.cast_mut(), device, bytes, slack: 0, allocation: 0 }
+        Self { host: host.cast_mut(), device, bytes, lead: 0, tag: 0 }
     }
 
     pub fn on_host(&self) -> Range<usize> {
@@ -83,7 +83,8 @@ pub(crate) trait Device: Send + Sync {
     ///
     /// # Safety
     ///
-    /// Each range is valid on both sides, and nothing else uses its destination meanwhile.
+    /// Each range is valid on both sides, and nothing else uses its destination meanwhile. On the device all lie
+    /// in one allocation.
     unsafe fn upload(&self, transfers: &[Transfer]) -> Result<()>;
 
     /// # Safety

@@ -40,14 +40,15 @@ impl Launch<Captures<'_>> {
             let output = (bytes > 0).then(|| Allocation::new(device, bytes)).transpose()?;
             let (geometry, mut parameters) = (Geometry::new(job.work(), settings()?)?, Parameters::EMPTY);
             device.gpu().map_or(Ok(()), DeviceHeap::provide)?;
-            self.0.region.claim_statics()?;
+            let (region, held) = self.0.hold_for_kernel()?;
             // SAFETY: the parameters are the job's, which still has the borrows of all that was shared.
             unsafe {
                 Parameters::encode(&raw mut parameters, job.arguments());
                 let (name, kernels) = (J::Construct::DESCRIPTION.name, KernelIds::of(&job));
-                let (exposed, turns) = (&self.0.region.exposed.borrow().clone(), self.0.region.turns);
+                let (exposed, turns) = (&region.exposed.borrow().clone(), region.turns);
                 let launch = GpuLaunch { name, kernels, parameters: &mut parameters, geometry, exposed, turns };
                 stream.run(launch, output.as_ref().map_or(ALIGN, |output| output.address))?;
+                drop(held);
                 self.0.finish()?;
             }
             Ok(output)

@@ -185,8 +185,10 @@ impl<'r> Launch<Captures<'r>> {
         if route.gpu_stream().is_some() {
             route.stop_deferring().or_raise(region.site);
         }
-        region.claim_statics().or_raise(region.site);
+        let site = region.site;
+        let (region, held) = self.0.hold_for_kernel().or_raise(site);
         let output = run::run(region, &job);
+        drop(held);
         // SAFETY: `job` still holds the borrows of all that was shared.
         unsafe { self.0.finish() }.or_raise(self.0.region.site);
         output

@@ -1,28 +1,29 @@
 //! The device storage of the variables that one launch uses.
 
-use std::mem::MaybeUninit;
+use std::mem::{self, MaybeUninit};
 use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::block::{Block, InUse};
-use super::copies::{self, Copies};
-use super::environment::{Absent, Presence, require_absent_allowed};
+use super::atomics::AtomicChanges;
+use super::block::Block;
+use super::construct_blocks::{ConstructBlocks, Origin};
+use super::copies::Copies;
 use super::image::Image;
 use super::list::Leaves;
+use super::lookup::{Entry, Extent, Found, Lookup};
+use super::packing::Packing;
 use super::region::Region;
-use super::table::{Blocks, Found, Lookup, Table};
+use super::storage::Storage;
 use super::trace;
 use super::walk::Walk;
 use crate::base::error::Result;
 use crate::base::requirement::Requirement;
-use crate::device::Allocation;
 use crate::device::Usage;
 use crate::task::{Wait, pending};
-use crate::types::{ALIGN, Element, Map, Motion, Repr};
-use crate::types::{Clause, Leaf};
+use crate::types::{ALIGN, Clause, Element, Leaf, Map, Motion, Repr};
 
 /// How a variable that a launch uses gets its device storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,16 +74,30 @@ pub struct Captures<'r> {
     pub(crate) region: &'r mut Region,
     // Images may point into storage, so they are dropped first.
     images: Vec<(Image, Item, bool)>,
-    copied: Blocks,
+    /// The blocks that were made for this launch.
+    copied: ConstructBlocks,
     returning: Copies,
-    held: SmallVec<[InUse; 8]>,
-    private: Vec<Allocation>,
+    uses: SmallVec<[Use; 8]>,
+}
+
+/// Device memory that the kernel gets.
+struct Use {
+    storage: Arc<Storage>,
+    name: &'static str,
+    range: Range<usize>,
+    usage: Usage,
 }
 
 impl<'r> Captures<'r> {
+    #[inline]
     pub(crate) fn new(region: &'r mut Region) -> Self {
-        let (images, private, held) = Default::default();
-        Self { region, images, copied: Blocks::default(), returning: Copies::default(), held, private }
+        Self {
+            region,
+            images: Vec::new(),
+            copied: ConstructBlocks::default(),
+            returning: Copies::default(),
+            uses: SmallVec::new(),
+        }
     }
 
     /// Gives the launch `run`. Unless `whole`, it is enough that one part is present.
@@ -140,19 +155,22 @@ impl<'r> Captures<'r> {
         }
         let (leaves, mut image) = loop {
             let (mut leaves, mut image) = (Leaves::new(), Image::default());
+            image.is_for_own_memory = !in_place;
             let mut walk = Walk::new(&mut leaves, Some(&mut image), item.clause, access.writable);
             // SAFETY: the caller's promise.
             unsafe { walk.elements::<T, M>(run) };
             walk.finish()?;
             // Atomic fields that were read before the region's turn may be stale by then.
             let copies_atomics = T::SHAPE.atomics && item.rule != Rule::Private && image.returns_atomics();
-            if !(copies_atomics && self.region.take_turn()) {
+            if !(copies_atomics && self.region.atomics_turn.take()) {
                 break (leaves, image);
             }
         };
-        // SAFETY: the caller's promise.
-        let places = unsafe { self.place(&leaves, item.rule, Access { whole: true, ..access }) }?;
-        let addresses: SmallVec<[usize; 8]> = places.iter().map(|(address, _)| *address).collect();
+        let mut addresses = SmallVec::<[usize; 8]>::with_capacity(leaves.len());
+        // SAFETY: the leaves lie in `run`, or behind its pointers.
+        unsafe {
+            self.place(&leaves, item.rule, Access { whole: true, ..access }, |(address, _)| addresses.push(address))
+        }?;
         let inline = access.inline as usize;
         image.translate_functions(self.region.environment)?;
         // SAFETY: the value was just visited, and these are its leaves.
@@ -188,122 +206,125 @@ impl<'r> Captures<'r> {
     /// # Safety
     ///
     /// As for [`add`](Self::add).
-    unsafe fn place(&mut self, leaves: &[Leaf], rule: Rule, access: Access) -> Result<SmallVec<[Placed; 8]>> {
-        if rule == Rule::Private {
-            // SAFETY: the caller's promise.
-            return leaves.iter().map(|leaf| unsafe { self.copy_privately(leaf) }).collect();
+    unsafe fn place_one(&mut self, leaf: &Leaf, rule: Rule, access: Access) -> Result<Placed> {
+        let mut place = (leaf.element.align, 0..0);
+        // If the mapper has left this field out, it holds its default: no elements.
+        let is_left_out = rule == Rule::Mapped && !access.whole && !access.in_struct && self.is_nowhere(leaf)?;
+        if !is_left_out {
+            // SAFETY: the contract is the same.
+            unsafe { self.place(slice::from_ref(leaf), rule, access, |placed| place = placed) }?;
         }
-        let environment = self.region.environment.expect("only private items are copied on the host");
-        let mut blocks: SmallVec<[Option<Block>; 8]> = SmallVec::with_capacity(leaves.len());
-        let mut absent = Absent::new();
-        let state = environment.lock();
-        for leaf in leaves {
-            let block = self.find(leaf, rule, access, &state.table)?;
-            if block.is_none() {
-                // The mapper has left this field out, so it holds its default: no elements.
-                if rule == Rule::Mapped && !access.whole && !access.in_struct {
-                    return Ok(SmallVec::from_elem((leaf.element.align, 0..0), 1));
-                }
-                absent.push(require_absent_allowed(leaf)?);
-            }
-            blocks.push(block.cloned());
-        }
-        drop(state);
-
-        if absent.iter().any(|leaf| leaf.is_atomic()) {
-            self.region.take_turn();
-        }
-        let (mut new, mut copies) = Default::default();
-        environment.allocate(&mut absent, self.region.site, &mut new, &mut copies)?;
-        // SAFETY: the caller's promise; nothing else has these blocks.
-        unsafe { copies.fill(self.region.route()) }?;
-        let mut places = SmallVec::with_capacity(leaves.len());
-        for (leaf, block) in leaves.iter().zip(&blocks) {
-            let block = match block {
-                Some(block) => block,
-                None => {
-                    let block = &new.holding(leaf)?.expect("it was just allocated").block;
-                    if leaf.clause.motion.from {
-                        self.returning.push(leaf, block);
-                    }
-                    block
-                }
-            };
-            places.push(self.take_up(leaf, block, access)?);
-        }
-        self.copied.add(new.into_blocks(), ());
-        Ok(places)
+        Ok(place)
     }
 
-    /// [`place`](Self::place) for one leaf, which is quicker if that is present.
+    fn is_nowhere(&self, leaf: &Leaf) -> Result<bool> {
+        let Some(environment) = self.region.environment else { return Ok(false) };
+        Ok(self.own_block(leaf, Extent::AnyPart).is_none() && environment.block_for(leaf, Extent::AnyPart)?.is_none())
+    }
+
+    /// Tells `placed` where each leaf is on the device, in their order.
     ///
     /// # Safety
     ///
     /// As for [`add`](Self::add).
-    unsafe fn place_one(&mut self, leaf: &Leaf, rule: Rule, access: Access) -> Result<Placed> {
-        if let Some(environment) = self.region.environment.filter(|_| rule != Rule::Private) {
-            let block = self.find(leaf, rule, access, &environment.lock().table)?.cloned();
-            if let Some(block) = block {
-                return self.take_up(leaf, &block, access);
-            }
-        }
-        // SAFETY: the caller's promise.
-        unsafe { self.place(slice::from_ref(leaf), rule, access) }.map(|mut places| places.remove(0))
-    }
-
-    /// The block for `leaf`: the construct's, this launch's, or the device's.
-    fn find<'a>(
-        &'a self,
-        leaf: &Leaf,
+    unsafe fn place(
+        &mut self,
+        leaves: &[Leaf],
         rule: Rule,
         access: Access,
-        table: &'a Table<Presence>,
-    ) -> Result<Option<&'a Block>> {
-        let here = match self.region.blocks.find(&leaf.range()) {
-            Found::Within(entry) => Some(&entry.block),
-            Found::Partly(entry) if rule == Rule::Mapped && !access.whole => Some(&entry.block),
-            _ => None,
-        };
-        Ok(match (here, self.copied.find(&leaf.range())) {
-            (Some(block), _) => Some(block.admit(leaf).map(|()| block)?),
-            (None, Found::Within(entry)) => Some(entry.block.admit(leaf).map(|()| &entry.block)?),
-            (None, _) => {
-                let entry = if access.whole { table.holding(leaf)? } else { table.touching(leaf)? };
-                entry.map(|entry| &entry.block).inspect(|block| trace::present(leaf, block))
+        mut placed: impl FnMut(Placed),
+    ) -> Result<()> {
+        let extent = if access.whole { Extent::Whole } else { Extent::AnyPart };
+        // A section that a clause has mapped stands for its array.
+        let mapped = if rule == Rule::Mapped { extent } else { Extent::Whole };
+        let mut acquired = ConstructBlocks::default();
+        // SAFETY: the leaves are borrowed.
+        unsafe {
+            if rule == Rule::Private {
+                self.copy_privately(leaves, &mut acquired)?;
+            } else {
+                let others: Leaves =
+                    leaves.iter().filter(|leaf| self.own_block(leaf, mapped).is_none()).copied().collect();
+                if !others.is_empty() {
+                    self.region.acquire(&others, extent, &mut acquired)?;
+                }
             }
-        })
+        }
+        for leaf in leaves {
+            let own = self.own_block(leaf, mapped).filter(|_| rule != Rule::Private);
+            let block = match own {
+                Some(block) => block.admit(leaf).map(|()| block.clone())?,
+                None => {
+                    let Entry { block, state } = acquired.entry_for(leaf, extent)?.expect("it was just acquired");
+                    if *state != Origin::Present && rule != Rule::Private && leaf.clause.motion.from {
+                        self.returning.push(leaf, block);
+                    }
+                    block.clone()
+                }
+            };
+            placed(self.take_up(leaf, block, rule, access));
+        }
+        if rule != Rule::Private {
+            self.copied.adopt_new(&mut acquired);
+        }
+        Ok(())
+    }
+
+    /// The construct's block for the `mapped` extent of `leaf`, or this launch's for all of it.
+    #[inline]
+    fn own_block(&self, leaf: &Leaf, mapped: Extent) -> Option<&Block> {
+        match (self.region.blocks.find(&leaf.range()), self.copied.find(&leaf.range())) {
+            (Found::Within(entry), _) => Some(&entry.block),
+            (Found::Partly(entry), _) if mapped == Extent::AnyPart => Some(&entry.block),
+            (_, Found::Within(entry)) => Some(&entry.block),
+            _ => None,
+        }
     }
 
     /// Keeps `block` for the kernel.
-    fn take_up(&mut self, leaf: &Leaf, block: &Block, access: Access) -> Result<Placed> {
-        if !self.held.last().is_some_and(|last| Arc::ptr_eq(InUse::rwlock(last), &block.storage)) {
-            self.held.push(block.hold()?);
-        }
-        trace::argument(leaf, block);
-        block.watch.iter().for_each(|watch| watch.kernel_use(leaf, self.region.site));
-        if access.writable {
-            self.region.mark_written(block);
-        }
-        let start = leaf.host.addr();
-        let present = block.host.start.saturating_sub(start)..leaf.bytes.min(block.host.end - start);
+    #[inline]
+    fn take_up(&mut self, leaf: &Leaf, block: Block, rule: Rule, access: Access) -> Placed {
         let usage = if access.writable || leaf.is_atomic() { Usage::Write } else { Usage::Read };
-        self.region
-            .route()
-            .claim(block.translate(start + present.start)..block.translate(start + present.end), usage)?;
-        Ok((block.translate(start), present))
+        if rule != Rule::Private {
+            trace::argument(leaf, &block);
+            block.check_use(leaf, self.region.site);
+            if usage == Usage::Write {
+                self.region.note_write(&block);
+            }
+        }
+        let (start, address) = (leaf.host.addr(), block.translate(leaf.host.addr()));
+        let present = block.host.start.saturating_sub(start)..leaf.bytes.min(block.host.end - start);
+        let range = address.wrapping_add(present.start)..address.wrapping_add(present.end);
+        self.uses.push(Use { storage: block.storage, name: leaf.clause.name, range, usage });
+        (address, present)
     }
 
     /// # Safety
     ///
-    /// The leaf is borrowed.
-    unsafe fn copy_privately(&mut self, leaf: &Leaf) -> Result<Placed> {
-        let device = self.region.device;
-        let allocation = Allocation::new(device, leaf.bytes)?;
-        let address = allocation.address;
-        self.private.push(allocation);
-        // SAFETY: the caller's promise, and the allocation has the leaf's size.
-        unsafe { copies::upload_leaf(self.region.route(), leaf, address) }?;
-        Ok((address, 0..leaf.bytes))
+    /// The leaves are borrowed.
+    unsafe fn copy_privately(&mut self, leaves: &[Leaf], blocks: &mut ConstructBlocks) -> Result<()> {
+        let leaves: Leaves =
+            leaves.iter().map(|leaf| Leaf { clause: Clause::new(leaf.clause.name, Motion::TO), ..*leaf }).collect();
+        let mut leaves: SmallVec<[_; 8]> = leaves.iter().collect();
+        let packing = Packing { device: self.region.device, linked: &[], is_watched: false };
+        let copies =
+            packing.allocate(&mut leaves, self.region.site)?.distribute(|block| blocks.push(block, Origin::Copied))?;
+        // SAFETY: the leaves are borrowed.
+        unsafe { copies.fill(self.region.route()) }
+    }
+
+    /// Orders the kernel after all conflicting work on its data. Uploads stay away until the result is dropped, when the
+    /// kernel has ended or is queued.
+    pub(crate) fn hold_for_kernel(&mut self) -> Result<(&Region, impl Sized)> {
+        self.uses.sort_unstable_by_key(|it| it.storage.serial);
+        let mut held = SmallVec::<[_; 8]>::new();
+        for uses in self.uses.chunk_by(|a, b| Arc::ptr_eq(&a.storage, &b.storage)) {
+            held.push(uses[0].storage.hold(uses[0].name)?);
+        }
+        let route = self.region.route();
+        self.uses.iter().try_for_each(|it| route.claim(it.range.clone(), it.usage))?;
+        self.region.claim_statics()?;
+        Ok((self.region, held))
     }
 
     /// Copies back what the kernel, which has ended well or is deferred, could change.
@@ -325,15 +346,16 @@ impl<'r> Captures<'r> {
                 }
             }
         }
+        let mut changes = AtomicChanges::default();
         for (image, item, _) in &mut self.images {
             image.fetch().map_err(|error| error.about(item.clause.name))?;
+            image.list_atomic_changes(&mut changes);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: all is still borrowed, and only what may be written was listed.
         unsafe {
-            self.returning.download(self.region.route())?;
+            mem::take(&mut self.returning).download(self.region.route(), changes)?;
             self.images.drain(..).for_each(|(mut image, ..)| image.deliver());
         }
-        self.held.clear();
         Ok(())
     }
 }

@@ -8,10 +8,11 @@ use std::{ptr, slice, thread};
 use parking_lot::Mutex;
 
 use super::block::Block;
-use super::environment::{Count, Environment};
+use super::counts::Count;
+use super::environment::Environment;
 use crate::base::error::Site;
 use crate::device::FILL;
-use crate::types::{Leaf, Motion, Repr};
+use crate::types::{Clause, Leaf, Motion, Repr};
 
 /// Runs of the fill byte that are shorter than this are too likely to be data.
 const SURELY_UNWRITTEN: usize = 4;
@@ -20,10 +21,12 @@ fn report(severity: &str, site: &Site, name: &str, finding: &str) {
     eprintln!("omp check: {severity}: {site}: `{name}`: {finding}");
 }
 
-pub(crate) struct Watch {
-    block: Block,
+/// The record of one block.
+pub(super) struct Watch {
+    device: Range<usize>,
     /// How the block was first mapped. Storage that was only allocated is scratch.
-    motion: Motion,
+    clause: Clause,
+    site: &'static Site,
     seen: Mutex<Seen>,
 }
 
@@ -35,15 +38,16 @@ struct Seen {
 }
 
 impl Watch {
-    pub fn new(block: Block, motion: Motion) -> Self {
-        let bytes = block.host.len();
+    pub fn new(device: Range<usize>, clause: Clause, site: &'static Site) -> Self {
+        let bytes = device.len();
         let seen = Seen { host: vec![0; bytes], device: vec![FILL; bytes], transferred: vec![false; bytes] };
-        Self { block, motion, seen: Mutex::new(seen) }
+        Self { device, clause, site, seen: Mutex::new(seen) }
     }
 
-    /// The part of `leaf` in the block: its offsets, the host's bytes, and the device's.
-    fn sides(&self, leaf: &Leaf) -> (Range<usize>, Vec<u8>, &[u8]) {
-        let Range { start, end } = self.block.host;
+    /// The part in the block of the leaf that starts at the device's `address`: its offsets, the host's bytes, and the device's.
+    fn sides(&self, leaf: &Leaf, address: usize) -> (Range<usize>, Vec<u8>, &[u8]) {
+        let start = leaf.host.addr().wrapping_add(self.device.start.wrapping_sub(address));
+        let end = start + self.device.len();
         let range = leaf.host.addr().max(start) - start..leaf.range().end.min(end) - start;
         let mut words = vec![0_u64; range.len().div_ceil(8)];
         // SAFETY: a leaf is borrowed while the runtime works on it, and the words have room for it.
@@ -56,11 +60,11 @@ impl Watch {
 
     fn device_bytes(&self) -> &[u8] {
         // SAFETY: the emulated device's memory is the host's, and the block keeps it alive.
-        unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(self.block.device), self.block.host.len()) }
+        unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(self.device.start), self.device.len()) }
     }
 
-    pub fn upload(&self, leaf: &Leaf, site: &Site) {
-        let (range, host, device) = self.sides(leaf);
+    pub fn upload(&self, leaf: &Leaf, address: usize, site: &Site) {
+        let (range, host, device) = self.sides(leaf, address);
         let mut seen = self.seen.lock();
         if host == device && seen.transferred[range.start] && leaf.bytes > leaf.element.size {
             report("warning", site, leaf.clause.name, "the copy to the device changes nothing");
@@ -68,8 +72,8 @@ impl Watch {
         seen.record(range, &host);
     }
 
-    pub fn download(&self, leaf: &Leaf, site: &Site) {
-        let (range, host, device) = self.sides(leaf);
+    pub fn download(&self, leaf: &Leaf, address: usize, site: &Site) {
+        let (range, host, device) = self.sides(leaf, address);
         let mut seen = self.seen.lock();
         let unit = leaf.element.size.max(SURELY_UNWRITTEN);
         let unwritten = (device.chunks_exact(unit).zip(seen.transferred[range.clone()].chunks(unit)))
@@ -85,14 +89,14 @@ impl Watch {
         seen.record(range, device);
     }
 
-    pub fn kernel_use(&self, leaf: &Leaf, site: &Site) {
-        let (range, host, device) = self.sides(leaf);
+    pub fn kernel_use(&self, leaf: &Leaf, address: usize, site: &Site) {
+        let (range, host, device) = self.sides(leaf, address);
         let mut seen = self.seen.lock();
         // Padding may change whenever the host stores a value.
         let comparable = leaf.element.repr != Repr::SomeBits || leaf.element.align == 1;
         let changed = |offset: &usize| seen.transferred[*offset] && seen.host[*offset] != host[offset - range.start];
         if let Some(offset) = range.clone().find(changed).filter(|_| comparable) {
-            let index = (self.block.host.start + offset - leaf.host.addr()) / leaf.element.size;
+            let index = (self.device.start + offset).wrapping_sub(address) / leaf.element.size;
             let finding = format!(
                 "the region uses stale data: the host changed element {index} after the last transfer; \
                     `target update to` it"
@@ -114,12 +118,17 @@ impl Seen {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if self.motion != Motion::ALLOC && self.seen.lock().device != self.device_bytes() && !thread::panicking() {
+        if self.clause.motion != Motion::ALLOC && self.seen.lock().device != self.device_bytes() && !thread::panicking()
+        {
             let finding = "the device's results are dropped without being copied back; \
                 map it `tofrom`, or `alloc` if it is scratch";
-            report("warning", self.block.site, self.block.name, finding);
+            report("warning", self.site, self.clause.name, finding);
         }
     }
+}
+
+pub(super) fn report_unmatched_entry(block: &Block) {
+    report("error", block.storage.site, block.label().name, "it is still mapped at exit, or when its memory is freed");
 }
 
 pub(super) fn report_live_mappings_at_exit() {
@@ -127,7 +136,7 @@ pub(super) fn report_live_mappings_at_exit() {
         for environment in Environment::all() {
             let state = environment.lock();
             for entry in state.table.entries().filter(|entry| matches!(entry.state.count, Count::Finite(_))) {
-                report("error", entry.block.site, entry.block.name, "it is still mapped at exit");
+                report_unmatched_entry(&entry.block);
             }
         }
     }

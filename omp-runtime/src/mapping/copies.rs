@@ -1,52 +1,73 @@
 //! The copies between leaves and their blocks.
 
+use std::ptr;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use super::block::{Block, Storage};
-use super::check::Watch;
-use super::route::Route;
+use super::atomics::AtomicChanges;
+use super::block::Block;
+use super::storage::Storage;
 use crate::base::error::Result;
 use crate::base::trace::Interval;
 use crate::device::{Transfer, Usage};
-use crate::task::pending;
-use crate::types::{Leaf, Static};
+use crate::task::{Route, pending};
+use crate::types::{Clause, Element, Leaf, Static};
 
-const LONG_RUN: usize = 1000;
+/// How far back a new copy looks for its like.
+const RECENT: usize = 8;
 
 /// Copies that one directive has decided on, to be made once the table is unlocked.
 #[derive(Default)]
-pub(crate) struct Copies {
-    pieces: SmallVec<[Piece; 1]>,
-    /// Neighbouring pieces mostly share one.
-    sources: SmallVec<[Source; 1]>,
+pub(super) struct Copies {
+    batches: SmallVec<[Batch; 2]>,
+    /// What each transfer's tag stands for.
+    items: SmallVec<[(&'static Element, Clause); 2]>,
 }
 
-struct Piece {
-    leaf: Leaf,
-    device: usize,
-    slack: u32,
-    source: u32,
+/// Copies that a device can be given at once.
+struct Batch {
+    storage: Arc<Storage>,
+    /// The host may touch atomics only atomically, so they go through a buffer.
+    is_atomic: bool,
+    transfers: SmallVec<[Transfer; 1]>,
 }
 
-struct Source {
-    storage: Arc<RwLock<Storage>>,
-    watch: Option<Arc<Watch>>,
+impl Batch {
+    /// Atomics come first, so that a conflict over them leaves all else as it was.
+    fn order(&self) -> (bool, u64) {
+        (!self.is_atomic, self.storage.serial)
+    }
+
+    /// The transfers, with their host sides at their own offsets in `buffer`.
+    fn through(&self, buffer: &mut [u64]) -> Vec<Transfer> {
+        let start = buffer.as_mut_ptr().cast::<u8>();
+        let moved = |it: &Transfer| Transfer { host: start.wrapping_add(it.device - self.storage.device.start), ..*it };
+        self.transfers.iter().map(moved).collect()
+    }
 }
 
 impl Copies {
     /// Adds the part of `leaf` that lies in `block`.
+    #[inline]
     pub fn push(&mut self, leaf: &Leaf, block: &Block) {
-        let is_known = |last: &Source| Arc::ptr_eq(&last.storage, &block.storage) && block.watch.is_none();
-        if !self.sources.last().is_some_and(is_known) {
-            self.sources.push(Source { storage: Arc::clone(&block.storage), watch: block.watch.clone() });
+        let is_item =
+            |(element, clause): &(&Element, Clause)| ptr::eq(*element, leaf.element) && clause.is(&leaf.clause);
+        let tag = recent(&self.items, is_item).unwrap_or_else(|| {
+            self.items.push((leaf.element, leaf.clause));
+            self.items.len() - 1
+        });
+        let (Leaf { host, bytes, .. }, is_atomic) = (leaf.clipped(&block.host), leaf.is_atomic());
+        let lead = if host.addr() == block.host.start { block.lead } else { 0 };
+        let transfer = Transfer { host, device: block.translate(host.addr()), bytes, lead, tag: tag as u32 };
+        match recent(&self.batches, |it| Arc::ptr_eq(&it.storage, &block.storage) && it.is_atomic == is_atomic) {
+            Some(index) => self.batches[index].transfers.push(transfer),
+            None => self.batches.push(Batch {
+                storage: Arc::clone(&block.storage),
+                is_atomic,
+                transfers: smallvec![transfer],
+            }),
         }
-        let leaf = leaf.clipped(&block.host);
-        let slack = if leaf.range().end == block.host.end { block.slack as u32 } else { 0 };
-        let source = self.sources.len() as u32 - 1;
-        self.pieces.push(Piece { leaf, device: block.translate(leaf.host.addr()), slack, source });
     }
 
     /// Uploads to storage that no other thread can use yet.
@@ -54,122 +75,148 @@ impl Copies {
     /// # Safety
     ///
     /// The leaves are still borrowed.
-    pub unsafe fn fill(&mut self, route: Route<'_>) -> Result<()> {
+    #[inline]
+    pub unsafe fn fill(mut self, route: Route<'_>) -> Result<()> {
         self.sort();
-        // SAFETY: the caller's promise.
-        unsafe { self.send(&self.pieces, route) }
+        // SAFETY: the leaves are borrowed, and the storage is this thread's alone.
+        self.batches.iter().try_for_each(|batch| unsafe { self.send(batch, route) })
     }
 
     /// Uploads to storage that kernels of other threads may be using, after them.
     ///
     /// # Safety
     ///
-    /// The leaves are still borrowed, and this thread holds none of the storage.
-    pub unsafe fn upload(&mut self, route: Route<'_>) -> Result<()> {
+    /// The leaves are still borrowed.
+    #[inline]
+    pub unsafe fn upload(mut self, route: Route<'_>) -> Result<()> {
         self.sort();
-        self.by_storage().try_for_each(|(storage, pieces)| {
-            let _exclusive = storage.write();
-            // SAFETY: the caller's promise, and the lock.
-            unsafe { self.send(pieces, route) }
+        self.batches.iter().try_for_each(|batch| {
+            let _exclusive = batch.storage.hold_exclusively();
+            // SAFETY: the leaves are borrowed, and the lock keeps others from the storage.
+            unsafe { self.send(batch, route) }
         })
     }
 
+    /// Downloads, and commits `changes` with those of its own atomics.
+    ///
     /// # Safety
     ///
-    /// The leaves are still borrowed, and may be written.
-    pub unsafe fn download(&mut self, route: Route<'_>) -> Result<()> {
+    /// The leaves, those of `changes` too, are still borrowed, and may be written.
+    #[inline]
+    pub unsafe fn download(mut self, route: Route<'_>, mut changes: AtomicChanges) -> Result<()> {
         self.sort();
-        self.by_storage().try_for_each(|(storage, pieces)| {
-            let (name, shared) = (pieces[0].leaf.clause.name, storage.read_recursive());
-            shared.require_filled(name)?;
-            let leaves = || pieces.iter().map(|piece| &piece.leaf);
-            // Other threads see atomics at once, and the check compares with what the host holds.
-            if route.task.is_some() && (leaves().any(Leaf::is_atomic) || self.watched(pieces).next().is_some()) {
-                route.stop_deferring()?;
-            }
-            // A static is only known to be read by every kernel, though one may change it.
-            for piece in pieces.iter().filter(|_| shared.is_foreign()) {
-                route.claim(piece.device..piece.device + piece.leaf.bytes, Usage::Write)?;
-            }
-            let is_static = |leaf: &Leaf| shared.is_foreign() && Static::is_writable(leaf.host.addr());
-            self.watched(pieces).for_each(|(watch, leaf)| watch.download(leaf, route.site));
-            let mut staged = Vec::new();
-            // SAFETY: the caller's promise, and the lock.
-            unsafe {
-                route
-                    .download(&mut self.transfers(pieces, &mut staged), leaves(), is_static)
-                    .map_err(|error| error.about(name))?;
-                for (leaf, stage) in staged {
-                    leaf.element.repr.copy(stage.as_ptr().cast(), leaf.host, leaf.bytes);
-                }
-            }
-            Ok(())
-        })
-    }
-
-    /// Brings the pieces of each storage together, unless they come in long runs anyway.
-    fn sort(&mut self) {
-        if self.pieces.len() < LONG_RUN * self.sources.len() {
-            self.pieces.sort_unstable_by_key(|piece| piece.device);
+        let (atomic, plain) = self.batches.split_at(self.batches.partition_point(|batch| batch.is_atomic));
+        // SAFETY: the leaves are borrowed as these need.
+        unsafe {
+            atomic.iter().try_for_each(|batch| self.receive_atomics(batch, route, &mut changes))?;
+            changes.commit()?;
+            plain.iter().try_for_each(|batch| self.receive(batch, &batch.transfers, route))
         }
     }
 
-    fn by_storage(&self) -> impl Iterator<Item = (&RwLock<Storage>, &[Piece])> {
-        let storage = |piece: &Piece| &*self.sources[piece.source as usize].storage;
-        self.pieces.chunk_by(move |a, b| std::ptr::eq(storage(a), storage(b))).map(move |run| (storage(&run[0]), run))
+    /// Leaves one batch for each storage and kind, in order of device address.
+    #[inline]
+    fn sort(&mut self) {
+        if self.batches.len() > 1 {
+            self.batches.sort_unstable_by_key(Batch::order);
+            self.batches.dedup_by(|later, earlier| {
+                let is_same = later.order() == earlier.order();
+                if is_same {
+                    earlier.transfers.append(&mut later.transfers);
+                }
+                is_same
+            });
+        }
+        self.batches.iter_mut().for_each(|batch| batch.transfers.sort_unstable_by_key(|transfer| transfer.device));
     }
 
-    /// Atomics go through a buffer in `staged`, since the host may touch them only atomically.
-    fn transfers<'a>(&self, pieces: &'a [Piece], staged: &mut Vec<(&'a Leaf, Vec<u64>)>) -> SmallVec<[Transfer; 2]> {
-        Interval::name_next_copy(pieces.iter().map(|piece| piece.leaf.clause.name));
-        let transfer = |Piece { leaf, device, slack, source }: &'a Piece| {
-            let mut host = leaf.host;
-            if leaf.is_atomic() {
-                let mut stage = vec![0_u64; leaf.bytes.div_ceil(8)];
-                host = stage.as_mut_ptr().cast();
-                staged.push((leaf, stage));
-            }
-            let allocation = self.sources.get(*source as usize).map_or(0, |source| Arc::as_ptr(&source.storage).addr());
-            Transfer { host, device: *device, bytes: leaf.bytes, slack: *slack as usize, allocation }
-        };
-        pieces.iter().map(transfer).collect()
+    fn leaf(&self, transfer: &Transfer) -> Leaf {
+        let (element, clause) = self.items[transfer.tag as usize];
+        Leaf { host: transfer.host, bytes: transfer.bytes, element, clause }
     }
 
-    fn watched<'a>(&'a self, pieces: &'a [Piece]) -> impl Iterator<Item = (&'a Watch, &'a Leaf)> {
-        pieces
-            .iter()
-            .filter_map(|piece| Some((self.sources.get(piece.source as usize)?.watch.as_deref()?, &piece.leaf)))
+    /// Each with its device address.
+    fn leaves(&self, batch: &Batch) -> impl Iterator<Item = (Leaf, usize)> {
+        batch.transfers.iter().map(|transfer| (self.leaf(transfer), transfer.device))
     }
 
     /// # Safety
     ///
     /// The leaves are still borrowed, and nothing else uses the storage.
-    unsafe fn send(&self, pieces: &[Piece], route: Route<'_>) -> Result<()> {
-        let Some(first) = pieces.first() else { return Ok(()) };
-        self.watched(pieces).for_each(|(watch, leaf)| watch.upload(leaf, route.site));
-        let mut staged = Vec::new();
-        let transfers = self.transfers(pieces, &mut staged);
-        // SAFETY: the caller's promise.
-        unsafe {
-            for (leaf, stage) in &mut staged {
-                leaf.element.repr.copy(leaf.host, stage.as_mut_ptr().cast(), leaf.bytes);
-            }
-            let forward = |piece: &Piece| route.forward(&piece.leaf, piece.device);
-            let sent = route
-                .upload(&transfers)
-                .and_then(|()| pieces.iter().take_while(|_| pending::any()).try_for_each(forward));
-            sent.map_err(|error| error.about(first.leaf.clause.name))
+    unsafe fn send(&self, batch: &Batch, route: Route<'_>) -> Result<()> {
+        if let Some(watch) = &batch.storage.watch {
+            self.leaves(batch).for_each(|(leaf, address)| watch.upload(&leaf, address, route.site));
         }
+        Interval::name_next_copy(self.leaves(batch).map(|(leaf, _)| leaf.clause.name));
+        // SAFETY: each transfer leads from a borrowed leaf, or from its place in the storage's buffer, to its block.
+        let sent = unsafe {
+            if batch.is_atomic {
+                let mut last = batch.storage.last_atomics();
+                let buffered = batch.through(&mut last);
+                for ((leaf, _), transfer) in self.leaves(batch).zip(&buffered) {
+                    leaf.element.repr.copy(leaf.host, transfer.host, leaf.bytes);
+                }
+                route.upload(&buffered)
+            } else {
+                let mut overlaid = self.leaves(batch).take_while(|_| pending::any());
+                (route.upload(&batch.transfers))
+                    .and_then(|()| overlaid.try_for_each(|(leaf, address)| route.forward(&leaf, address)))
+            }
+        };
+        sent.map_err(|error| error.about(self.leaf(&batch.transfers[0]).clause.name))
+    }
+
+    /// Makes the batch's downloads, to the host sides of `transfers`.
+    ///
+    /// # Safety
+    ///
+    /// Those may be written, and the leaves are still borrowed.
+    unsafe fn receive(&self, batch: &Batch, transfers: &[Transfer], route: Route<'_>) -> Result<()> {
+        let (storage, name) = (&batch.storage, self.leaf(&transfers[0]).clause.name);
+        let _held = storage.hold(name)?;
+        // Other threads see atomics at once, and the check compares with what the host holds.
+        if batch.is_atomic || storage.watch.is_some() {
+            route.stop_deferring()?;
+        }
+        if storage.is_foreign() {
+            // A static is only known to be read by every kernel, though one may change it.
+            transfers.iter().try_for_each(|transfer| route.claim(transfer.on_device(), Usage::Write))?;
+        }
+        if let Some(watch) = &storage.watch {
+            self.leaves(batch).for_each(|(leaf, address)| watch.download(&leaf, address, route.site));
+        }
+        Interval::name_next_copy(self.leaves(batch).map(|(leaf, _)| leaf.clause.name));
+        let is_static = |leaf: &Leaf| storage.is_foreign() && Static::is_writable(leaf.host.addr());
+        // SAFETY: the host sides may be written, and the lock keeps uploads from the device's.
+        unsafe { route.download(transfers, self.leaves(batch).map(|(leaf, _)| leaf), is_static) }
+            .map_err(|error| error.about(name))
+    }
+
+    /// # Safety
+    ///
+    /// The leaves are still borrowed.
+    unsafe fn receive_atomics(&self, batch: &Batch, route: Route<'_>, changes: &mut AtomicChanges) -> Result<()> {
+        let mut buffer = vec![0; batch.storage.device.len().div_ceil(size_of::<u64>())];
+        let arrived = batch.through(&mut buffer);
+        // SAFETY: the buffer has the storage's size.
+        unsafe { self.receive(batch, &arrived, route) }?;
+        let mut last = batch.storage.last_atomics();
+        for (((leaf, _), now), before) in self.leaves(batch).zip(arrived).zip(batch.through(&mut last)) {
+            // SAFETY: both buffers hold a copy of the leaf there, aligned as on the device.
+            unsafe {
+                if leaf.clause.overwrites_host() {
+                    leaf.element.repr.copy(now.host, leaf.host, leaf.bytes);
+                } else {
+                    changes.add(leaf, before.host, now.host);
+                }
+                before.host.copy_from_nonoverlapping(now.host, leaf.bytes);
+            }
+        }
+        Ok(())
     }
 }
 
-/// Copies one leaf to memory that belongs to no block.
-///
-/// # Safety
-///
-/// The leaf is borrowed, and `address` has room for it.
-pub(super) unsafe fn upload_leaf(route: Route<'_>, leaf: &Leaf, address: usize) -> Result<()> {
-    let piece = Piece { leaf: *leaf, device: address, slack: 0, source: 0 };
-    // SAFETY: the caller's promise.
-    unsafe { Copies::default().send(&[piece], route) }
+#[inline]
+fn recent<T>(all: &[T], is_wanted: impl Fn(&T) -> bool) -> Option<usize> {
+    (all.len().saturating_sub(RECENT)..all.len()).rev().find(|&index| is_wanted(&all[index]))
 }

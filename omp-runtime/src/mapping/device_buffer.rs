@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::ptr;
 
 use super::block::Block;
+use super::data_region::DataRegion;
 use super::device_view::{DeviceData, DeviceView};
-use super::directives::{Choice, DataRegion};
-use super::environment::require_absent_allowed;
+use super::directives::Choice;
 use super::list::{Borrow, Exclusive, Shared};
+use super::lookup::{Extent, absence};
 use super::region::Region;
-use super::table::Lookup;
 use crate::base::error::{Error, ErrorKind, OrRaise, Result};
 use crate::device::{Allocation, Transfer, devices};
 use crate::types::{Clause, Leaf, Motion, Plain, Row};
@@ -233,7 +233,7 @@ macro_rules! raw_pointers {
                 // SAFETY: the variable is borrowed.
                 let host = unsafe { *self.0 };
                 let block = region.environment.and_then(|environment| environment.block_at(host.addr()));
-                block.map_or(host, |block| ptr::with_exposed_provenance_mut::<T>(block.translate(host.addr())))
+                block.map_or(host, |block| ptr::with_exposed_provenance_mut::<T>(block.expose(host.addr())))
             }
         }
     )*};
@@ -252,14 +252,11 @@ fn translate<'a, R: Row<Item: Plain> + ?Sized, const EXCLUSIVE: bool>(
     let leaf = Leaf { bytes: run.len() * size_of::<R::Item>(), ..Leaf::of(run.cast::<R::Item>(), clause) };
     let separate =
         region.environment.filter(|_| leaf.bytes > 0 && !crate::base::requirement::Requirement::shares_host_memory());
-    let block = separate.map(|environment| {
-        let block = environment.lock().table.holding(&leaf).map(|entry| entry.map(|entry| entry.block.clone()));
-        block.and_then(|block| block.ok_or_else(|| require_absent_allowed(&leaf).err().expect("it must be present")))
-    });
+    let block = separate.map(|environment| environment.block_for(&leaf, Extent::Whole)?.ok_or_else(|| absence(&leaf)));
     let block = block.transpose().or_raise(region.site);
     let host = leaf.host.expose_provenance();
-    let address = block.as_ref().map_or(host, |block| block.translate(host));
-    DeviceSlice { parts: (address, run.len(), region.target.number()), _storage: block, borrow: PhantomData }
+    let address = block.as_ref().map_or(host, |block| block.expose(host));
+    DeviceSlice { parts: (address, run.len(), region.device.number()), _storage: block, borrow: PhantomData }
 }
 
 impl<'a, R: Row<Item: Plain> + ?Sized> UseDevice for Shared<'a, R> {

@@ -1,19 +1,19 @@
 //! The device's form of a structured value, for one launch.
 //!
 //! The image is a copy of the value's *nodes* (runs of structured elements) in which every pointer
-//! leads to device memory. After the launch only plain fields come back, and only if no pointer or
-//! enum variant has changed.
+//! leads to device memory. After the launch only plain fields and shortened lengths come back, and only
+//! if no pointer or enum variant has changed.
 
 use std::alloc::{self, Layout};
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::{ptr, slice};
 
+use super::atomics::AtomicChanges;
 use super::environment::Environment;
-use super::route::Route;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::device::{Allocation, Stream, Transfer};
-use crate::task::pending;
-use crate::types::{Hold, Leaf, Pointer, Repr};
+use crate::task::{Route, pending};
+use crate::types::{Hold, Leaf, Pointer};
 
 /// What a pointer in the image leads to.
 #[derive(Clone, Copy)]
@@ -62,15 +62,35 @@ struct Link {
     /// For a kernel that could free the elements: their own allocation, and the leaf's address.
     loan: Option<(*mut u8, usize)>,
     redirect: unsafe fn(*mut u8, *mut u8, usize, usize),
-    same: unsafe fn(*const u8, *const u8, Referent) -> bool,
+    change: unsafe fn(*const u8, *const u8) -> Change,
+    truncate: Truncate,
+    length: Length,
+}
+
+/// What becomes of a length that a kernel shortens.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Length {
+    /// Like all that is not copied back.
+    Discarded,
+    Returned,
+    /// It is that of a mapper's section, so it means nothing on the host.
+    Refused,
+}
+
+/// Shortens the host's pointer to a length.
+type Truncate = unsafe fn(*mut u8, usize);
+
+/// What a kernel has done to a pointer.
+enum Change {
+    None,
+    Truncated(usize),
+    Other,
 }
 
 /// A plain field that goes back to the host.
 struct Return {
     offset: usize,
-    host: *mut u8,
-    bytes: usize,
-    repr: Repr,
+    leaf: Leaf,
 }
 
 /// Where the nodes live during the launch.
@@ -90,6 +110,10 @@ pub(super) struct Image {
     nodes: Vec<Node>,
     parts: Vec<(usize, Part)>,
     returns: Vec<Return>,
+    /// The host's pointers that the kernel has shortened, each with its length.
+    truncations: Vec<(Truncate, *mut u8, usize)>,
+    /// What the kernel has made of the bytes, once they are fetched.
+    after: Bytes,
     /// The offsets of the function pointers.
     functions: Vec<usize>,
     /// This many nodes travel in the kernel's parameters, and never come back.
@@ -97,6 +121,8 @@ pub(super) struct Image {
     home: Home,
     /// Whether it has plain fields that the host's value has yet to get from a task.
     pub is_overlaid: bool,
+    /// Whether it is for a device that has memory of its own.
+    pub is_for_own_memory: bool,
 }
 
 impl Image {
@@ -116,8 +142,8 @@ impl Image {
         (self.nodes.len() - 1, offset)
     }
 
-    pub fn add_return(&mut self, offset: usize, host: *mut u8, bytes: usize, repr: Repr) {
-        self.returns.push(Return { offset, host, bytes, repr });
+    pub fn add_return(&mut self, offset: usize, leaf: Leaf) {
+        self.returns.push(Return { offset, leaf });
     }
 
     pub fn has_returns(&self) -> bool {
@@ -125,7 +151,7 @@ impl Image {
     }
 
     pub fn returns_atomics(&self) -> bool {
-        self.returns.iter().any(|field| matches!(field.repr, Repr::Atomic(_)))
+        self.returns.iter().any(|field| field.leaf.is_atomic())
     }
 
     /// Brings a plain field up to date with what tasks have copied back.
@@ -154,7 +180,7 @@ impl Image {
         self.parts.push((offset, Part::Variant { same }));
     }
 
-    pub fn add_link<P: Pointer>(&mut self, offset: usize, host: *mut P, len: usize) -> usize {
+    pub fn add_link<P: Pointer>(&mut self, offset: usize, host: *mut P, len: usize, length: Length) -> usize {
         let link = Link {
             host: host.cast(),
             referent: Referent::Nothing,
@@ -168,10 +194,15 @@ impl Image {
                 unsafe { P::redirect(host.cast(), image.cast(), elements) }
             },
             // SAFETY: both are the bytes of a `P`, which has no padding.
-            same: |before, after, referent| unsafe {
-                slice::from_raw_parts(before, size_of::<P>()) == slice::from_raw_parts(after, size_of::<P>())
-                    || (matches!(referent, Referent::Leaf(_)) && P::is_truncated(&peek(before), &peek(after)))
+            change: |before, after| unsafe {
+                if slice::from_raw_parts(before, size_of::<P>()) == slice::from_raw_parts(after, size_of::<P>()) {
+                    return Change::None;
+                }
+                P::truncated_len(&peek(before), &peek(after)).map_or(Change::Other, Change::Truncated)
             },
+            // SAFETY: `host` is the pointer that was visited, and is borrowed exclusively.
+            truncate: |host, len| unsafe { (*host.cast::<P>()).truncate(len) },
+            length,
         };
         self.parts.push((offset, Part::Link(link)));
         self.parts.len() - 1
@@ -263,7 +294,7 @@ impl Image {
             }
             Home::Heap => self.compare(&mut after, true),
         };
-        self.accept(intact, &mut after)
+        self.accept(intact, after)
     }
 
     /// [`fetch`](Self::fetch) behind a deferred kernel. The result makes the check after the wait.
@@ -280,22 +311,17 @@ impl Image {
             // SAFETY: the stage is alive, and the stream has filled it with an image.
             unsafe { after.at(0).copy_from(bytes, after.len()) };
             let intact = self.compare(&mut after, false);
-            self.accept(intact, &mut after)
+            // The variable is not borrowed now.
+            let intact = intact && self.truncations.is_empty();
+            self.accept(intact, after)
         })
     }
 
-    fn accept(&mut self, intact: bool, after: &mut Bytes) -> Result<()> {
-        if !intact {
-            self.returns.clear();
-            let cause = "the region moved, replaced or regrew one of its buffers, or changed a variant \
-                         that holds one; only plain data comes back from a device";
-            return Err(Error::new(ErrorKind::Mapping, cause));
-        }
-        for field in &self.returns {
-            // SAFETY: the field lies at this offset in both.
-            unsafe { self.bytes.at(field.offset).copy_from(after.at(field.offset), field.bytes) };
-        }
-        Ok(())
+    fn accept(&mut self, intact: bool, after: Bytes) -> Result<()> {
+        self.after = after;
+        let cause = "the region moved, replaced or regrew one of its buffers, or changed a variant that holds one; \
+                     only plain data comes back from a device, and without `nowait` the length of a shortened `Vec` of it";
+        if intact { Ok(()) } else { Err(Error::new(ErrorKind::Mapping, cause)) }
     }
 
     /// Compares the parts, outermost first. From the heap, a node is read and freed only once the
@@ -325,7 +351,20 @@ impl Image {
                     }
                     Part::Link(link) => {
                         let is_root = self.inline > 0 && *offset < self.nodes[0].layout.size();
-                        let same = is_root || (link.same)(was, is, link.referent);
+                        let same = is_root
+                            || match (link.change)(was, is) {
+                                Change::None => true,
+                                // Elements that own buffers would have to be dropped.
+                                Change::Truncated(len) if matches!(link.referent, Referent::Leaf(_)) => {
+                                    self.truncations.extend((link.length == Length::Returned).then_some((
+                                        link.truncate,
+                                        link.host,
+                                        len,
+                                    )));
+                                    link.length != Length::Refused
+                                }
+                                Change::Truncated(_) | Change::Other => false,
+                            };
                         match (link.referent, link.loan) {
                             (Referent::Node(node), _) if same && from_heap => reclaim(&self.nodes[node], after),
                             (_, Some((loan, leaf))) if same => {
@@ -343,16 +382,26 @@ impl Image {
         intact
     }
 
-    /// Writes the fetched plain fields to the host.
+    /// Adds what the kernel has done to the fetched image's atomic fields.
+    pub fn list_atomic_changes(&mut self, changes: &mut AtomicChanges) {
+        for &Return { offset, leaf } in self.returns.iter().filter(|field| field.leaf.is_atomic()) {
+            // SAFETY: the field lies at this offset in both.
+            unsafe { changes.add(leaf, self.bytes.at(offset), self.after.at(offset)) };
+        }
+    }
+
+    /// Writes the fetched image's other plain fields to the host, and its lengths.
     ///
     /// # Safety
     ///
     /// The visited value is still borrowed as it was.
     pub unsafe fn deliver(&mut self) {
-        for field in &self.returns {
-            // SAFETY: the caller's promise; only writable fields were recorded.
-            unsafe { field.repr.copy(self.bytes.at(field.offset), field.host, field.bytes) };
+        for &Return { offset, leaf } in self.returns.iter().filter(|field| !field.leaf.is_atomic()) {
+            // SAFETY: only fields that may be written were recorded.
+            unsafe { leaf.host.copy_from_nonoverlapping(self.after.at(offset), leaf.bytes) };
         }
+        // SAFETY: only pointers that may be written were recorded.
+        self.truncations.iter().for_each(|&(truncate, host, len)| unsafe { truncate(host, len) });
     }
 }
 

@@ -13,13 +13,6 @@ use crate::types::{Clause, Leaf, Map, Pointee, Row, Section, Static, subrun};
 
 pub(crate) type Leaves = SmallVec<[Leaf; 8]>;
 
-/// With unified shared memory only declared statics still have a copy on the device.
-pub(super) fn keep_separately_mapped(leaves: &mut Leaves) {
-    if Requirement::shares_host_memory() {
-        leaves.retain(|leaf| Static::all().any(|item| leaf.host.addr().wrapping_sub(item.host.addr()) < item.bytes()));
-    }
-}
-
 /// A borrow of a list item.
 pub struct Borrow<'a, P: ?Sized, const EXCLUSIVE: bool>(pub(crate) *mut P, PhantomData<&'a ()>);
 pub type Shared<'a, P> = Borrow<'a, P, false>;
@@ -125,6 +118,17 @@ impl<'a> List<'a> {
         self.note(outcome, clause);
     }
 
+    /// What `value` holds itself, or owns.
+    pub(super) fn of_owned<T: Map>(value: &'a mut T, clause: Clause) -> Self {
+        let mut this = Self::default();
+        let mut walk = Walk::new(&mut this.leaves, None, clause, true).owned_only();
+        // SAFETY: the value is borrowed exclusively.
+        unsafe { walk.elements(ptr::slice_from_raw_parts_mut(value, 1)) };
+        let outcome = walk.finish();
+        this.note(outcome, clause);
+        this
+    }
+
     fn note(&mut self, outcome: Result<()>, clause: Clause) {
         if let Err(error) = outcome {
             self.error.get_or_insert(error.about(clause.name));
@@ -132,10 +136,20 @@ impl<'a> List<'a> {
     }
 
     /// The leaves in order of address, in which the table is quickest to search.
-    pub(crate) fn leaves(&mut self) -> Result<&mut Leaves> {
+    pub(super) fn leaves(&mut self) -> Result<&mut Leaves> {
         // Buffers that were allocated in turn come in long runs, which the stable sort only merges.
         self.leaves.sort_by_key(Leaf::order);
         self.error.take().map_or(Ok(&mut self.leaves), Err)
+    }
+
+    /// Those that a device has copies of. With unified shared memory only declared statics are.
+    pub(super) fn separate_leaves(&mut self) -> Result<&mut Leaves> {
+        if Requirement::shares_host_memory() {
+            self.leaves.retain(|leaf| {
+                Static::all().any(|item| leaf.host.addr().wrapping_sub(item.host.addr()) < item.bytes())
+            });
+        }
+        self.leaves()
     }
 }
 

@@ -1,73 +1,61 @@
 //! The data of a `target` construct: its `map` clauses.
-//!
-//! No directive can stand between a `target` construct's entry and its exit. So it takes no count
-//! on present blocks, only keeps them alive, and the blocks that it makes stay out of the
-//! presence table. Host threads can then offload overlapping shared slices at once.
 
 use std::cell::RefCell;
 
-use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
-use smallvec::SmallVec;
-
+use super::acquire::Keeper;
+use super::atomics::{AtomicChanges, Turn};
 use super::block::Block;
+use super::construct_blocks::{ConstructBlocks, Origin};
 use super::copies::Copies;
 use super::directives::Choice;
-use super::environment::{Absent, Environment, require_absent_allowed};
-use super::list::{Leaves, List};
-use super::route::Route;
-use super::table::{Blocks, Found, Lookup};
+use super::environment::Environment;
+use super::list::List;
+use super::lookup::{Extent, Found, Lookup, allow_absence};
 use super::trace;
 use crate::base::error::{OrRaise, Result, Site};
 use crate::base::trace::Interval;
 use crate::device::{Device, Transfer, Usage};
 use crate::exec::gpu::Turns;
-use crate::task::{Task, Wait, pending};
-use crate::types::Map;
-use crate::types::{Clause, Leaf};
-
-/// Regions that copy host atomics take turns, or each would overwrite the other's counts.
-///
-/// A launch may hold storage while it waits for its turn, so exclusive locks come before the turn
-/// wherever they can.
-static HOST_ATOMICS: ReentrantMutex<()> = ReentrantMutex::new(());
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
-    /// It was present before the construct.
-    Present,
-    /// The construct made it, and the device has not been able to change it.
-    Copied,
-    Written,
-}
+use crate::task::{Route, Task, Wait, pending};
+use crate::types::{Clause, Leaf, Map, Motion};
 
 pub struct Region {
     pub(crate) site: &'static Site,
     pub(crate) device: &'static dyn Device,
     pub(crate) environment: Option<&'static Environment>,
-    pub(super) blocks: Blocks<Origin, 8>,
+    pub(super) blocks: ConstructBlocks,
     /// See [`GpuLaunch::exposed`](crate::device::GpuLaunch::exposed).
     pub(crate) exposed: RefCell<Vec<usize>>,
     /// For the loop whose sections' copies are being made.
     pub(crate) turns: Turns,
     task: Option<Task>,
-    atomics_turn: Option<ReentrantMutexGuard<'static, ()>>,
+    pub(super) atomics_turn: Turn,
     _interval: Interval,
 }
 
 impl Region {
     #[track_caller]
     pub fn new(site: &'static Site, choice: Choice) -> Self {
-        let (target, environment) = choice.resolve().or_raise(site);
+        let (device, environment) = choice.resolve().or_raise(site);
+        Self::on(site, device, environment)
+    }
+
+    #[inline]
+    pub(super) fn on(
+        site: &'static Site,
+        device: &'static dyn Device,
+        environment: Option<&'static Environment>,
+    ) -> Self {
         Self {
             site,
-            device: target,
+            device,
             environment,
-            blocks: Blocks::default(),
+            blocks: ConstructBlocks::default(),
             exposed: RefCell::default(),
             turns: Turns::default(),
             task: None,
-            atomics_turn: None,
-            _interval: Interval::region(site, target.number(), environment.map(|it| it as _)),
+            atomics_turn: Turn::default(),
+            _interval: Interval::region(site, device.number(), environment.map(|it| it as _)),
         }
     }
 
@@ -89,7 +77,7 @@ impl Region {
     }
 
     /// Orders the next kernel after the copies of the statics, any of which it may use.
-    pub(crate) fn claim_statics(&self) -> Result<()> {
+    pub(super) fn claim_statics(&self) -> Result<()> {
         let statics = self.environment.into_iter().flat_map(|environment| &environment.statics);
         statics
             .into_iter()
@@ -98,41 +86,39 @@ impl Region {
 
     #[track_caller]
     pub fn enter(&mut self, mut list: List<'_>) {
-        list.leaves().and_then(|leaves| self.try_enter(leaves)).or_raise(self.site);
+        let leaves = list.separate_leaves().or_raise(self.site);
+        let Some(environment) = self.environment else { return };
+        trace::items(leaves);
+        let route = Route { device: self.device, site: self.site, task: self.task.as_ref() };
+        // SAFETY: a list's leaves are borrowed until it is used.
+        unsafe {
+            environment.acquire(
+                leaves,
+                Extent::Whole,
+                Keeper::Construct(&mut self.blocks),
+                &mut self.atomics_turn,
+                route,
+            )
+        }
+        .or_raise(self.site);
     }
 
-    fn try_enter(&mut self, leaves: &mut Leaves) -> Result<()> {
-        let Some(environment) = self.environment else { return Ok(()) };
-        super::list::keep_separately_mapped(leaves);
-        trace::items(leaves);
-        let state = environment.lock();
-        let (mut present, mut absent, mut refreshed) = (SmallVec::<[_; 8]>::new(), Absent::new(), Copies::default());
-        for leaf in &*leaves {
-            let Some(entry) = state.table.holding(leaf)? else {
-                absent.push(require_absent_allowed(leaf)?);
-                continue;
-            };
-            trace::present(leaf, &entry.block);
-            present.push(&entry.block);
-            if leaf.clause.always && leaf.clause.motion.to {
-                refreshed.push(leaf, &entry.block);
-            }
-        }
-        self.blocks.add(present.into_iter().cloned(), Origin::Present);
-        drop(state);
-        if leaves.iter().any(|leaf| leaf.is_atomic() && leaf.clause.always) {
-            self.take_turn();
-        }
-        let (mut new, mut copies) = Default::default();
-        environment.allocate(&mut absent, self.site, &mut new, &mut copies)?;
-        self.blocks.add(new.into_blocks(), Origin::Copied);
-        // SAFETY: a list's leaves are borrowed until it is used; no launch holds storage yet.
-        unsafe { refreshed.upload(self.route()) }?;
-        if absent.iter().any(|leaf| leaf.is_atomic()) {
-            self.take_turn();
-        }
-        // SAFETY: as above, and nothing else has the new blocks.
-        unsafe { copies.fill(self.route()) }
+    /// Finds or makes the blocks for a launch's leaves, which the construct has none for.
+    ///
+    /// # Safety
+    ///
+    /// The leaves are borrowed.
+    #[inline]
+    pub(super) unsafe fn acquire(
+        &mut self,
+        leaves: &[Leaf],
+        extent: Extent,
+        blocks: &mut ConstructBlocks,
+    ) -> Result<()> {
+        let environment = self.environment.expect("only private items are copied on the host");
+        let route = Route { device: self.device, site: self.site, task: self.task.as_ref() };
+        // SAFETY: the leaves are borrowed.
+        unsafe { environment.acquire(leaves, extent, Keeper::Construct(blocks), &mut self.atomics_turn, route) }
     }
 
     /// Ends the construct; `list` holds its `from` items.
@@ -152,22 +138,15 @@ impl Region {
             }
         }
         // SAFETY: a list's leaves are borrowed until it is used.
-        unsafe { copies.download(self.route()) }.or_raise(self.site);
-    }
-
-    /// Keeps other regions from copying host atomics until this one ends. False if it did so already.
-    pub(super) fn take_turn(&mut self) -> bool {
-        let is_new = self.atomics_turn.is_none();
-        self.atomics_turn.get_or_insert_with(|| HOST_ATOMICS.lock());
-        is_new
+        unsafe { copies.download(self.route(), AtomicChanges::default()) }.or_raise(self.site);
     }
 
     /// The block that holds `leaf`, if any, and whether it may differ from the host's memory.
     fn block_of(&self, leaf: &Leaf) -> Result<Option<(Block, bool)>> {
         let Some(environment) = self.environment else { return Ok(None) };
-        Ok(match self.blocks.holding(leaf)? {
+        Ok(match self.blocks.entry_for(leaf, Extent::Whole)? {
             Some(entry) => Some((entry.block.clone(), entry.state != Origin::Copied)),
-            None => environment.lock().table.holding(leaf)?.map(|entry| (entry.block.clone(), true)),
+            None => environment.block_for(leaf, Extent::Whole)?.map(|block| (block, true)),
         })
     }
 
@@ -180,14 +159,14 @@ impl Region {
         let leaf = Leaf::of::<T, M>(place, clause);
         match self.block_of(&leaf)? {
             Some((block, true)) => {
-                let _held = block.hold()?;
-                block.watch.iter().for_each(|watch| watch.kernel_use(&leaf, self.site));
+                let _held = block.storage.hold(clause.name)?;
+                block.check_use(&leaf, self.site);
                 Interval::name_next_copy([clause.name]);
                 let transfer = Transfer::new(value.cast(), block.translate(place.addr()), leaf.bytes);
                 // SAFETY: the caller's promise, and the block holds a `T` there.
                 unsafe { self.device.download(&[transfer]) }
             }
-            None if self.environment.is_some() && clause.present => require_absent_allowed(&leaf).map(drop),
+            None if self.environment.is_some() && clause.present => allow_absence(&leaf),
             _ => {
                 if pending::any() {
                     // SAFETY: the caller's promise.
@@ -209,10 +188,8 @@ impl Region {
         name: &'static str,
         change: impl FnOnce(&mut [T]),
     ) -> Result<()> {
-        let leaf = Leaf {
-            bytes: run.len() * size_of::<T>(),
-            ..Leaf::of(run.cast::<T>(), Clause::new(name, crate::types::Motion::TOFROM))
-        };
+        let leaf =
+            Leaf { bytes: run.len() * size_of::<T>(), ..Leaf::of(run.cast::<T>(), Clause::new(name, Motion::TOFROM)) };
         let block = if leaf.bytes == 0 { None } else { self.block_of(&leaf)? };
         let Some((block, _)) = block else {
             // SAFETY: the caller's promise.
@@ -224,8 +201,8 @@ impl Region {
             }
             return Ok(());
         };
-        self.mark_written(&block);
-        let _held = block.hold()?;
+        self.note_write(&block);
+        let _held = block.storage.hold(name)?;
         let mut values = Box::<[T]>::new_uninit_slice(run.len());
         let transfer = [Transfer::new(values.as_mut_ptr().cast(), block.translate(run.addr()), leaf.bytes)];
         // SAFETY: the block holds these plain values, which no other thread can name meanwhile.
@@ -236,9 +213,8 @@ impl Region {
         }
     }
 
-    pub(super) fn mark_written(&mut self, block: &Block) {
-        if let Some(entry) = self.blocks.at(block.host.start).filter(|entry| entry.state == Origin::Copied) {
-            entry.state = Origin::Written;
-        }
+    pub(super) fn note_write(&mut self, block: &Block) {
+        block.storage.note_write();
+        self.blocks.note_write(block.host.start);
     }
 }

@@ -1,13 +1,15 @@
 //! A value that stays mapped.
 
 use std::ops::{Deref, DerefMut};
-use std::thread;
+use std::{fmt, thread};
 
-use super::directives::{Choice, DataRegion};
-use super::list::{ExclusiveAccess, List};
-use super::route::Route;
-use crate::base::error::{OrRaise, Result, Site};
-use crate::base::trace::Interval;
+use super::data_region::DataRegion;
+use super::directives::Choice;
+use super::environment::Environment;
+use super::list::List;
+use super::lookup::Extent;
+use crate::base::error::{Error, OrRaise, Result, Site};
+use crate::device::Device;
 use crate::types::{Clause, Map, Motion};
 
 const SITE: &Site = &Site { directive: "omp::Resident", file: file!(), line: line!() };
@@ -17,6 +19,8 @@ const SITE: &Site = &Site { directive: "omp::Resident", file: file!(), line: lin
 /// Pass [`device`](Self::device) or [`device_mut`](Self::device_mut) to target regions, which then
 /// copy nothing. [`host`](Self::host) and [`host_mut`](Self::host_mut) bring the host's copy up to
 /// date first.
+///
+/// What the value only borrows is not kept, since a borrow can end unseen; `target data` keeps that.
 ///
 /// ```
 /// #[omp::target]
@@ -37,23 +41,52 @@ const SITE: &Site = &Site { directive: "omp::Resident", file: file!(), line: lin
 pub struct Resident<T: Map> {
     /// `None` while the host may change the value's shape.
     region: Option<DataRegion>,
-    device: i32,
+    device: &'static dyn Device,
+    environment: Option<&'static Environment>,
     device_is_newer: bool,
     /// Boxed, since a plain value is identified by its address.
     value: Box<T>,
 }
 
 impl<T: Map> Resident<T> {
-    /// Copies `value` to the default device, even over a copy that is there already.
-    pub fn new(value: T) -> Result<Self> {
-        Self::on(Choice { offload: true, device: None }.resolve()?.0.number(), value)
+    /// Copies `value` to the default device.
+    pub fn new(value: T) -> Result<Self, ResidentError<T>> {
+        Self::on_chosen(None, value)
     }
 
     /// Copies `value` to the given device.
-    pub fn on(device: i32, value: T) -> Result<Self> {
-        let mut this = Self { region: None, device, device_is_newer: false, value: Box::new(value) };
-        this.enter()?;
-        Ok(this)
+    pub fn on(device: i32, value: T) -> Result<Self, ResidentError<T>> {
+        Self::on_chosen(Some(device), value)
+    }
+
+    fn on_chosen(device: Option<i32>, value: T) -> Result<Self, ResidentError<T>> {
+        match (Choice { offload: true, device }).resolve() {
+            Ok((device, environment)) => Self::in_environment(device, environment, value),
+            Err(error) => Err(ResidentError { error, value: Box::new(value) }),
+        }
+    }
+
+    pub(super) fn in_environment(
+        device: &'static dyn Device,
+        environment: Option<&'static Environment>,
+        value: T,
+    ) -> Result<Self, ResidentError<T>> {
+        let mut this = Self { region: None, device, environment, device_is_newer: false, value: Box::new(value) };
+        match this.require_no_results().and_then(|()| this.enter()) {
+            Ok(()) => Ok(this),
+            Err(error) => Err(ResidentError { error, value: this.value }),
+        }
+    }
+
+    /// If `enter data` has mapped the value before, it cannot be told which side is newer.
+    fn require_no_results(&mut self) -> Result<()> {
+        let Some(environment) = self.environment else { return Ok(()) };
+        for leaf in &*self.list(Motion::TO).separate_leaves()? {
+            if let Some(block) = environment.block_for(leaf, Extent::Whole)?.filter(|it| it.storage.may_be_written()) {
+                return Err(leaf.error(format!("the device may hold results for it, in {block}; `exit data` it first")));
+            }
+        }
+        Ok(())
     }
 
     /// The value, as an argument for target regions. On the host its contents may be stale.
@@ -72,15 +105,12 @@ impl<T: Map> Resident<T> {
     /// It is an error if a buffer was replaced through [`device_mut`](Self::device_mut), since the
     /// changes would be lost.
     pub fn host(&mut self) -> Result<&T> {
-        if let Some(DataRegion { target, environment: Some(environment), .. }) = self.region
+        if let Some((region, environment)) = self.region.as_ref().zip(self.environment)
             && (self.device_is_newer || T::SHAPE.atomics)
         {
-            let _interval = Interval::directive(SITE, target.number(), Some(environment));
-            let mut list = self.list(Motion::FROM);
-            let leaves = list.leaves()?;
-            super::list::keep_separately_mapped(leaves);
+            let (_interval, route) = (region.interval(), region.route());
             // SAFETY: the value is borrowed exclusively.
-            unsafe { environment.update(leaves, Route::direct(environment.device, SITE)) }?;
+            unsafe { environment.update(self.list(Motion::FROM).separate_leaves()?, route) }?;
         }
         self.device_is_newer = false;
         Ok(&self.value)
@@ -95,25 +125,75 @@ impl<T: Map> Resident<T> {
     }
 
     /// Unmaps the value, and gives it back with the device's changes.
-    pub fn into_inner(mut self) -> Result<T> {
-        self.host()?;
+    pub fn into_inner(mut self) -> Result<T, ResidentError<Self>> {
+        if let Err(error) = self.host() {
+            return Err(ResidentError { error, value: Box::new(self) });
+        }
         drop(self.region);
         Ok(*self.value)
     }
 
     fn enter(&mut self) -> Result<()> {
-        let choice = Choice { offload: true, device: Some(self.device) };
-        self.region = Some(DataRegion::try_enter(SITE, choice, self.list(Motion::TO))?);
+        self.region = Some(DataRegion::open(SITE, self.device, self.environment, self.list(Motion::TO))?);
         Ok(())
     }
 
     fn list(&mut self, motion: Motion) -> List<'_> {
-        let mut list = List::default();
-        let clause = Clause { always: true, present: motion.from, ..Clause::new(std::any::type_name::<T>(), motion) };
-        list.whole::<_, false, T, true>(&ExclusiveAccess::omp_access(&mut *self.value), clause);
-        list
+        let clause =
+            Clause { always: motion.to, present: motion.from, ..Clause::new(std::any::type_name::<T>(), motion) };
+        List::of_owned(&mut self.value, clause)
     }
 }
+
+/// The failure of a [`Resident`] operation that has taken a value, with that value.
+///
+/// It dereferences to the [`Error`], and `?` converts it to one.
+pub struct ResidentError<T> {
+    error: Error,
+    value: Box<T>,
+}
+
+impl<T> ResidentError<T> {
+    /// The value, as it was before the operation.
+    pub fn into_inner(self) -> T {
+        *self.value
+    }
+}
+
+impl<T> Deref for ResidentError<T> {
+    type Target = Error;
+
+    fn deref(&self) -> &Error {
+        &self.error
+    }
+}
+
+impl<T> From<ResidentError<T>> for Error {
+    fn from(failure: ResidentError<T>) -> Self {
+        failure.error
+    }
+}
+
+/// Only the errors are compared.
+impl<T> PartialEq for ResidentError<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.error == other.error
+    }
+}
+
+impl<T> fmt::Debug for ResidentError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
+impl<T> fmt::Display for ResidentError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
+impl<T> std::error::Error for ResidentError<T> {}
 
 /// The host's view of a [`Resident`] value. Dropping it copies the value to the device.
 ///

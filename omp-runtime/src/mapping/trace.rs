@@ -3,13 +3,14 @@
 use std::fmt::{self, Display};
 
 use super::block::Block;
-use super::environment::{Count, Environment};
+use super::counts::Count;
+use super::environment::Environment;
 use crate::base::trace::{Mappings, Topic, is_on, note_block, say};
 use crate::types::{Clause, Leaf};
 
 /// The buffers that a directive's clauses reach.
 #[inline]
-pub(crate) fn items(leaves: &[Leaf]) {
+pub(super) fn items(leaves: &[Leaf]) {
     if Topic::Items.is_on() {
         for &Leaf { host, bytes, clause, .. } in leaves {
             say(format_args!("item {}: {bytes} bytes, host {host:p}", AsWritten(&clause)));
@@ -19,7 +20,7 @@ pub(crate) fn items(leaves: &[Leaf]) {
 
 /// A buffer that a kernel is given.
 #[inline]
-pub(crate) fn argument(leaf: &Leaf, block: &Block) {
+pub(super) fn argument(leaf: &Leaf, block: &Block) {
     if Topic::Items.is_on() {
         let Leaf { host, bytes, clause, .. } = *leaf;
         let address = block.translate(host.addr());
@@ -28,15 +29,15 @@ pub(crate) fn argument(leaf: &Leaf, block: &Block) {
 }
 
 #[inline]
-pub(crate) fn present(leaf: &Leaf, block: &Block) {
+pub(super) fn present(leaf: &Leaf, block: &Block) {
     if Topic::Found.is_on() {
-        say(format_args!("present `{}`: in {}, mapped by {}", leaf.clause.name, Extent(block), block.site));
+        say(format_args!("present `{}`: in {}, mapped by {}", leaf.clause.name, Extent(block), block.storage.site));
     }
 }
 
 /// An item of `update` or `exit data` that OpenMP ignores.
 #[inline]
-pub(crate) fn absent(leaf: &Leaf) {
+pub(super) fn absent(leaf: &Leaf) {
     if Topic::Absent.is_on() {
         let Leaf { host, bytes, clause, .. } = *leaf;
         say(format_args!("absent `{}`: {bytes} bytes, host {host:p}; nothing is done", clause.name));
@@ -44,7 +45,7 @@ pub(crate) fn absent(leaf: &Leaf) {
 }
 
 #[inline]
-pub(crate) fn created(block: &Block) {
+pub(super) fn created(block: &Block) {
     if is_on() {
         if Topic::Changed.is_on() {
             say(format_args!("map {}", Extent(block)));
@@ -54,14 +55,14 @@ pub(crate) fn created(block: &Block) {
 }
 
 #[inline]
-pub(crate) fn counted(block: &Block, count: Count) {
+pub(super) fn counted(block: &Block, count: Count) {
     if Topic::Changed.is_on() {
         say(format_args!("keep {}, {count}", Extent(block)));
     }
 }
 
 #[inline]
-pub(crate) fn removed(block: &Block) {
+pub(super) fn removed(block: &Block) {
     if Topic::Changed.is_on() {
         say(format_args!("unmap {}", Extent(block)));
     }
@@ -73,7 +74,7 @@ impl Mappings for Environment {
         let lines = state
             .table
             .entries()
-            .map(|it| format!("{}, {}, mapped by {}", Extent(&it.block), it.state.count, it.block.site));
+            .map(|it| format!("{}, {}, mapped by {}", Extent(&it.block), it.state.count, it.block.storage.site));
         lines.collect()
     }
 }
@@ -82,7 +83,7 @@ struct Extent<'a>(&'a Block);
 
 impl Display for Extent<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Block { name, host, device, .. } = self.0;
+        let (name, Block { host, device, .. }) = (self.0.label().name, self.0);
         write!(f, "`{name}`: {} bytes, host {:#x}, device {device:#x}", host.len(), host.start)
     }
 }

@@ -1,6 +1,9 @@
 //! The one walk over a mapped value: it lists the leaves and, for a launch, drafts the image.
 
-use super::image::{Image, Referent};
+use std::mem;
+
+use super::image::{Image, Length, Referent};
+use super::lifetime;
 use super::list::Leaves;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::task::{Wait, pending};
@@ -12,6 +15,8 @@ pub(super) struct Walk<'a> {
     clause: Clause,
     position: Position,
     error: Option<Error>,
+    /// Whether it leaves out what lies behind references.
+    is_owned_only: bool,
 }
 
 /// What holds for the part that is being visited.
@@ -27,7 +32,11 @@ struct Position {
 impl<'a> Walk<'a> {
     pub fn new(leaves: &'a mut Leaves, image: Option<&'a mut Image>, clause: Clause, writable: bool) -> Self {
         let position = Position { motion: clause.motion, writable, to_image: 0 };
-        Self { leaves, image, clause, position, error: None }
+        Self { leaves, image, clause, position, error: None, is_owned_only: false }
+    }
+
+    pub fn owned_only(self) -> Self {
+        Self { is_owned_only: true, ..self }
     }
 
     pub fn finish(self) -> Result<()> {
@@ -39,6 +48,7 @@ impl<'a> Walk<'a> {
     /// # Safety
     ///
     /// `run` is valid for reads.
+    #[inline]
     pub unsafe fn elements<T: Map<M>, M>(&mut self, run: *mut [T]) -> Referent {
         const { assert!(align_of::<T>() <= ALIGN, "a type aligned to more than 256 bytes cannot be mapped") };
         let bytes = run.len() * size_of::<T>();
@@ -81,6 +91,7 @@ impl<'a> Walk<'a> {
 }
 
 impl Visitor for Walk<'_> {
+    #[inline]
     unsafe fn field<T: Map<M>, M>(&mut self, place: *mut T, motion: Motion) {
         let outer = self.position;
         self.position.motion = outer.motion.decay(motion);
@@ -99,7 +110,7 @@ impl Visitor for Walk<'_> {
                     }
                 }
                 if returns {
-                    image.add_return(offset, place.cast(), size_of::<T>(), T::SHAPE.repr);
+                    image.add_return(offset, Leaf::of::<T, M>(place, self.clause));
                 }
             }
         }
@@ -108,8 +119,14 @@ impl Visitor for Walk<'_> {
 
     unsafe fn unmapped<T: Default>(&mut self, place: *mut T) {
         let offset = self.offset(place);
-        if let Some(image) = &mut self.image {
-            image.add_default::<T>(offset);
+        let Some(image) = &mut self.image else { return };
+        image.add_default::<T>(offset);
+        if mem::needs_drop::<T>() && image.is_for_own_memory && lifetime::owns_memory(T::default()) {
+            let name = std::any::type_name::<T>();
+            self.fail(format!(
+                "its mapper leaves out a `{name}`, whose `Default` points into the host's memory; \
+                 map that field, or put it in an `Option`"
+            ));
         }
     }
 
@@ -127,7 +144,11 @@ impl Visitor for Walk<'_> {
         }
     }
 
+    #[inline]
     unsafe fn pointer<P: Pointer<Element: Map<M>>, M>(&mut self, place: *mut P, prefix: Option<usize>, motion: Motion) {
+        if self.is_owned_only && P::HOLD != Hold::Owned {
+            return;
+        }
         // SAFETY: the caller's promise.
         if !unsafe { &*place }.is_contiguous() {
             return self.fail("the array's elements do not lie side by side in rising order".into());
@@ -140,9 +161,14 @@ impl Visitor for Walk<'_> {
         }
         let outer = self.position;
         let offset = self.offset(place);
-        // A pointer is checked before what it leads to, so its link comes first.
-        let link = self.image.as_mut().map(|image| image.add_link(offset, place, len));
         self.position.motion = outer.motion.decay(motion);
+        let length = match self.position.motion.from && self.position.writable {
+            false => Length::Discarded,
+            true if len == all.len() => Length::Returned,
+            true => Length::Refused,
+        };
+        // A pointer is checked before what it leads to, so its link comes first.
+        let link = self.image.as_mut().map(|image| image.add_link(offset, place, len, length));
         self.position.writable &= P::HOLD != Hold::Shared;
         // SAFETY: a valid pointer's elements are valid.
         let referent = unsafe { self.elements::<P::Element, M>(subrun(all, &(0..len))) };

@@ -78,7 +78,10 @@ pub unsafe fn target_free<T>(memory: *mut T, device: i32) -> Result<()> {
 /// A `Vec` is identified by its buffer: ask about `v.as_ptr()` or `&v[i]`, not `&v`.
 #[doc(alias = "omp_target_is_present")]
 pub fn target_is_present<T: ?Sized>(host: *const T, device: i32) -> Result<bool> {
-    Ok(target(device)?.is_host() || !get_mapped_ptr(host.cast::<u8>(), device)?.is_null())
+    let is_present = |environment: &Environment| {
+        Requirement::shares_host_memory() && !host.is_null() || environment.block_at(host.addr()).is_some()
+    };
+    Ok(Environment::of(target(device)?)?.is_none_or(is_present))
 }
 
 /// Whether the device's kernels can use these `len` elements of host memory in place.
@@ -95,7 +98,7 @@ pub fn target_is_accessible<T>(host: *const T, len: usize, device: i32) -> Resul
 pub fn get_mapped_ptr<T>(host: *const T, device: i32) -> Result<*mut T> {
     let Some(environment) = Environment::of(target(device)?)? else { return Ok(host.cast_mut()) };
     Ok(match environment.block_at(host.addr()) {
-        Some(block) => ptr::with_exposed_provenance_mut(block.translate(host.addr())),
+        Some(block) => ptr::with_exposed_provenance_mut(block.expose(host.addr())),
         None if Requirement::shares_host_memory() => host.cast_mut(),
         None => ptr::null_mut(),
     })

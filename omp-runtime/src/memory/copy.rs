@@ -6,9 +6,8 @@ use super::by_address::{bytes, invalid, require_pointers, target};
 use crate::base::error::{Result, Site};
 use crate::base::settings::INITIAL_DEVICE;
 use crate::device::{Device, Location, Transfer, Usage};
-use crate::mapping::Route;
 use crate::memory::location;
-use crate::task::{Depend, Task, pending};
+use crate::task::{Depend, Route, Task, pending};
 use crate::types::{Clause, Element, Leaf, Motion, Plain};
 
 const COPY: &Site = &Site { directive: "omp::target_memcpy", file: file!(), line: line!() };
@@ -237,14 +236,14 @@ impl Plan {
             element,
             clause: Clause::new(name, Motion::TOFROM),
         };
-        let mut transfers: Vec<_> = self.rows.iter().map(transfer).collect();
+        let transfers: Vec<_> = self.rows.iter().map(transfer).collect();
         let destinations: Vec<_> =
             self.rows.iter().filter(|_| to.is_host()).map(|&(dst, _)| leaf(dst, "dst")).collect();
         let route = Route { device: if is_download { from } else { to }, site, task };
         // SAFETY: the caller's promise.
         unsafe {
             if is_download {
-                route.download(&mut transfers, destinations.iter(), |_| true)
+                route.download(&transfers, destinations.into_iter(), |_| true)
             } else if from.is_host() {
                 destinations.iter().take_while(|_| pending::any()).for_each(pending::supersede);
                 route.upload(&transfers)?;

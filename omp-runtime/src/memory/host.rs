@@ -12,6 +12,7 @@ use super::store::{Receipt, Request, Store, Use};
 use super::traits::Recipe;
 use super::{Allocator, MemorySpace, environment};
 use crate::device::Location;
+use crate::mapping::deallocating;
 
 pub(super) struct Host;
 
@@ -111,6 +112,7 @@ impl Host {
         state.refund(receipt.owner, receipt.bytes);
         // A driver may wait for its device before it frees.
         drop(state);
+        deallocating(memory.addr(), receipt.bytes);
         drop(backing);
         true
     }

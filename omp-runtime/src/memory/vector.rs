@@ -92,8 +92,12 @@ macro_rules! vectors {
             type Element = T;
             const HOLD: Hold = Hold::Owned;
 
-            fn is_truncated(before: &Self, after: &Self) -> bool {
-                before.as_ptr() == after.as_ptr() && before.capacity() == after.capacity()
+            fn truncated_len(before: &Self, after: &Self) -> Option<usize> {
+                (before.as_ptr() == after.as_ptr() && before.capacity() == after.capacity()).then_some(after.len())
+            }
+
+            fn truncate(&mut self, len: usize) {
+                Vec::truncate(self, len);
             }
 
             unsafe fn elements(this: *mut Self) -> *mut [T] {

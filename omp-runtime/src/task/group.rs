@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::thread;
 
-use super::{Depend, Task, end_group, finish_from, pending, predecessors, siblings, take_failure};
+use super::{Depend, Task, end_group, finish_from, pending, predecessors, siblings, take_failures};
 use crate::base::error::{Site, catch};
 
 /// An open `taskgroup`. Dropping it waits for its tasks.
@@ -64,7 +64,7 @@ impl Wait {
             finish_from(0);
         }
         pending::land_promised();
-        if let Err(error) = take_failure(0) {
+        if let Err(error) = take_failures(0) {
             error.throw();
         }
     }

@@ -1,15 +1,17 @@
 //! Deferred directives: `taskgroup`, `nowait`, `depend` and `taskwait`.
 //!
-//! A task changes the presence table when it is made, and queues its copies and launches on a
-//! stream of its own. It borrows nothing: an upload is staged at once, and a download waits in its
-//! stage until a wait has the variable borrowed again. So soundness does not rest on any wait.
+//! A task changes the presence table when it is made, and queues its copies and launches on a stream of its own. The
+//! device orders those by the memory that they use, and `depend` adds order by host address. So the results are those of
+//! running a thread's tasks in the order in which it made them; these tasks are *siblings*.
 //!
-//! The tasks of one host thread are siblings.
+//! A task borrows nothing: an upload is staged at once, and a download is [`pending`] in its stage until a wait has the
+//! variable borrowed again. So soundness does not rest on any wait. This layer knows no presence table.
 
 mod depend;
 #[allow(missing_docs)]
 mod group;
 pub(crate) mod pending;
+mod route;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
@@ -18,9 +20,11 @@ use std::rc::Rc;
 
 pub use depend::Depend;
 pub use group::{Landing, TaskGroup, Wait};
+pub(crate) use route::Route;
 
 use crate::base::error::{Error, Result, Site};
 use crate::base::requirement::Requirement;
+use crate::base::sync::thread_local;
 use crate::device::{Device, Stream};
 
 /// Past this many, making a task waits for the oldest, as a driver's full queue does.
@@ -170,18 +174,20 @@ fn finish_from(first: u64) {
     unfinished.iter().filter(|task| task.0.number >= first).for_each(|task| _ = task.finish());
 }
 
-/// The earliest failure that is known of the tasks from number `first` on. Later ones are dropped,
-/// since they mostly follow from it.
-fn take_failure(first: u64) -> Result<()> {
-    let failed: Vec<_> = siblings(|siblings| siblings.failed.extract_if(.., |task| task.0.number >= first).collect());
-    failed.iter().min_by_key(|task| task.0.number).map_or(Ok(()), Task::finish)
+/// The failures that are known of the tasks from number `first` on, led by the earliest.
+fn take_failures(first: u64) -> Result<()> {
+    let mut failed: Vec<_> =
+        siblings(|siblings| siblings.failed.extract_if(.., |task| task.0.number >= first).collect());
+    failed.sort_by_key(|task| task.0.number);
+    let mut errors = failed.iter().filter_map(|task| task.finish().err());
+    errors.next().map_or(Ok(()), |earliest| Err(earliest.along_with(errors)))
 }
 
 fn end_group(first: u64) -> Result<()> {
     finish_from(first);
     pending::land_promised();
     pending::abandon_from(first);
-    let outcome = take_failure(first);
+    let outcome = take_failures(first);
     drop(siblings(|siblings| (siblings.groups == 0).then(|| std::mem::take(siblings))));
     outcome
 }

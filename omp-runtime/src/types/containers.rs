@@ -55,10 +55,13 @@ pub unsafe trait Pointer: Sized {
         true
     }
 
-    /// Whether `after` has only dropped elements from the end of `before`.
-    fn is_truncated(_before: &Self, _after: &Self) -> bool {
-        false
+    /// The length of `after`, if it has only dropped elements from the end of `before`.
+    fn truncated_len(_before: &Self, _after: &Self) -> Option<usize> {
+        None
     }
+
+    /// For a type that has a [`truncated_len`](Self::truncated_len).
+    fn truncate(&mut self, _len: usize) {}
 
     /// # Safety
     ///
@@ -175,8 +178,12 @@ unsafe impl<T> Pointer for Vec<T> {
     type Element = T;
     const HOLD: Hold = Hold::Owned;
 
-    fn is_truncated(before: &Self, after: &Self) -> bool {
-        before.as_ptr() == after.as_ptr() && before.capacity() == after.capacity()
+    fn truncated_len(before: &Self, after: &Self) -> Option<usize> {
+        (before.as_ptr() == after.as_ptr() && before.capacity() == after.capacity()).then_some(after.len())
+    }
+
+    fn truncate(&mut self, len: usize) {
+        Vec::truncate(self, len);
     }
 
     unsafe fn elements(this: *mut Self) -> *mut [T] {

@@ -3,12 +3,13 @@
 use std::any::TypeId;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use super::{Map, Repr, has_part};
+use super::{Category, Map, Repr, has_part};
 
 pub struct Element {
     pub size: usize,
     pub align: usize,
     pub repr: Repr,
+    pub is_scalar: bool,
     pub name: fn() -> &'static str,
     id: fn() -> TypeId,
     has_part: fn(usize, usize, TypeId) -> bool,
@@ -21,6 +22,7 @@ impl Element {
                 size: size_of::<T>(),
                 align: align_of::<T>(),
                 repr: T::SHAPE.repr,
+                is_scalar: matches!(T::SHAPE.category, Category::Scalar),
                 name: std::any::type_name::<T>,
                 id: typeid::of::<T>,
                 has_part: has_part::<T, M>,
@@ -30,8 +32,8 @@ impl Element {
 
     /// Whether storage made for `self` may be used as `count` of `other`, from `offset` on.
     ///
-    /// The host may free mapped memory and reuse it for another type. Stale numbers are harmless,
-    /// but a stale `bool` or enum could be no value at all.
+    /// Mapped memory may come to hold another type, as when `collect` reuses a buffer. The bytes of a number
+    /// could then be no `bool` or enum at all.
     pub fn may_hold(&self, other: &Self, offset: usize, count: usize) -> bool {
         // An atomic of one byte may be an `AtomicBool`.
         let any_bits = |element: &Self| !matches!(element.repr, Repr::SomeBits | Repr::Atomic(1));

@@ -21,6 +21,18 @@ impl Clause {
     pub const fn new(name: &'static str, motion: Motion) -> Self {
         Self { name, motion, always: false, present: false, delete: false }
     }
+
+    /// It compares the names' addresses, so it is quick, and may tell equal clauses apart.
+    #[inline]
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        let modifiers = |it: &Self| (it.motion, it.always, it.present, it.delete);
+        ptr::eq(self.name, other.name) && modifiers(self) == modifiers(other)
+    }
+
+    /// Whether it asks for the device's values, whatever the host has done to its own since they last travelled.
+    pub(crate) fn overwrites_host(&self) -> bool {
+        self.always && !self.motion.to
+    }
 }
 
 /// A run of bitwise elements in host memory, never empty.
@@ -40,15 +52,18 @@ impl Leaf {
     }
 
     /// By address, with the longest first.
+    #[inline]
     pub fn order(&self) -> (usize, Reverse<usize>) {
         (self.host.addr(), Reverse(self.bytes))
     }
 
+    #[inline]
     pub fn range(&self) -> Range<usize> {
         self.host.addr()..self.host.addr() + self.bytes
     }
 
     /// The part of it that lies in `range`, which it overlaps.
+    #[inline]
     pub fn clipped(&self, range: &Range<usize>) -> Self {
         let start = self.host.addr().max(range.start);
         Self { host: self.host.with_addr(start), bytes: self.range().end.min(range.end) - start, ..*self }
@@ -69,6 +84,7 @@ impl Leaf {
         are_numbers || lies_in(self, other) || lies_in(other, self)
     }
 
+    #[inline]
     pub fn is_atomic(&self) -> bool {
         matches!(self.element.repr, Repr::Atomic(_))
     }

@@ -33,7 +33,7 @@ pub fn fence() -> Result<(), Error> {
 /// its statics and its heap. A later directive starts the runtime again.
 pub fn finalize() -> Result<(), Error> {
     fence()?;
-    if let Some(busy) = Environment::all().find(|environment| environment.lock().open_regions > 0) {
+    if let Some(busy) = Environment::all().find(|environment| environment.has_open_regions()) {
         let number = busy.device.number();
         let cause = format!("device {number} still has an open `target data` region, or a `Resident` value");
         return Err(Error::new(ErrorKind::Mapping, cause));

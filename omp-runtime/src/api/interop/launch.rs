@@ -133,11 +133,12 @@ impl<'r> ForeignLaunch<'r> {
             .or_raise(self.captures.region.site);
     }
 
-    unsafe fn try_run(&self, module: &PtxModule, entry: &str, sizes: [i32; 7]) -> Result<()> {
+    unsafe fn try_run(&mut self, module: &PtxModule, entry: &str, sizes: [i32; 7]) -> Result<()> {
         self.check(entry, module.parameters(entry)?)?;
         let Some(grid) = grid(sizes)? else { return Ok(()) };
         let gpu = self.captures.region.device.gpu().expect("the launch is possible");
         let module = module.on(gpu.number(), gpu.foreign())?;
+        let _held = self.captures.hold_for_kernel()?;
         let places: SmallVec<[_; 8]> =
             self.arguments.iter().map(|argument| argument.bytes.as_ptr().cast_mut().cast()).collect();
         // SAFETY: the caller's promise, and each argument has its parameter's size.

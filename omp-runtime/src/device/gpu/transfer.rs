@@ -25,17 +25,17 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// The longest batch at the start of `transfers`, where `gap` may be spanned after each.
+    /// The longest batch at the start of `transfers`, where `gap` may be spanned before each.
     fn first(transfers: &'a [Transfer], gap: impl Fn(&Transfer) -> usize) -> Self {
         let first = &transfers[0];
         let run = |follows: &dyn Fn(&Transfer, &Transfer) -> bool| {
             let joins = |pair: &&[Transfer]| {
                 let (a, b) = (&pair[0], &pair[1]);
-                a.allocation == b.allocation && b.bytes < LARGE && b.device >= a.device + a.bytes && follows(a, b)
+                b.bytes < LARGE && b.device >= a.device + a.bytes && follows(a, b)
             };
             1 + transfers.windows(2).take_while(joins).count()
         };
-        let near = run(&|a, b| b.device <= a.device + a.bytes + gap(a) && b.device + b.bytes - first.device <= PIECE);
+        let near = run(&|a, b| b.device <= a.device + a.bytes + gap(b) && b.device + b.bytes - first.device <= PIECE);
         if near > 1 || transfers.len() == 1 {
             return Self { transfers: &transfers[..near], pitch: None };
         }
@@ -102,11 +102,9 @@ impl<'a> Staging<'a> {
     fn until(transfers: &'a [Transfer], way: Way, is_full: impl Fn(usize, &Batch<'_>) -> bool) -> Self {
         let mut this = Self { batches: SmallVec::new(), count: 0, bytes: 0 };
         while this.count < transfers.len() {
-            let batch =
-                Batch::first(
-                    &transfers[this.count..],
-                    |transfer| if way == Way::Upload { transfer.slack } else { WIDEST_GAP },
-                );
+            let batch = Batch::first(&transfers[this.count..], |transfer| {
+                if way == Way::Upload { transfer.lead as usize } else { WIDEST_GAP }
+            });
             if is_full(this.bytes, &batch) {
                 break;
             }

@@ -158,7 +158,7 @@ fn memory_that_is_mapped_as_another_type() {
     let mut bytes = vec![7_u8; 4];
     omp!(target enter data map(to: bytes));
     bytes.fill(1);
-    // SAFETY: each byte is 1. It stands for an allocator that has given the memory out again.
+    // SAFETY: each byte is 1. It stands for a `collect` that has reused the buffer.
     let flags = unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast::<bool>(), 4) };
     assert_fails(Mapping, &["`flags`", "mapped as `u8`, not `bool`"], || first(flags));
     omp!(target exit data map(delete: bytes));

@@ -1,7 +1,7 @@
 //! The device data environment, on a device with memory of its own: emulated, or a GPU.
 //!
-//! The tests share one presence table, so each unmaps what it maps. One that leaves freed memory
-//! mapped, or looks at a mutable static, runs in a process of its own.
+//! The tests share one presence table, so each unmaps what it maps. One that counts on an address being
+//! reused, or looks at a mutable static, runs in a process of its own.
 
 // A test changes the host's copy to see that the device's is used, and indexes as OpenMP programs do.
 #![allow(unused_assignments, clippy::needless_range_loop)]
@@ -16,6 +16,7 @@ mod devices;
 mod foreign;
 mod heap;
 mod implicit;
+mod lifetime;
 mod mapper_forms;
 mod mapper_rules;
 mod resident;

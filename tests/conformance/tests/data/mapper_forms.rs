@@ -283,13 +283,40 @@ fn a_region_may_not_change_a_values_shape() {
 }
 
 #[test]
-fn a_length_does_not_come_back() {
+fn a_vector_that_a_region_shortens_is_shorter() {
     #[target]
     fn take_last(values: &mut Vec<i32>) -> Option<i32> {
         values[0] = 9;
         values.pop()
     }
 
-    let mut values = vec![1, 2];
-    assert_eq!((take_last(&mut values), values), (Some(2), vec![9, 2]));
+    #[target]
+    fn keep_even(rows: &mut [Vec<i32>]) {
+        rows.iter_mut().for_each(|row| row.retain(|value| value % 2 == 0));
+    }
+
+    let (mut values, mut rows) = (vec![1, 2], [vec![1, 2, 3, 4], vec![5], vec![]]);
+    assert_eq!((take_last(&mut values), values), (Some(2), vec![9]));
+    keep_even(&mut rows);
+    assert_eq!(rows, [vec![2, 4], vec![], vec![]]);
+
+    let mut resident = Resident::new(vec![1, 2, 3]).unwrap();
+    assert_eq!((take_last(resident.device_mut()), resident.into_inner().unwrap()), (Some(3), vec![9, 2]));
+}
+
+#[test]
+fn a_left_out_field_takes_no_host_pointer_along() {
+    #[declare_mapper(map(n))]
+    struct Boxed<T: Default> {
+        n: u32,
+        left_out: T,
+    }
+
+    #[target]
+    fn read<T: Default + Sync>(value: &Boxed<T>) -> u32 {
+        std::convert::identity(value).n
+    }
+
+    assert_fails(Mapping, &["`value`", "Box<u32>", "`Option`"], || read(&Boxed { n: 1, left_out: Box::new(2_u32) }));
+    assert_eq!(read(&Boxed { n: 1, left_out: Some(Box::new(2_u32)) }), 1);
 }

@@ -55,11 +55,38 @@ fn a_plain_value_stays_mapped_when_its_owner_moves() {
 
 #[test]
 fn dropping_it_unmaps() {
-    let mut a = DIGITS;
-    let borrowed = Resident::new(&mut a[..]).unwrap();
-    assert!(is_present(&borrowed.device()[7]));
-    drop(borrowed);
-    assert!(!is_present(&a));
+    let mut resident = Resident::new(DIGITS.to_vec()).unwrap();
+    let taken = std::mem::take(resident.device_mut());
+    assert!(is_present(&taken[7]));
+    drop(resident);
+    assert!(!is_present(&taken[7]));
+}
+
+#[test]
+fn one_that_is_forgotten_keeps_nothing_that_it_has_borrowed() {
+    conformance::in_own_process(&[], || {
+        let mut a = vec![1, 2];
+        std::mem::forget(Resident::new(&mut a).unwrap());
+        a[0] = 5;
+        increment(&mut a[0]);
+        assert_eq!(a, [6, 2]);
+    });
+}
+
+#[test]
+fn a_second_one_keeps_the_devices_results() {
+    let mut first = Resident::new(vec![1]).unwrap();
+    increment(&mut first.device_mut()[0]);
+    drop(Resident::new(&first.device()[..]).unwrap());
+    drop(Resident::new(first.device_mut()).unwrap());
+    assert_eq!(first.host().unwrap(), &[2]);
+
+    let mut v = vec![1];
+    omp!(target enter data map(to: v));
+    increment(&mut v[0]);
+    v = Resident::new(v).err().expect("the device has results").into_inner();
+    omp!(target exit data map(from: v));
+    assert_eq!(v, [2]);
 }
 
 #[test]
@@ -79,7 +106,8 @@ fn atomics_come_back_from_a_shared_use() {
 fn it_goes_to_the_device_that_is_named() {
     let on_host = Resident::on(omp::INITIAL_DEVICE, 1).unwrap();
     assert!(!is_present(on_host.device()));
-    assert_eq!(Resident::on(99, 1).err().unwrap().kind(), omp::ErrorKind::NoDevice);
+    let failure = Resident::on(99, vec![1]).err().unwrap();
+    assert_eq!((failure.kind(), failure.into_inner()), (omp::ErrorKind::NoDevice, vec![1]));
 }
 
 #[test]
@@ -89,6 +117,7 @@ fn results_for_a_buffer_that_was_replaced_behind_its_back_are_an_error() {
     let copy = v.device().clone();
     let original = std::mem::replace(v.device_mut(), copy);
     assert_eq!(v.host().unwrap_err().kind(), omp::ErrorKind::Mapping);
+    let mut v = v.into_inner().unwrap_err().into_inner();
     *v.device_mut() = original;
     assert_eq!(v.host().unwrap(), &[1, 3]);
 }

@@ -59,8 +59,30 @@ fn a_region_that_uploads_does_not_deadlock_with_one_that_waits_its_turn() {
     static STEPS: [u32; 100] = [1; _];
     static TOTAL: AtomicU32 = AtomicU32::new(0);
     in_own_process(&[], || {
-        let _present = Resident::new(&STEPS[..]).unwrap();
+        omp!(target enter data map(to: STEPS));
         together([|| refreshing(&STEPS, &TOTAL), || reading(&STEPS, &TOTAL)]);
         assert_eq!(TOTAL.load(Relaxed), 2 * ROUNDS);
     });
+}
+
+#[test]
+#[offload]
+fn the_hosts_updates_of_a_mapped_atomic_stay_or_the_copy_back_fails() {
+    #[target]
+    fn tick(counters: &[AtomicU32], index: usize) {
+        counters[index].fetch_add(10, Relaxed);
+    }
+
+    let counters = &[0, 0].map(AtomicU32::new);
+    let beside_the_host = |index| {
+        #[omp(target data map(tofrom: counters))]
+        {
+            tick(counters, index);
+            counters[1].fetch_add(1, Relaxed);
+        }
+        counters.each_ref().map(|counter| counter.load(Relaxed))
+    };
+    assert_eq!(beside_the_host(0), [10, 1]);
+    conformance::assert_fails(omp::ErrorKind::Race, &["`counters`", "atomic 1"], || beside_the_host(1));
+    assert_eq!(counters[1].load(Relaxed), 2);
 }

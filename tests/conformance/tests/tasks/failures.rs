@@ -38,9 +38,9 @@ fn a_panic_surfaces_at_the_wait_and_other_tasks_go_on() {
 
 #[test]
 #[offload]
-fn the_earliest_failure_is_reported_once() {
+fn each_failure_is_reported_once() {
     let (a, mut passed) = ([0; 4], false);
-    assert_fails(NoDevice, &[&format!("failures.rs:{}:", line!() + 3), "no device 99"], || {
+    assert_fails(NoDevice, &[&format!("failures.rs:{}:", line!() + 3), "no device 99", "\nalso ", "`a[..5]`"], || {
         #[omp(taskgroup)]
         {
             omp!(target enter data map(to: a) device(99) nowait);

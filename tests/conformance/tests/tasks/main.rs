@@ -6,6 +6,7 @@
 mod copies;
 mod failures;
 mod graphs;
+mod host_writes;
 mod ordering;
 mod reductions;
 mod scopes;

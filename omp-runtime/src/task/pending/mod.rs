@@ -1,37 +1,54 @@
 //! What this thread's tasks have copied back, but the host's variables do not hold yet.
 //!
-//! Until it lands, it stands for that host memory in all that the runtime does: uploads take it
-//! from here, and later downloads replace it. So tasks give the result of running in order.
+//! Until such a download lands, it stands for that host memory in all that the runtime does: uploads take it from here,
+//! and later downloads replace it. What the host writes meanwhile comes after the task, and so stays: a download keeps
+//! the bytes that the host had when it was queued, and gives up the elements that differ from those.
+
+mod freed;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Range;
 use std::rc::Rc;
 
+use self::freed::Destination;
+pub(crate) use self::freed::note_freed;
 use super::{Task, Wait};
+use crate::base::bytes::are_equal;
 use crate::base::error::Result;
+use crate::base::sync::thread_local;
 use crate::device::{Stage, Transfer};
 use crate::exec::cpu::copy_in_parallel;
-use crate::types::Leaf;
+use crate::types::{Element, Leaf};
 
-pub(crate) struct Download {
-    pub leaf: Leaf,
+/// When a download may write its host memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Landing {
+    WhenBorrowed,
+    /// Its maker has promised that nothing uses the memory until then.
+    AtAnyWait,
+}
+
+struct Download {
+    leaf: Leaf,
+    destination: Destination,
     /// Where its bytes are in `stage`, once `task` has finished.
-    pub staged: *const u8,
-    pub stage: Stage,
-    pub task: Task,
-    /// Whether its maker has promised that the host memory may be written at any wait.
-    pub promised: bool,
+    staged: *const u8,
+    stage: Stage,
+    task: Task,
+    /// What the host held when it was queued; `None` if it may land at any wait.
+    earlier: Option<Box<[MaybeUninit<u8>]>>,
 }
 
 impl Download {
+    /// Its memory may have come to hold something else.
     fn suits(&self, leaf: &Leaf) -> bool {
-        !leaf.is_atomic() && self.leaf.fits(leaf)
+        !self.destination.is_freed() && !leaf.is_atomic() && self.leaf.fits(leaf)
     }
 }
 
-/// The part of an download that nothing has replaced.
+/// The part of a download that nothing has replaced.
 #[derive(Clone)]
 struct Part {
     range: Range<usize>,
@@ -41,6 +58,53 @@ struct Part {
 impl Part {
     fn staged(&self) -> *const u8 {
         self.download.staged.wrapping_add(self.range.start - self.download.leaf.host.addr())
+    }
+
+    fn within(&self, range: Range<usize>) -> Self {
+        Self { range, download: Rc::clone(&self.download) }
+    }
+
+    /// Whether `bytes`, a copy of this part, are what the host held when the download was queued.
+    ///
+    /// # Safety
+    ///
+    /// That many bytes may be read.
+    unsafe fn is_as_earlier(&self, bytes: *const u8) -> bool {
+        let offset = self.range.start - self.download.leaf.host.addr();
+        // SAFETY: the part lies within the earlier bytes.
+        (self.download.earlier.as_ref())
+            .is_none_or(|it| unsafe { are_equal(it[offset..].as_ptr().cast(), bytes, self.range.len()) })
+    }
+
+    /// Gives up the elements that the host has written in `leaf`, and gives `keep` the rest.
+    ///
+    /// # Safety
+    ///
+    /// The leaf is borrowed, and holds this part.
+    unsafe fn yield_to_host(self, leaf: &Leaf, keep: &mut dyn FnMut(Self)) {
+        let Range { start, end } = self.range;
+        // SAFETY: the leaf may be read.
+        if unsafe { self.is_as_earlier(leaf.host.with_addr(start)) } {
+            return keep(self);
+        }
+        let Download { leaf: own, task, .. } = &*self.download;
+        let &Element { size, is_scalar, .. } = std::cmp::min_by_key(own.element, leaf.element, |it| it.size);
+        if self.range.len() >= 2 * size {
+            let middle = start + self.range.len() / size / 2 * size;
+            // SAFETY: both halves lie in the part.
+            return [start..middle, middle..end]
+                .into_iter()
+                .for_each(|half| unsafe { self.within(half).yield_to_host(leaf, keep) });
+        }
+        // The host may have written only some of a struct's fields, and the task others.
+        // SAFETY: the task has filled the stage.
+        if !is_scalar && task.finish().is_ok() && !unsafe { self.is_as_earlier(self.staged()) } {
+            let index = (start - own.host.addr()) / own.element.size;
+            task.fail(
+                own.error(format!("the host and the task both changed element {index} of it; wait for the task first")),
+            );
+        }
+        cut(&self.range);
     }
 
     /// Waits for it, and copies it to where it lies in `leaf`, as if that were at `to`.
@@ -66,14 +130,14 @@ thread_local! {
 /// Whether there is any. Nothing else here need be called if not.
 #[inline]
 pub(crate) fn any() -> bool {
-    ANY.get()
+    ANY.with(Cell::get)
 }
 
 fn parts<R>(work: impl FnOnce(&mut BTreeMap<usize, Part>) -> R) -> R {
     PARTS.with(|parts| {
         let mut parts = parts.borrow_mut();
         let outcome = work(&mut parts);
-        ANY.set(!parts.is_empty());
+        ANY.with(|any| any.set(!parts.is_empty()));
         if parts.is_empty() {
             // An emptied map keeps a node.
             *parts = BTreeMap::new();
@@ -90,12 +154,29 @@ fn touching(range: &Range<usize>) -> Vec<Part> {
     })
 }
 
-/// What is on its way to `leaf`. The memory may have been freed and reused since a task was made,
-/// so only bytes of the leaf's own type count.
+/// What is on its way to `leaf`.
 fn within(leaf: &Leaf) -> impl Iterator<Item = Part> {
     let Range { start, end } = leaf.range();
     let suited = touching(&leaf.range()).into_iter().filter(|part| part.download.suits(leaf));
     suited.map(move |Part { range, download }| Part { range: range.start.max(start)..range.end.min(end), download })
+}
+
+/// What is left of `parts` once they have given up what the host has written in `leaf`.
+///
+/// # Safety
+///
+/// The leaf is borrowed, and holds the parts.
+unsafe fn unwritten(parts: impl IntoIterator<Item = Part>, leaf: &Leaf) -> Vec<Part> {
+    let mut left = Vec::<Part>::new();
+    let mut keep = |part: Part| match left.last_mut() {
+        Some(last) if last.range.end == part.range.start && Rc::ptr_eq(&last.download, &part.download) => {
+            last.range.end = part.range.end;
+        }
+        _ => left.push(part),
+    };
+    // SAFETY: the leaf is borrowed.
+    parts.into_iter().for_each(|part| unsafe { part.yield_to_host(leaf, &mut keep) });
+    left
 }
 
 fn cut(range: &Range<usize>) {
@@ -135,8 +216,21 @@ pub(crate) fn supersede(leaf: &Leaf) {
     cut(&leaf.range());
 }
 
-pub(crate) fn expect(download: Download) {
-    supersede(&download.leaf);
+/// Notes that `task` downloads `leaf` to that place in a stage.
+///
+/// # Safety
+///
+/// The leaf is borrowed, and the place has its bytes once the task has finished.
+pub(super) unsafe fn expect(leaf: Leaf, landing: Landing, (stage, staged): (Stage, *const u8), task: &Task) {
+    supersede(&leaf);
+    let earlier = (landing == Landing::WhenBorrowed).then(|| {
+        let mut bytes = Box::<[u8]>::new_uninit_slice(leaf.bytes);
+        // SAFETY: the leaf may be read, and the box has its size.
+        unsafe { copy_in_parallel(leaf.host, bytes.as_mut_ptr().cast(), leaf.bytes) };
+        bytes
+    });
+    let download =
+        Download { leaf, destination: Destination::new(leaf.host.addr()), staged, stage, task: task.clone(), earlier };
     let part = Part { range: download.leaf.range(), download: Rc::new(download) };
     parts(|parts| parts.insert(part.range.start, part));
 }
@@ -145,10 +239,10 @@ pub(crate) fn expect(download: Download) {
 ///
 /// # Safety
 ///
-/// `copy` is valid for writes of the leaf.
+/// The leaf is borrowed, and `copy` is valid for writes of it.
 pub(crate) unsafe fn overlay(leaf: &Leaf, copy: *mut u8) {
-    // SAFETY: the caller's promise.
-    within(leaf).for_each(|part| unsafe { part.copy(leaf, copy) });
+    // SAFETY: each part lies in the leaf, and so has a place in the copy.
+    unsafe { unwritten(within(leaf), leaf).iter().for_each(|part| part.copy(leaf, copy)) };
 }
 
 /// Writes to `leaves` what is on its way there, the oldest first.
@@ -167,15 +261,18 @@ unsafe fn land_each(leaves: &mut dyn Iterator<Item = &Leaf>, wait: Wait) {
     due.retain(|(_, part)| wait == Wait::All || part.download.task.is_finished());
     due.sort_by_key(|(_, part)| part.download.task.0.number);
     for (leaf, part) in due {
-        // SAFETY: the caller's promise; no download suits an atomic.
-        unsafe { part.copy(leaf, leaf.host) };
-        cut(&part.range);
+        let range = part.range.clone();
+        // SAFETY: the leaf is borrowed exclusively, since no download suits an atomic.
+        unsafe { unwritten([part], leaf).iter().for_each(|part| part.copy(leaf, leaf.host)) };
+        cut(&range);
     }
 }
 
 /// Lands what finished tasks have promised memory for.
 pub(super) fn land_promised() {
-    let is_due = |part: &Part| part.download.promised && part.download.task.is_finished();
+    let is_due = |part: &Part| {
+        part.download.earlier.is_none() && !part.download.destination.is_freed() && part.download.task.is_finished()
+    };
     for (_, part) in parts(|parts| parts.extract_if(.., |_, part| is_due(part)).collect::<Vec<_>>()) {
         // SAFETY: its maker's promise.
         unsafe { part.copy(&part.download.leaf, part.download.leaf.host) };
@@ -194,7 +291,9 @@ pub(crate) unsafe fn forward(
     task: Option<&Task>,
     upload: impl Fn(Transfer) -> Result<()>,
 ) -> Result<()> {
-    for part in within(leaf).filter(|part| part.download.task.0.failure.get().is_none()) {
+    // SAFETY: the leaf has just been uploaded, so it is borrowed.
+    let parts = unsafe { unwritten(within(leaf), leaf) };
+    for part in parts.iter().filter(|part| part.download.task.0.failure.get().is_none()) {
         let transfer = Transfer::new(part.staged(), address + (part.range.start - leaf.host.addr()), part.range.len());
         match task.and_then(|task| task.stream().map(|stream| (task, stream))) {
             Some((task, stream)) => {

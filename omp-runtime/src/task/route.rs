@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::Task;
+use super::pending::{self, Landing};
 use crate::base::error::{Result, Site};
 use crate::device::{Device, Stream, Transfer, Usage};
-use crate::task::Task;
-use crate::task::pending::{self, Download};
 use crate::types::Leaf;
 
 #[derive(Clone, Copy)]
@@ -70,23 +70,25 @@ impl Route<'_> {
     ///
     /// As for [`Device::download`].
     #[inline]
-    pub unsafe fn download<'l>(
+    pub unsafe fn download(
         self,
-        transfers: &mut [Transfer],
-        leaves: impl Iterator<Item = &'l Leaf>,
+        transfers: &[Transfer],
+        leaves: impl Iterator<Item = Leaf>,
         promised: impl Fn(&Leaf) -> bool,
     ) -> Result<()> {
         let Some((task, stream)) = self.task.zip(self.stream()) else {
             // SAFETY: the caller's promise.
             unsafe { self.device.download(transfers) }?;
-            leaves.take_while(|_| pending::any()).for_each(pending::supersede);
+            leaves.take_while(|_| pending::any()).for_each(|leaf| pending::supersede(&leaf));
             return Ok(());
         };
-        // SAFETY: the caller's promise.
-        let stage = unsafe { stream.download(transfers) }?;
-        for (&leaf, transfer) in leaves.zip(transfers) {
-            let (stage, task, promised) = (Rc::clone(&stage), task.clone(), promised(&leaf));
-            pending::expect(Download { leaf, staged: transfer.host, stage, task, promised });
+        let mut staged = transfers.to_vec();
+        // SAFETY: the device's side of each is valid.
+        let stage = unsafe { stream.download(&mut staged) }?;
+        for (leaf, transfer) in leaves.zip(staged) {
+            let landing = if promised(&leaf) { Landing::AtAnyWait } else { Landing::WhenBorrowed };
+            // SAFETY: the leaf is borrowed, and the stream fills that place in the stage.
+            unsafe { pending::expect(leaf, landing, (Rc::clone(&stage), transfer.host), task) };
         }
         Ok(())
     }
