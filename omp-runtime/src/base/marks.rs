@@ -3,13 +3,52 @@
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 
 const WORD: usize = u64::BITS as usize;
 const PAGE: usize = 4096;
 const LEAF: usize = 1 << 20;
 /// Two levels of this many reach every address that Linux gives out unasked.
 const FAN_OUT: usize = 1 << 14;
+
+/// How many sets have marks, and how many [`Interest`]s there are.
+static INTERESTS: AtomicUsize = AtomicUsize::new(0);
+
+/// For each page number, modulo the length: how many such pages have marks, in all sets together.
+static MARKED_PAGES: [AtomicU32; 1 << 14] = [const { AtomicU32::new(0) }; _];
+
+/// False while no set has a mark.
+#[inline(always)]
+pub(crate) fn is_any_of_interest() -> bool {
+    INTERESTS.load(Relaxed) != 0
+}
+
+/// False if no set has a mark in `range`. It is true for some others, and for all that reach past one page.
+#[inline(always)]
+pub(crate) fn may_be_of_interest(range: &Range<usize>) -> bool {
+    is_any_of_interest()
+        && (range.start % PAGE + range.len() > PAGE
+            || MARKED_PAGES[range.start / PAGE % MARKED_PAGES.len()].load(Relaxed) != 0
+            || INTERESTS.load(Relaxed) >= Interest::IN_ALL)
+}
+
+/// While one lives, every range is of interest.
+pub(crate) struct Interest(());
+
+impl Interest {
+    const IN_ALL: usize = 1 << 32;
+
+    pub fn in_all() -> Self {
+        INTERESTS.fetch_add(Self::IN_ALL, Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Interest {
+    fn drop(&mut self) {
+        INTERESTS.fetch_sub(Self::IN_ALL, Relaxed);
+    }
+}
 
 /// A bit for each address, in a tree that has nodes only where there have been marks.
 ///
@@ -72,11 +111,19 @@ impl Marks {
         let (number, offset) = (address / LEAF, address % LEAF);
         let leaf = self.root.get_or_make()[number / FAN_OUT % FAN_OUT].get_or_make()[number % FAN_OUT].get_or_make();
         let (word, bit, in_page) = (&leaf.bits[offset / WORD], 1 << (offset % WORD), &leaf.in_page[offset / PAGE]);
-        if (word.load(Relaxed) & bit != 0) != is_marked {
-            let change = if is_marked { 1 } else { -1 };
-            word.store(word.load(Relaxed) ^ bit, Relaxed);
-            in_page.store(in_page.load(Relaxed).wrapping_add_signed(change), Relaxed);
-            self.count.store(self.count.load(Relaxed).wrapping_add_signed(change.into()), Relaxed);
+        if (word.load(Relaxed) & bit != 0) == is_marked {
+            return;
+        }
+        let (change, edge) = if is_marked { (1_i16, 0) } else { (-1, 1) };
+        let (here, in_all) = (in_page.load(Relaxed), self.count.load(Relaxed));
+        word.store(word.load(Relaxed) ^ bit, Relaxed);
+        in_page.store(here.wrapping_add_signed(change), Relaxed);
+        self.count.store(in_all.wrapping_add_signed(change.into()), Relaxed);
+        if here == edge {
+            MARKED_PAGES[address / PAGE % MARKED_PAGES.len()].fetch_add(i32::from(change).cast_unsigned(), Relaxed);
+        }
+        if in_all == edge.into() {
+            INTERESTS.fetch_add(isize::from(change).cast_unsigned(), Relaxed);
         }
     }
 
@@ -115,7 +162,7 @@ fn any_part(Range { mut start, end }: Range<usize>, unit: usize, test: impl Fn(u
 mod tests {
     use std::collections::BTreeSet;
 
-    use super::{FAN_OUT, LEAF, Marks};
+    use super::{FAN_OUT, LEAF, Marks, may_be_of_interest};
 
     #[test]
     fn it_answers_as_an_ordered_set_does() {
@@ -126,6 +173,7 @@ mod tests {
             let address = if random.bool() { LEAF * FAN_OUT + distance } else { LEAF * FAN_OUT - distance };
             let expected = set.range(address..address + len).next().is_some();
             assert_eq!(marks.any_in(&(address..address + len)), expected, "{len} bytes at {address:#x}");
+            assert!(may_be_of_interest(&(address..address + len)) || !expected);
             answers[usize::from(expected)] += 1;
             let is_marked = set.len() < 8;
             let address = if is_marked { address } else { *random.choice(&set).unwrap() };

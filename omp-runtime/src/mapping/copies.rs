@@ -49,7 +49,7 @@ impl Batch {
 
 impl Copies {
     /// Adds the part of `leaf` that lies in `block`.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, leaf: &Leaf, block: &Block) {
         let is_item =
             |(element, clause): &(&Element, Clause)| ptr::eq(*element, leaf.element) && clause.is(&leaf.clause);

@@ -17,7 +17,7 @@ use super::acquire::Keeper;
 use super::atomics::{AtomicChanges, Turn};
 use super::block::Block;
 use super::copies::Copies;
-use super::environment::{Environment, Locked, State};
+use super::environment::{Environment, State};
 use super::lookup::{Entry, Extent, Lookup, allow_absence};
 use super::storage::Storage;
 use super::trace;
@@ -94,9 +94,12 @@ impl Environment {
 
     /// Gives up claims without copying.
     pub(super) fn release(&self, claims: &[Claim], lifespan: Lifespan) {
-        let mut state = self.lock();
-        claims.iter().for_each(|&claim| state.lower(claim, lifespan));
-        state.remove_unused(claims);
+        let (mut unmapped, mut state) = (Unmapped::default(), self.lock());
+        for &claim in claims {
+            state.lower(claim, lifespan);
+            unmapped.remove_if_unused(&mut state, claim.start);
+        }
+        drop(state);
     }
 
     /// The end of a data region, where `leaves` are what its names hold now.
@@ -110,8 +113,16 @@ impl Environment {
         turn.take_for(leaves);
         let mut state = self.lock();
         claims.iter().for_each(|&claim| state.lower(claim, Lifespan::Structured));
-        // SAFETY: the contract is the same.
-        unsafe { state.copy_back_and_remove(claims, leaves, route) }
+        let (mut copies, mut unmapped) = (Copies::default(), Unmapped::default());
+        let listed = leaves.iter().filter(|leaf| leaf.clause.motion.from).try_for_each(|leaf| {
+            let entry = state.table.entry_for(leaf, Extent::Whole)?.filter(|entry| entry.is_copied_back_to(leaf));
+            entry.into_iter().for_each(|entry| copies.push(leaf, &entry.block));
+            Ok(())
+        });
+        claims.iter().for_each(|claim| unmapped.remove_if_unused(&mut state, claim.start));
+        drop(state);
+        // SAFETY: the leaves are borrowed, exclusively where they are written.
+        listed.and_then(|()| unsafe { copies.download(route, AtomicChanges::default()) })
     }
 
     /// # Safety
@@ -122,29 +133,33 @@ impl Environment {
         let mut turn = Turn::default();
         turn.take_for(leaves);
         let mut state = self.lock();
-        let (mut claims, mut deleted) = (Claims::with_capacity(leaves.len()), Claims::new());
         for leaf in leaves {
-            let Some(entry) = state.table.entry_for(leaf, Extent::Whole)? else {
+            if state.table.entry_for(leaf, Extent::Whole)?.is_none() {
                 allow_absence(leaf)?;
                 trace::absent(leaf);
+            }
+        }
+        let (mut rest, mut copies, mut unmapped) = (leaves, Copies::default(), Unmapped::default());
+        while let Some(first) = rest.first() {
+            let Some(entry) = state.table.holding(first.host.addr()) else {
+                rest = &rest[1..];
                 continue;
             };
-            let claim = Claim::on(&entry.block);
-            if claims.last() != Some(&claim) {
-                claims.push(claim);
-            }
-            if leaf.clause.delete {
-                deleted.push(claim);
-            }
-        }
-        for claim in deleted {
-            if let Some(Presence { count: Count::Finite(count), .. }) = state.claimed(claim).map(|it| &mut it.state) {
+            let count = rest.iter().take_while(|leaf| leaf.host.addr() < entry.block.host.end).count();
+            let own = rest.split_off(..count).expect("they were counted");
+            if let Count::Finite(count) = &mut entry.state.count
+                && own.iter().any(|leaf| leaf.clause.delete)
+            {
                 *count = 1;
             }
+            entry.lower(Lifespan::Dynamic);
+            own.iter().filter(|leaf| entry.is_copied_back_to(leaf)).for_each(|leaf| copies.push(leaf, &entry.block));
+            let start = entry.block.host.start;
+            unmapped.remove_if_unused(&mut state, start);
         }
-        claims.iter().for_each(|&claim| state.lower(claim, Lifespan::Dynamic));
-        // SAFETY: the leaves are borrowed as it needs.
-        unsafe { state.copy_back_and_remove(&claims, leaves, route) }
+        drop(state);
+        // SAFETY: the leaves are borrowed, exclusively where they are written.
+        unsafe { copies.download(route, AtomicChanges::default()) }
     }
 
     /// # Safety
@@ -178,7 +193,7 @@ impl Environment {
 impl State {
     #[inline]
     pub(super) fn claimed(&mut self, claim: Claim) -> Option<&mut Entry<Presence>> {
-        self.table.at(claim.start).filter(|entry| Claim::on(&entry.block) == claim)
+        self.table.holding(claim.start).filter(|entry| Claim::on(&entry.block) == claim)
     }
 
     /// False if the count is infinite.
@@ -191,15 +206,13 @@ impl State {
         is_counted
     }
 
-    #[inline]
     fn lower(&mut self, claim: Claim, lifespan: Lifespan) {
-        let ended_regions = u32::from(lifespan == Lifespan::Structured);
-        if let Some(Entry { block, state }) = self.claimed(claim) {
-            let Count::Finite(count) = &mut state.count else { return };
-            (*count, state.regions) = (*count - 1, state.regions - ended_regions);
-            if *count == 0 { trace::removed(block) } else { trace::counted(block, state.count) }
-        } else if let btree_map::Entry::Occupied(mut freed) = self.freed.entry(claim) {
-            freed.get_mut().1 -= ended_regions;
+        if let Some(entry) = self.claimed(claim) {
+            entry.lower(lifespan);
+        } else if let (btree_map::Entry::Occupied(mut freed), Lifespan::Structured) =
+            (self.freed.entry(claim), lifespan)
+        {
+            freed.get_mut().1 -= 1;
             if freed.get().1 == 0 {
                 freed.remove();
             }
@@ -207,33 +220,33 @@ impl State {
     }
 }
 
-impl Locked<'_> {
-    /// Removes the claimed blocks whose count is 0, unlocks the table, and only then lets their storage go.
-    fn remove_unused(mut self, claims: &[Claim]) {
-        let mut storages = SmallVec::<[Arc<Storage>; 4]>::new();
-        for claim in claims {
-            if let Some(Entry { block, .. }) =
-                self.table.remove_if(claim.start, |it| it.state.count == Count::Finite(0))
-                && !storages.last().is_some_and(|last| Arc::ptr_eq(last, &block.storage))
-            {
-                storages.push(block.storage);
-            }
-        }
-        drop(self);
+impl Entry<Presence> {
+    #[inline]
+    fn lower(&mut self, lifespan: Lifespan) {
+        let Count::Finite(count) = &mut self.state.count else { return };
+        *count -= 1;
+        self.state.regions -= u32::from(lifespan == Lifespan::Structured);
+        if *count == 0 { trace::removed(&self.block) } else { trace::counted(&self.block, self.state.count) }
     }
 
-    /// # Safety
-    ///
-    /// As for [`Environment::exit`].
-    unsafe fn copy_back_and_remove(self, claims: &[Claim], leaves: &[Leaf], route: Route<'_>) -> Result<()> {
-        let mut copies = Copies::default();
-        let listed = leaves.iter().filter(|leaf| leaf.clause.motion.from).try_for_each(|leaf| {
-            let is_due = |entry: &&Entry<Presence>| leaf.clause.always || entry.state.count == Count::Finite(0);
-            self.table.entry_for(leaf, Extent::Whole)?.filter(is_due).inspect(|entry| copies.push(leaf, &entry.block));
-            Ok(())
-        });
-        self.remove_unused(claims);
-        // SAFETY: the leaves are borrowed, exclusively where they are written.
-        listed.and_then(|()| unsafe { copies.download(route, AtomicChanges::default()) })
+    /// After the count has been lowered.
+    #[inline]
+    fn is_copied_back_to(&self, leaf: &Leaf) -> bool {
+        leaf.clause.motion.from && (leaf.clause.always || self.state.count == Count::Finite(0))
+    }
+}
+
+/// The storage of removed blocks, which is let go only when the table is unlocked.
+#[derive(Default)]
+struct Unmapped(SmallVec<[Arc<Storage>; 4]>);
+
+impl Unmapped {
+    #[inline]
+    fn remove_if_unused(&mut self, state: &mut State, start: usize) {
+        if let Some(Entry { block, .. }) = state.table.remove_if(start, |entry| entry.state.count == Count::Finite(0))
+            && !self.0.last().is_some_and(|last| Arc::ptr_eq(last, &block.storage))
+        {
+            self.0.push(block.storage);
+        }
     }
 }

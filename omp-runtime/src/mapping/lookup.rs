@@ -42,7 +42,7 @@ pub(super) trait Lookup<State: 'static> {
     }
 
     /// The one entry that stands for `leaf`, or `None` if no part of it is here.
-    #[inline]
+    #[inline(always)]
     fn entry_for(&self, leaf: &Leaf, extent: Extent) -> Result<Option<&Entry<State>>> {
         match self.find(&leaf.range()) {
             Found::Absent => Ok(None),

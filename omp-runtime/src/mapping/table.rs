@@ -1,7 +1,7 @@
 //! A device's blocks, in order of host address.
 //!
 //! They lie in chunks, and the table remembers where its last search ended. A directive takes its leaves in rising
-//! order, so each of them is found, added or removed in a step or two.
+//! order, so most of them are found or removed in a step or two.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -43,33 +43,33 @@ impl<State> Table<State> {
     /// The position of the first entry that ends after `address`.
     #[inline]
     fn seek(&self, address: usize) -> Position {
-        let is_passed = |entry: &Entry<State>| entry.block.host.end <= address;
-        let last @ (chunk, index) = self.last_search.get();
-        let before = match index {
-            0 => chunk.checked_sub(1).map(|chunk| self.chunks.get(chunk).and_then(VecDeque::back)),
-            _ => Some(self.get((chunk, index - 1))),
-        };
-        let near = match self.get(last) {
-            Some(entry) if is_passed(entry) => {
-                Some(self.after(last)).filter(|&next| !self.get(next).is_some_and(is_passed))
-            }
-            None if chunk + 1 != self.chunks.len() => None,
-            _ => before.is_none_or(|entry| entry.is_some_and(is_passed)).then_some(last),
-        };
-        let found = near.unwrap_or_else(|| {
-            let chunk = self.chunks.partition_point(|chunk| chunk.back().is_some_and(is_passed));
-            let chunk = chunk.min(self.chunks.len().saturating_sub(1));
-            (chunk, self.chunks.get(chunk).map_or(0, |entries| entries.partition_point(is_passed)))
-        });
+        let (chunk, index) = self.last_search.get();
+        let holds = |index| self.get((chunk, index)).is_some_and(|entry| entry.block.host.contains(&address));
+        let found = [index, index + 1]
+            .into_iter()
+            .find(|&index| holds(index))
+            .map_or_else(|| self.search(address), |index| (chunk, index));
         self.last_search.set(found);
         found
     }
 
-    /// The entry that starts at `start`.
+    fn search(&self, address: usize) -> Position {
+        let is_passed = |entry: &Entry<State>| entry.block.host.end <= address;
+        let is_all_passed = |entries: &VecDeque<_>| entries.back().is_some_and(is_passed);
+        match self.chunks.back() {
+            None => (0, 0),
+            Some(last) if is_all_passed(last) => (self.chunks.len() - 1, last.len()),
+            Some(_) => {
+                let chunk = self.chunks.partition_point(is_all_passed);
+                (chunk, self.chunks[chunk].partition_point(is_passed))
+            }
+        }
+    }
+
     #[inline]
-    pub fn at(&mut self, start: usize) -> Option<&mut Entry<State>> {
-        let (chunk, index) = self.seek(start);
-        self.chunks.get_mut(chunk)?.get_mut(index).filter(|entry| entry.block.host.start == start)
+    pub fn holding(&mut self, address: usize) -> Option<&mut Entry<State>> {
+        let (chunk, index) = self.seek(address);
+        self.chunks.get_mut(chunk)?.get_mut(index).filter(|entry| entry.block.host.start <= address)
     }
 
     /// Adds an entry that overlaps none here.
@@ -78,7 +78,6 @@ impl<State> Table<State> {
         let (chunk, index) = self.seek(entry.block.host.start);
         self.marks.set(entry.block.host.start, true);
         let Some(entries) = self.chunks.get_mut(chunk).filter(|_| index < CHUNK) else {
-            self.last_search.set((self.chunks.len(), 0));
             let room = if self.chunks.is_empty() { 0 } else { CHUNK };
             return self.chunks.push_back_mut(VecDeque::with_capacity(room)).push_back(entry);
         };
@@ -93,7 +92,7 @@ impl<State> Table<State> {
     /// Removes the entry that starts at `start`, if it is `wanted`.
     #[inline]
     pub fn remove_if(&mut self, start: usize, wanted: impl FnOnce(&Entry<State>) -> bool) -> Option<Entry<State>> {
-        self.at(start).filter(|entry| wanted(entry))?;
+        self.holding(start).filter(|entry| entry.block.host.start == start && wanted(entry))?;
         let (chunk, index) = self.last_search.get();
         let entry = self.chunks[chunk].remove(index);
         if self.chunks[chunk].is_empty() {

@@ -4,10 +4,12 @@
 //! device is used, so a program that runs on the host is left as it was.
 
 use std::ffi::c_void;
+use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{mem, ptr};
 
 use super::{deallocating, reallocating};
+use crate::base::marks::is_any_of_interest;
 
 static FREE: AtomicUsize = AtomicUsize::new(0);
 static REALLOC: AtomicUsize = AtomicUsize::new(0);
@@ -25,12 +27,13 @@ macro_rules! table_entry {
 }
 
 pub(super) fn intercept() {
+    static ONCE: Once = Once::new();
     let (free_entry, realloc_entry) = (table_entry!(libc::free), table_entry!(libc::realloc));
     // SAFETY: each replacement has its function's signature, and ends by calling it.
-    unsafe {
+    ONCE.call_once(|| unsafe {
         replace(free_entry, &FREE, free as *const ());
         replace(realloc_entry, &REALLOC, realloc as *const ());
-    }
+    });
 }
 
 /// # Safety
@@ -51,7 +54,9 @@ unsafe fn replace(entry: *mut usize, original: &AtomicUsize, replacement: *const
 unsafe extern "C" fn free(memory: *mut c_void) {
     // SAFETY: `memory` is null or a live allocation, and `FREE` was set before anything could call this.
     unsafe {
-        deallocating(memory.addr(), libc::malloc_usable_size(memory));
+        if is_any_of_interest() {
+            deallocating(memory.addr(), libc::malloc_usable_size(memory));
+        }
         let original: unsafe extern "C" fn(*mut c_void) = mem::transmute(original(&FREE));
         original(memory);
     }

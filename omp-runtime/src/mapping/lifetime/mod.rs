@@ -12,7 +12,6 @@ mod libc_free;
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(super) use frames::{end_with_returned_frames, tie_to_frames};
 
@@ -20,26 +19,24 @@ use super::counts::{Claim, Count, Presence};
 use super::environment::{Environment, Locked};
 use super::lookup::{Entry, Found, Lookup};
 use super::{check, trace};
+use crate::base::marks::{Interest, may_be_of_interest};
 use crate::task::pending;
-
-/// Until a device with memory of its own is used, a free costs one load.
-static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static DEALLOCATIONS: Cell<usize> = const { Cell::new(0) };
 }
 
+/// `cargo omp` has linked the frees to this module, and this crate's own tests say themselves what they free.
 pub(super) fn watch_deallocations() {
-    // This crate's own tests say themselves what is freed.
-    if !IS_WATCHING.swap(true, Relaxed) && !cfg!(test) {
-        #[cfg(all(not(omp_cuda), target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(all(not(omp_cuda), target_os = "linux", target_arch = "x86_64"))]
+    if !cfg!(test) {
         libc_free::intercept();
     }
 }
 
 /// Whether dropping `value` frees memory, as far as that is watched.
 pub(super) fn owns_memory<T>(value: T) -> bool {
-    let before = DEALLOCATIONS.get();
+    let (_interest, before) = (Interest::in_all(), DEALLOCATIONS.get());
     drop(std::hint::black_box(value));
     std::hint::black_box(&DEALLOCATIONS).get() != before
 }
@@ -47,8 +44,9 @@ pub(super) fn owns_memory<T>(value: T) -> bool {
 /// Ends the mappings of memory that is about to be freed.
 #[inline]
 pub(crate) fn deallocating(address: usize, bytes: usize) {
-    if IS_WATCHING.load(Relaxed) {
-        end_everywhere(&(address..address + bytes));
+    let range = address..address + bytes;
+    if may_be_of_interest(&range) {
+        end_everywhere(&range);
     }
 }
 
@@ -67,11 +65,11 @@ pub(crate) fn reallocating(
     new_bytes: usize,
     reallocate: impl FnOnce() -> *mut u8,
 ) -> *mut u8 {
-    if !IS_WATCHING.load(Relaxed) {
+    let old = address..address + old_bytes;
+    if !may_be_of_interest(&old) {
         return reallocate();
     }
     // They leave the table first, since another thread may own the old address as soon as it is free.
-    let old = address..address + old_bytes;
     let detach =
         |environment: &'static Environment| Some((environment, environment.lock_if_mapped(&old)?.detach(&old)));
     let detached: Vec<_> = Environment::all().filter_map(detach).collect();
