@@ -69,19 +69,19 @@ impl Device for Emulated {
         }
         memory.live.remove(&address);
         drop(memory);
-        // SAFETY: the caller's promise.
+        // SAFETY: `MEMORY` has allocated it, and it is in use neither by its owner nor as a spare.
         unsafe { MEMORY.free(address, bytes) }
     }
 
     unsafe fn upload(&self, transfers: &[Transfer]) -> Result<()> {
         let _interval = trace_copy(Direction::ToDevice, self.number, transfers);
-        // SAFETY: the caller's promise.
+        // SAFETY: this device's addresses are those of `MEMORY`.
         unsafe { MEMORY.upload(transfers) }
     }
 
     unsafe fn download(&self, transfers: &[Transfer]) -> Result<()> {
         let _interval = trace_copy(Direction::FromDevice, self.number, transfers);
-        // SAFETY: the caller's promise.
+        // SAFETY: this device's addresses are those of `MEMORY`.
         unsafe { MEMORY.download(transfers) }
     }
 

@@ -52,13 +52,13 @@ impl Device for HostMemory {
 
     unsafe fn free(&self, address: usize, bytes: usize) {
         let layout = layout(bytes).expect("it was allocated");
-        // SAFETY: the caller's promise.
+        // SAFETY: `allocate` has made it with this layout, and it is no longer used.
         unsafe { alloc::dealloc(ptr::with_exposed_provenance_mut(address), layout) }
     }
 
     unsafe fn upload(&self, transfers: &[Transfer]) -> Result<()> {
         for transfer in transfers {
-            // SAFETY: the caller's promise.
+            // SAFETY: both sides are valid, and in the host's memory.
             unsafe { transfer.host.copy_to(ptr::with_exposed_provenance_mut(transfer.device), transfer.bytes) };
         }
         Ok(())
@@ -66,7 +66,7 @@ impl Device for HostMemory {
 
     unsafe fn download(&self, transfers: &[Transfer]) -> Result<()> {
         for transfer in transfers {
-            // SAFETY: the caller's promise.
+            // SAFETY: both sides are valid, and in the host's memory.
             unsafe { transfer.host.copy_from(ptr::with_exposed_provenance(transfer.device), transfer.bytes) };
         }
         Ok(())

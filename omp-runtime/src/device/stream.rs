@@ -74,7 +74,7 @@ impl Stream for Immediate {
     fn claim(&self, _: Range<usize>, _: Usage) {}
 
     unsafe fn upload(&self, transfers: &[Transfer]) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the copy is made at once, while the ranges are valid.
         unsafe { self.0.upload(transfers) }
     }
 

@@ -28,7 +28,7 @@ impl Header {
     /// These are the parameters of a running GPU kernel.
     #[inline(always)]
     pub unsafe fn of(parameters: *const u8) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the device has written a header at the start.
         unsafe { parameters.cast::<Self>().read() }
     }
 }

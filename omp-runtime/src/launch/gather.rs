@@ -150,7 +150,7 @@ impl<C> Launch<C> {
     where
         C: Share<R::Item, M>,
     {
-        // SAFETY: the caller's promise.
+        // SAFETY: the row is borrowed.
         let run = unsafe { R::run(row) };
         let indices = section.indices(run.len());
         assert!(indices.start <= indices.end && indices.end <= run.len(), "the section is not within the array");

@@ -106,7 +106,7 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
 
     unsafe fn on_cpu(&self, parameters: &Parameters, geometry: &Geometry, place: Place) -> Body::Output {
         cpu::as_worker(place, geometry.team_memory, || {
-            // SAFETY: the caller's promise.
+            // SAFETY: the parameters hold this job's arguments, and outlive the body.
             let running = pin!(unsafe {
                 body::<F>()(Parameters::decode::<Self::Arguments>(parameters.as_ptr(), Decoding::CAUTIOUS).1)
             });

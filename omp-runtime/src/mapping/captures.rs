@@ -115,13 +115,13 @@ impl<'r> Captures<'r> {
             item.rule = Rule::Private;
         }
         let in_place = self.region.environment.is_none() || Requirement::shares_host_memory();
-        // SAFETY: the caller's promise.
+        // SAFETY: `run` is borrowed, exclusively if it is writable.
         let is_behind = in_place && pending::any() && unsafe { !catch_up::<T, M>(run, item, access.writable)? };
         if is_behind {
             item.rule = Rule::Private;
         } else if in_place && !(item.rule == Rule::Private && (access.writable || T::SHAPE.atomics)) {
             if T::SHAPE.atomics && self.region.device.gpu().is_some() {
-                // SAFETY: the caller's promise.
+                // SAFETY: `run` is borrowed, exclusively if it is writable.
                 unsafe { self.expose_atomics::<T, M>(run, item, access.writable) }?;
             }
             return Ok(match access.inline {
@@ -149,7 +149,7 @@ impl<'r> Captures<'r> {
         } else if !T::SHAPE.is_structured() {
             const { assert!(align_of::<T>() <= ALIGN, "a type aligned to more than 256 bytes cannot be mapped") };
             let leaf = leaf(run.cast(), run.len() * size_of::<T>(), T::ELEMENT, item, access.writable);
-            // SAFETY: the caller's promise.
+            // SAFETY: the leaf is `run`.
             let (address, present) = unsafe { self.place_one(&leaf, item.rule, access) }?;
             return Ok(Captured::At(address, whole_elements::<T>(present)));
         }
@@ -157,7 +157,7 @@ impl<'r> Captures<'r> {
             let (mut leaves, mut image) = (Leaves::new(), Image::default());
             image.is_for_own_memory = !in_place;
             let mut walk = Walk::new(&mut leaves, Some(&mut image), item.clause, access.writable);
-            // SAFETY: the caller's promise.
+            // SAFETY: `run` may be read.
             unsafe { walk.elements::<T, M>(run) };
             walk.finish()?;
             // Atomic fields that were read before the region's turn may be stale by then.
@@ -195,7 +195,7 @@ impl<'r> Captures<'r> {
         if T::SHAPE.is_structured() {
             let mut leaves = Leaves::new();
             let mut walk = Walk::new(&mut leaves, None, item.clause, false);
-            // SAFETY: the caller's promise.
+            // SAFETY: `run` may be read.
             unsafe { walk.elements::<T, M>(run) };
             walk.finish()?;
             leaves.iter().filter(|leaf| leaf.is_atomic()).for_each(|leaf| self.region.expose(leaf.host.addr()));

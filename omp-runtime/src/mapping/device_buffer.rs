@@ -115,7 +115,7 @@ impl<T: Plain> DeviceBuffer<T> {
     /// `values` has room for the whole buffer.
     unsafe fn read(&self, values: *mut T) -> Result<()> {
         let transfer = Transfer::new(values.cast(), self.allocation.address, self.len * size_of::<T>());
-        // SAFETY: the caller's promise.
+        // SAFETY: both sides have room for the whole buffer, which no kernel writes while it is borrowed.
         unsafe { self.allocation.device.download(&[transfer]) }
     }
 

@@ -74,7 +74,7 @@ unsafe impl<T, const SHARED: bool> Row for DeviceView<*mut [T], SHARED> {
     const ON_DEVICE: bool = true;
 
     unsafe fn run(this: *mut Self) -> Run<T> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `this` may be read; the elements are not.
         unsafe { (*this).0 }
     }
 }

@@ -161,7 +161,7 @@ impl Image {
     /// The offset is that of the field's copy.
     pub unsafe fn overlay(&mut self, offset: usize, field: &Leaf) {
         self.is_overlaid |= pending::overlap(field);
-        // SAFETY: the caller's promise.
+        // SAFETY: the field is borrowed, and its copy lies at that offset.
         unsafe { pending::overlay(field, self.bytes.at(offset)) };
     }
 
@@ -259,7 +259,7 @@ impl Image {
                 }
                 Referent::Leaf(leaf) => leaves[leaf],
             };
-            // SAFETY: the caller's promise.
+            // SAFETY: the host's pointer is as it was visited, and the offset is that of its copy.
             unsafe { (link.redirect)(link.host, self.bytes.at(*offset), address, link.len) };
         }
         let transfers = match &self.home {
@@ -424,7 +424,7 @@ impl Drop for Image {
 ///
 /// `bytes` are those of a `T`, whose pointers the caller does not follow.
 unsafe fn peek<T>(bytes: *const u8) -> ManuallyDrop<T> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the copy is never dropped, and its pointers are not followed.
     unsafe { bytes.cast::<ManuallyDrop<T>>().read_unaligned() }
 }
 

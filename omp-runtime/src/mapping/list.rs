@@ -57,7 +57,7 @@ impl<R: Row<Item: Map<M>> + ?Sized, M> Dimensions<R, M> for Section {
     const ATOMICS: bool = R::Item::SHAPE.atomics;
 
     unsafe fn add(self, row: *mut R, list: &mut List<'_>, clause: Clause, writable: bool) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the row may be read.
         let run = unsafe { R::run(row) };
         let range = self.within(run.len())?;
         let piece = if self.step == 1 { range.len().max(1) } else { 1 };
@@ -75,7 +75,7 @@ impl<R: Row<Item: Row> + ?Sized, M, Inner: Dimensions<R::Item, M>> Dimensions<R,
 
     unsafe fn add(self, row: *mut R, list: &mut List<'_>, clause: Clause, writable: bool) -> Result<()> {
         let (outer, inner) = self;
-        // SAFETY: the caller's promise.
+        // SAFETY: the row may be read.
         let run = unsafe { R::run(row) };
         outer.within(run.len())?.step_by(outer.step).try_for_each(|index| {
             // SAFETY: the index is within the row.

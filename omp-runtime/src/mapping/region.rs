@@ -169,7 +169,7 @@ impl Region {
             None if self.environment.is_some() && clause.present => allow_absence(&leaf),
             _ => {
                 if pending::any() {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the leaf is a `T`, and `value` has room for one.
                     unsafe { pending::overlay(&leaf, value.cast()) };
                 }
                 Ok(())
@@ -192,7 +192,7 @@ impl Region {
             Leaf { bytes: run.len() * size_of::<T>(), ..Leaf::of(run.cast::<T>(), Clause::new(name, Motion::TOFROM)) };
         let block = if leaf.bytes == 0 { None } else { self.block_of(&leaf)? };
         let Some((block, _)) = block else {
-            // SAFETY: the caller's promise.
+            // SAFETY: the run is borrowed exclusively.
             unsafe {
                 if pending::any() {
                     pending::land([&leaf], Wait::All);

@@ -63,7 +63,7 @@ impl<'a> Walk<'a> {
         let outer = self.position;
         let mut referent = Referent::Nothing;
         if let Some(image) = &mut self.image {
-            // SAFETY: the caller's promise.
+            // SAFETY: `run` may be read.
             let (node, offset) = unsafe { image.add_node(run) };
             self.position.to_image = offset.wrapping_sub(run.addr());
             referent = Referent::Node(node);
@@ -96,7 +96,7 @@ impl Visitor for Walk<'_> {
         let outer = self.position;
         self.position.motion = outer.motion.decay(motion);
         if T::SHAPE.is_structured() {
-            // SAFETY: the caller's promise.
+            // SAFETY: a field of a valid value is valid.
             unsafe { T::visit(place, self) };
         } else {
             let (offset, returns) = (self.offset(place), self.motion_of::<T, M>().from);
@@ -149,11 +149,11 @@ impl Visitor for Walk<'_> {
         if self.is_owned_only && P::HOLD != Hold::Owned {
             return;
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: a field of a valid value is valid.
         if !unsafe { &*place }.is_contiguous() {
             return self.fail("the array's elements do not lie side by side in rising order".into());
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: as above, and its elements are contiguous.
         let all = unsafe { P::elements(place) };
         let len = prefix.unwrap_or(all.len());
         if len > all.len() {

@@ -144,7 +144,7 @@ impl Pin {
         let driver = driver_for(default_target()?)?;
         let mut pins = PINS.lock();
         match driver {
-            // SAFETY: the caller's promise.
+            // SAFETY: the range stays writable until this pin is dropped, which unpins it.
             Some(driver) => unsafe { driver.pin(range.clone()) }?,
             None => pages::lock(range.clone())?,
         }
@@ -160,7 +160,7 @@ impl Pin {
     #[cfg(feature = "mpi")]
     pub unsafe fn for_gpus(range: Range<usize>) -> Result<Option<Self>> {
         let is_useful = !range.is_empty() && driver_for(default_target()?)?.is_some();
-        // SAFETY: the caller's promise.
+        // SAFETY: the range is not empty, and meets the rest of the contract.
         is_useful.then(|| unsafe { Self::new(range) }).transpose()
     }
 

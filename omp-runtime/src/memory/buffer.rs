@@ -188,7 +188,7 @@ unsafe impl<T> Row for Buffer<T> {
     type Item = T;
 
     unsafe fn run(this: *mut Self) -> Run<T> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `this` is a valid buffer, and the borrow does not reach its elements.
         unsafe { &*this }.elements()
     }
 }
@@ -199,7 +199,7 @@ unsafe impl<T> Pointer for Buffer<T> {
     const HOLD: Hold = Hold::Owned;
 
     unsafe fn elements(this: *mut Self) -> *mut [T] {
-        // SAFETY: the caller's promise.
+        // SAFETY: `this` may be read.
         unsafe { Self::run(this) }
     }
 
@@ -224,7 +224,7 @@ unsafe impl<T: Map<M>, M> Map<M> for Buffer<T> {
     const SHAPE: Shape = T::SHAPE.structured();
 
     unsafe fn visit<V: Visitor>(this: *mut Self, visitor: &mut V) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `this` is a valid pointer of this type.
         unsafe { visitor.pointer::<Self, M>(this, None, Motion::TOFROM) }
     }
 }

@@ -28,7 +28,7 @@ pub unsafe fn target_memcpy<T: Plain>(
     src_device: i32,
 ) -> Result<()> {
     let plan = Plan::line((dst, dst_offset, dst_device), (src, src_offset, src_device), len)?;
-    // SAFETY: the caller's promise.
+    // SAFETY: the plan's rows are the two ranges, which are valid and apart.
     unsafe { plan.make(COPY, None) }
 }
 
@@ -42,7 +42,7 @@ pub unsafe fn target_memcpy<T: Plain>(
 pub unsafe fn memcpy<T: Plain>(dst: *mut T, src: *const T, len: usize) -> Result<()> {
     let device = |location| if let Location::Device(number) = location { number } else { INITIAL_DEVICE };
     let (to, from) = (device(location(dst)?), device(location(src)?));
-    // SAFETY: the caller's promise.
+    // SAFETY: each pointer is valid on the device that holds it.
     unsafe { target_memcpy(dst, src, len, 0, 0, to, from) }
 }
 
@@ -73,7 +73,7 @@ pub unsafe fn target_memcpy_rect<T: Plain, const RANK: usize>(
         (src, [src_offsets, src_dimensions], src_device),
         volume,
     )?;
-    // SAFETY: the caller's promise.
+    // SAFETY: the plan's rows lie in the two boxes, which are valid and apart.
     unsafe { plan.make(COPY, None) }
 }
 
@@ -123,7 +123,7 @@ pub unsafe fn target_memcpy_async<T: Plain>(
         Site::of_caller("omp::target_memcpy_async"),
         Plan::line((dst, dst_offset, dst_device), (src, src_offset, src_device), len)?,
     );
-    // SAFETY: the caller's promise.
+    // SAFETY: the plan's rows are the two ranges, and the destination outlives the wait.
     unsafe { plan.defer(site, depends) }
 }
 
@@ -152,7 +152,7 @@ pub unsafe fn target_memcpy_rect_async<T: Plain, const RANK: usize>(
         (src, [src_offsets, src_dimensions], src_device),
         volume,
     )?;
-    // SAFETY: the caller's promise.
+    // SAFETY: the plan's rows lie in the two boxes, and the destination outlives the wait.
     unsafe { plan.defer(Site::of_caller("omp::target_memcpy_rect_async"), depends) }
 }
 
@@ -212,7 +212,7 @@ impl Plan {
             if !(to.is_host() || from.is_host() || to.number() == from.number()) {
                 task.finish()?;
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: the rows are valid, and a destination on the host outlives the wait.
             unsafe { self.make(site, Some(task)) }
         })
     }
@@ -240,7 +240,7 @@ impl Plan {
         let destinations: Vec<_> =
             self.rows.iter().filter(|_| to.is_host()).map(|&(dst, _)| leaf(dst, "dst")).collect();
         let route = Route { device: if is_download { from } else { to }, site, task };
-        // SAFETY: the caller's promise.
+        // SAFETY: each row is valid on its device, and nothing else uses its destination.
         unsafe {
             if is_download {
                 route.download(&transfers, destinations.into_iter(), |_| true)

@@ -148,7 +148,7 @@ pub unsafe fn realloc<T>(
 #[inline]
 pub unsafe fn free<T>(memory: *mut T, allocator: Allocator) -> Result<(), AllocError> {
     if !memory.is_null() {
-        // SAFETY: the caller's promise.
+        // SAFETY: the allocation is live, and is not used after it is freed.
         unsafe {
             receipt(memory.cast(), allocator)?;
             store::release(memory.cast());
@@ -161,7 +161,7 @@ pub unsafe fn free<T>(memory: *mut T, allocator: Allocator) -> Result<(), AllocE
 ///
 /// As for [`free`].
 unsafe fn receipt(memory: *mut u8, allocator: Allocator) -> Result<Receipt, AllocError> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the allocation is live.
     let receipt = unsafe { store::receipt(memory) }?;
     let is_right = allocator.is_unspecified() || allocator == receipt.asked || allocator == receipt.owner;
     if is_right { Ok(receipt) } else { Err(Cause::WrongAllocator(allocator).into()) }
@@ -176,7 +176,7 @@ fn is_out_of_reach(memory: *const u8) -> bool {
 ///
 /// Both are live allocations, apart, of at least that many bytes.
 unsafe fn copy(to: *mut u8, from: *const u8, bytes: usize) -> Result<(), AllocError> {
-    // SAFETY: the caller's promise.
+    // SAFETY: both allocations have that many bytes, and are apart.
     unsafe {
         if is_out_of_reach(to) || is_out_of_reach(from) {
             return crate::memory::memcpy(to, from, bytes).map_err(AllocError::of_host);
@@ -192,7 +192,7 @@ unsafe fn copy(to: *mut u8, from: *const u8, bytes: usize) -> Result<(), AllocEr
 unsafe fn zero(memory: *mut u8, bytes: usize) -> Result<(), AllocError> {
     const PIECE: usize = 4 << 20;
     if !is_out_of_reach(memory) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the allocation has that many bytes, in memory that the caller can reach.
         unsafe { memory.write_bytes(0, bytes) };
         return Ok(());
     }

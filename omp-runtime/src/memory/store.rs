@@ -105,7 +105,7 @@ pub(super) fn allocate(request: Request) -> Result<*mut u8> {
 /// If `memory` lies in a device's heap, it is a live allocation.
 pub(super) unsafe fn receipt(memory: *mut u8) -> Result<Receipt> {
     let of_host = if gpu::is_running() { None } else { Host.receipt(memory) };
-    // SAFETY: the caller's promise.
+    // SAFETY: it lies in a heap, so it is a live allocation.
     let found = of_host.or_else(|| Heap::holding(memory).and_then(|_| unsafe { Heap::receipt(memory) }));
     found.ok_or(Cause::NotAllocated(memory.addr()).into())
 }
@@ -119,7 +119,7 @@ pub(super) unsafe fn release(memory: *mut u8) {
     if (gpu::is_running() || !Host.release(memory))
         && let Some(heap) = Heap::holding(memory)
     {
-        // SAFETY: the caller's promise.
+        // SAFETY: it lies in this heap, so it is a live allocation, which nothing uses.
         unsafe { heap::release(heap, memory) }
     }
 }

@@ -38,7 +38,7 @@ impl Allocator {
     ///
     /// It came from `self.obtain(layout)`, or was lent with that layout. Nothing uses it any more.
     pub(super) unsafe fn relinquish(self, memory: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: it goes back to where `obtain` took it from, with the same layout.
         unsafe {
             if self.is_global() {
                 api::Allocator::deallocate(&Global, memory, layout);
@@ -68,7 +68,7 @@ unsafe impl api::Allocator for Allocator {
     }
 
     unsafe fn deallocate(&self, memory: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `allocate` has obtained it with this layout.
         unsafe { self.relinquish(memory, layout) }
     }
 }
@@ -101,7 +101,7 @@ macro_rules! vectors {
             }
 
             unsafe fn elements(this: *mut Self) -> *mut [T] {
-                // SAFETY: the caller's promise.
+                // SAFETY: `this` may be read.
                 unsafe { Self::run(this) }
             }
 
@@ -119,7 +119,7 @@ macro_rules! vectors {
             const SHAPE: Shape = T::SHAPE.structured();
 
             unsafe fn visit<V: Visitor>(this: *mut Self, visitor: &mut V) {
-                // SAFETY: the caller's promise.
+                // SAFETY: `this` is a valid pointer of this type.
                 unsafe { visitor.pointer::<Self, M>(this, None, Motion::TOFROM) }
             }
         }

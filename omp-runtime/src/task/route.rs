@@ -49,7 +49,7 @@ impl Route<'_> {
     /// As for [`Device::upload`].
     #[inline]
     pub unsafe fn upload(self, transfers: &[Transfer]) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the ranges are valid now, and neither way reads the host once it has returned.
         unsafe { self.stream().map_or_else(|| self.device.upload(transfers), |stream| stream.upload(transfers)) }
     }
 
@@ -77,7 +77,7 @@ impl Route<'_> {
         promised: impl Fn(&Leaf) -> bool,
     ) -> Result<()> {
         let Some((task, stream)) = self.task.zip(self.stream()) else {
-            // SAFETY: the caller's promise.
+            // SAFETY: the ranges are valid until this returns, when the copies have ended.
             unsafe { self.device.download(transfers) }?;
             leaves.take_while(|_| pending::any()).for_each(|leaf| pending::supersede(&leaf));
             return Ok(());

@@ -116,12 +116,12 @@ macro_rules! pointers {
             const HOLD: Hold = Hold::$hold;
 
             unsafe fn elements(this: *mut Self) -> *mut [T] {
-                // SAFETY: the caller's promise.
+                // SAFETY: `this` may be read, and has the layout of a raw pointer.
                 ptr::slice_from_raw_parts_mut(unsafe { this.cast::<*mut T>().read() }, 1)
             }
 
             unsafe fn redirect(_: *mut Self, image: *mut Self, elements: *mut [T]) {
-                // SAFETY: the caller's promise.
+                // SAFETY: `image` may be written, and has the layout of a raw pointer.
                 unsafe { image.cast::<*mut T>().write_unaligned(elements.cast()) }
             }
         }
@@ -132,12 +132,12 @@ macro_rules! pointers {
             const HOLD: Hold = Hold::$hold;
 
             unsafe fn elements(this: *mut Self) -> *mut [T] {
-                // SAFETY: the caller's promise.
+                // SAFETY: `this` may be read, and has the layout of a raw pointer.
                 unsafe { this.cast::<*mut [T]>().read() }
             }
 
             unsafe fn redirect(_: *mut Self, image: *mut Self, elements: *mut [T]) {
-                // SAFETY: the caller's promise.
+                // SAFETY: `image` may be written, and has the layout of a raw pointer.
                 unsafe { image.cast::<*mut [T]>().write_unaligned(elements) }
             }
         }
@@ -159,7 +159,7 @@ macro_rules! map_pointer {
                 if $is_reference && !T::SHAPE.is_structured() { Some(Referent::of::<Self, M>()) } else { None };
 
             unsafe fn visit<V: Visitor>(this: *mut Self, visitor: &mut V) {
-                // SAFETY: the caller's promise.
+                // SAFETY: `this` is a valid pointer of this type.
                 unsafe { visitor.pointer::<Self, M>(this, None, Motion::TOFROM) }
             }
         }

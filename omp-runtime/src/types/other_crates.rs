@@ -63,7 +63,7 @@ mod for_ndarray {
                 }
 
                 unsafe fn elements(this: *mut Self) -> *mut [T] {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: `this` is a valid array, and the borrow does not reach its elements.
                     let this = unsafe { &*this };
                     ptr::slice_from_raw_parts_mut(this.as_ptr().cast_mut(), this.len())
                 }
@@ -82,7 +82,7 @@ mod for_ndarray {
                 const SHAPE: Shape = Shape::STRUCTURED;
 
                 unsafe fn visit<V: Visitor>(this: *mut Self, visitor: &mut V) {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: `this` is a valid pointer of this type.
                     unsafe { visitor.pointer(this, None, Motion::TOFROM) }
                 }
             }

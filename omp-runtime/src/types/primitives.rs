@@ -155,7 +155,7 @@ macro_rules! function_pointers {
             const SHAPE: Shape = Shape { category: Category::Pointer, ..Shape::STRUCTURED };
 
             unsafe fn visit<V: Visitor>(this: *mut Self, visitor: &mut V) {
-                // SAFETY: the caller's promise.
+                // SAFETY: `this` holds one function pointer.
                 unsafe { visitor.function(this.cast()) }
             }
         }

@@ -113,7 +113,7 @@ impl Stream for TaskStream {
     }
 
     unsafe fn run(&self, launch: GpuLaunch<'_>, result: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: what the kernel uses is claimed, so it outlives the wait.
         self.queue(|workspace| unsafe { self.gpu.enqueue(workspace, launch, result) }.map(drop))
     }
 

@@ -128,7 +128,7 @@ impl<'a> Staging<'a> {
     /// The transfers are valid. `stage` is pinned, has room, and is left alone until the queue has been waited for.
     pub unsafe fn upload(&self, stage: *mut u8, queue: &StagedQueue) -> Result<()> {
         for (batch, offset) in &self.batches {
-            // SAFETY: the caller's promise.
+            // SAFETY: each transfer is valid, and has its place within the stage.
             unsafe {
                 let stage = stage.add(*offset);
                 if let [whole @ Transfer { bytes: LARGE.., .. }] = batch.transfers {
@@ -152,7 +152,7 @@ impl<'a> Staging<'a> {
     ///
     /// As for [`upload`](Self::upload).
     pub unsafe fn download(&self, stage: *mut u8, queue: &StagedQueue) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: each batch has its place within the stage.
         self.batches.iter().try_for_each(|(batch, at)| unsafe { batch.enqueue(stage.add(*at), Way::Download, queue) })
     }
 }
@@ -191,12 +191,12 @@ fn pieces(whole: &Transfer) -> impl Iterator<Item = Transfer> {
 #[allow(clippy::missing_safety_doc, reason = "the contracts are those of `Device`")]
 impl Workspace {
     pub unsafe fn upload(&mut self, transfers: &[Transfer]) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the transfers are valid until this returns, when all copies have ended.
         unsafe { self.copy(transfers, Way::Upload) }
     }
 
     pub unsafe fn download(&mut self, transfers: &[Transfer]) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the transfers are valid until this returns, when all copies have ended.
         unsafe { self.copy(transfers, Way::Download) }
     }
 

@@ -131,7 +131,7 @@ impl Heap {
     ///
     /// `memory` is an allocation of a heap's. If it was freed, no other thread has used its place since.
     pub unsafe fn receipt(memory: *mut u8) -> Option<Receipt> {
-        // SAFETY: the caller's promise.
+        // SAFETY: a header precedes each live allocation.
         let header = unsafe { memory.cast::<Header>().sub(1).read() };
         (header.granules > 0).then_some(header.receipt)
     }
@@ -150,7 +150,7 @@ pub(super) fn allocate(heap: &Heap, request: Request) -> Result<*mut u8> {
 #[cfg_attr(omp_cuda, unsafe(export_name = "omp.out_of_line.release"))]
 #[inline(never)]
 pub(super) unsafe fn release(heap: &Heap, memory: *mut u8) {
-    // SAFETY: the caller's promise.
+    // SAFETY: a header precedes each live allocation, and only its owner frees it.
     let Header { receipt, first_granule, granules } = unsafe {
         let place = memory.cast::<Header>().sub(1);
         let header = place.read();

@@ -251,7 +251,7 @@ pub(crate) unsafe fn overlay(leaf: &Leaf, copy: *mut u8) {
 ///
 /// The leaves are borrowed exclusively, or are atomics.
 pub(crate) unsafe fn land<'a>(leaves: impl IntoIterator<Item = &'a Leaf>, wait: Wait) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the leaves may be written.
     unsafe { land_each(&mut leaves.into_iter(), wait) }
 }
 
