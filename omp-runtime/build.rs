@@ -1,5 +1,32 @@
-//! Cargo accepts a `links` key only from a package that has a build script.
+//! Refuses a `cargo-omp` whose linker has another version of the contract in `omp-abi`.
+
+use std::env;
+use std::path::Path;
+
+use omp_abi::{DEVICE_BUILD_CFG, VERSION, VERSION_CFG};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // A linker from before the contract had a version sets only the first of these.
+    let is_device_build = cfg("omp_cuda").or(cfg(DEVICE_BUILD_CFG)).is_some();
+    let of_linker = cfg(VERSION_CFG).and_then(|version| version.parse().ok()).unwrap_or(0);
+    if is_device_build && of_linker != VERSION {
+        let age = if of_linker < VERSION { "older" } else { "newer" };
+        println!(
+            "cargo::error=this `cargo-omp` is {age} than the program's `omp-runtime`; run `cargo install --locked --force {}`",
+            matching_linker()
+        );
+    }
+}
+
+fn cfg(name: &str) -> Option<String> {
+    env::var(format!("CARGO_CFG_{}", name.to_uppercase())).ok()
+}
+
+/// A checkout, also one that cargo has made from a git URL, has it beside this crate.
+fn matching_linker() -> String {
+    match Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("cargo-omp") {
+        beside if beside.join("Cargo.toml").is_file() => format!("--path {beside:?}"),
+        _ => format!("cargo-omp --version {}", env!("CARGO_PKG_VERSION")),
+    }
 }

@@ -7,15 +7,14 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::arch::Arch;
+use crate::target::AnyTarget;
 
 /// The environment variable that holds the settings. Cargo relinks when it changes.
 pub const VARIABLE: &str = "OMPX_LINKER_SETTINGS";
 
 #[derive(Hash, Serialize, Deserialize)]
 pub struct Settings {
-    pub arch: Arch,
-    pub libdevice: Option<PathBuf>,
+    pub targets: Vec<AnyTarget>,
     pub llvm: PathBuf,
     /// The folder that holds `ld.lld`.
     pub lld_dir: PathBuf,
@@ -25,11 +24,13 @@ pub struct Settings {
     pub rustdoc: PathBuf,
     /// The object that defines `omp.is_gpu` for the host.
     pub is_gpu_object: PathBuf,
+    /// The symbols of the global allocator's functions.
+    pub allocator: Vec<String>,
     pub cache_dir: PathBuf,
-    pub keep_ptx_in: Option<PathBuf>,
+    pub keep_code_in: Option<PathBuf>,
     /// The crates that may be optimised in a program which is not; `*` for any.
     pub tuned_crates: Vec<String>,
-    /// Changes when the linker, LLVM or libdevice is replaced.
+    /// Changes when the linker, LLVM or a maths library is replaced.
     pub revision: u64,
 }
 

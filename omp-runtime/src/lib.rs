@@ -94,7 +94,7 @@ pub mod prelude {
 /// What the macros expand to. None of it is public interface.
 #[doc(hidden)]
 pub mod __private {
-    pub const HAS_GPU_CODE: bool = cfg!(omp_cuda);
+    pub const HAS_GPU_CODE: bool = cfg!(omp_gpu);
 
     /// The traits behind the expansion's method calls, whose names all start with `omp_`.
     pub mod methods {

@@ -6,7 +6,6 @@ mod sass;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use object::{Object, ObjectSection};
 
 use self::sass::{Cubin, Sass, Tools};
 use crate::options::{Device, Options};
@@ -123,9 +122,8 @@ fn print_row(name: &str, ours: &Code, theirs: Option<&Code>) {
 }
 
 fn own_ptx() -> Result<String> {
-    let program = fs::read(env::current_exe()?)?;
-    let section = object::File::parse(&*program)?.section_by_name(".omp_ptx").context("it has no GPU code")?.data()?;
-    Ok(str::from_utf8(section)?.trim_end_matches('\0').into())
+    let image = omp_abi::image::linked().pop().context("this program has no GPU code")?;
+    Ok(str::from_utf8(image.code)?.into())
 }
 
 /// A thread that panics exits, where others return.

@@ -42,7 +42,7 @@ impl Attribute {
     }
 }
 
-impl Value {
+impl Value<'_> {
     /// Adds an attribute to a function or a call.
     pub fn add_attribute(self, position: Position, attribute: Attribute) {
         match self.kind() {

@@ -5,22 +5,22 @@ use std::iter::successors;
 use super::api::*;
 use super::{Opcode, context};
 
-impl Block {
+impl<'m> Block<'m> {
     /// An empty block at the end of `function`.
-    pub fn new(function: Value) -> Self {
+    pub fn new(function: Value<'m>) -> Self {
         // SAFETY: the name is a C string.
         unsafe { LLVMAppendBasicBlockInContext(context(), function, c"".as_ptr()) }
     }
 
-    pub fn instructions(self) -> Vec<Value> {
+    pub fn instructions(self) -> Vec<Value<'m>> {
         successors(LLVMGetFirstInstruction(self), |&current| LLVMGetNextInstruction(current)).collect()
     }
 
-    pub fn terminator(self) -> Value {
+    pub fn terminator(self) -> Value<'m> {
         LLVMGetBasicBlockTerminator(self)
     }
 
-    pub fn phis(self) -> Vec<Value> {
+    pub fn phis(self) -> Vec<Value<'m>> {
         let instructions = self.instructions().into_iter();
         instructions.take_while(|instruction| instruction.opcode() == Opcode::Phi).collect()
     }
@@ -37,7 +37,7 @@ impl Block {
     }
 
     /// The block as an operand of a branch.
-    pub fn as_value(self) -> Value {
+    pub fn as_value(self) -> Value<'m> {
         LLVMBasicBlockAsValue(self)
     }
 

@@ -18,7 +18,7 @@ const PARENT_SCOPE: u32 = 1;
 const NAME: u32 = 2;
 const LINKAGE_NAME: u32 = 3;
 
-impl Value {
+impl Value<'_> {
     /// The calls that were inlined to bring an instruction into its function, outermost first.
     pub fn frames(self) -> Vec<Frame> {
         let innermost = LLVMInstructionGetDebugLoc(self);
@@ -44,6 +44,6 @@ fn frame(location: Metadata) -> Option<Frame> {
     Some(Frame { symbol, file, line: LLVMDILocationGetLine(location) })
 }
 
-fn operand(node: Metadata, index: u32) -> Option<Value> {
+fn operand(node: Metadata, index: u32) -> Option<Value<'static>> {
     LLVMGetOperand(LLVMMetadataAsValue(context(), node), index)
 }

@@ -2,8 +2,10 @@
 
 use std::iter::successors;
 
+use anyhow::Result;
+
 use super::api::*;
-use super::{Kind, c_string};
+use super::{Kind, Module, c_string};
 
 #[derive(Clone, Copy)]
 pub enum Linkage {
@@ -16,12 +18,19 @@ pub enum Linkage {
 }
 
 #[derive(Clone, Copy)]
-pub enum Convention {
-    C = 0,
-    Kernel = 71,
+pub struct Convention(u32);
+
+impl Convention {
+    pub const C: Self = Self(0);
+
+    /// The calling convention that has this name in LLVM's assembly language.
+    pub fn named(name: &str) -> Result<Self> {
+        let module = Module::parse(&format!("declare {name} void @sample()"))?;
+        Ok(Self(LLVMGetFunctionCallConv(module.functions()[0])))
+    }
 }
 
-impl Value {
+impl<'m> Value<'m> {
     pub fn is_declaration(self) -> bool {
         LLVMIsDeclaration(self) != 0
     }
@@ -112,12 +121,12 @@ impl Value {
     /// Sets the calling convention of a function or a call.
     pub fn set_convention(self, convention: Convention) {
         match self.kind() {
-            Kind::Function => LLVMSetFunctionCallConv(self, convention as u32),
-            _ => LLVMSetInstructionCallConv(self, convention as u32),
+            Kind::Function => LLVMSetFunctionCallConv(self, convention.0),
+            _ => LLVMSetInstructionCallConv(self, convention.0),
         }
     }
 
-    pub fn blocks(self) -> Vec<Block> {
+    pub fn blocks(self) -> Vec<Block<'m>> {
         successors(LLVMGetFirstBasicBlock(self), |&block| LLVMGetNextBasicBlock(block)).collect()
     }
 

@@ -3,7 +3,7 @@
 use super::api::*;
 use super::context;
 
-impl Value {
+impl Value<'_> {
     /// Promises that a load gives the same value whenever it runs.
     pub fn make_invariant(self) {
         self.attach("invariant.load", node(&[]));

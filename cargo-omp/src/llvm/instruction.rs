@@ -32,13 +32,13 @@ impl Scope {
     }
 }
 
-impl Value {
+impl<'m> Value<'m> {
     /// [`Opcode::Other`] for a value that is no instruction.
     pub fn opcode(self) -> Opcode {
         Opcode::from_raw(LLVMGetInstructionOpcode(self))
     }
 
-    pub fn block(self) -> Block {
+    pub fn block(self) -> Block<'m> {
         LLVMGetInstructionParent(self)
     }
 
@@ -48,17 +48,17 @@ impl Value {
     }
 
     /// The blocks that a phi's operands come from.
-    pub fn incoming_blocks(self) -> Vec<Block> {
+    pub fn incoming_blocks(self) -> Vec<Block<'m>> {
         (0..LLVMGetNumOperands(self)).map(|index| LLVMGetIncomingBlock(self, index)).collect()
     }
 
     /// A phi's value on the edge from `predecessor`.
-    pub fn incoming(self, predecessor: Block) -> Self {
+    pub fn incoming(self, predecessor: Block<'m>) -> Self {
         let mut edges = self.incoming_blocks().into_iter().zip(self.operands());
         edges.find(|&(from, _)| from == predecessor).expect("a phi covers every edge").1
     }
 
-    pub fn add_incoming(self, predecessor: Block, value: Self) {
+    pub fn add_incoming(self, predecessor: Block<'m>, value: Self) {
         // SAFETY: each pointer is to one element.
         unsafe { LLVMAddIncoming(self, &value, &predecessor, 1) }
     }
@@ -71,6 +71,23 @@ impl Value {
     /// What this value calls, if it is a call.
     pub fn callee(self) -> Option<Self> {
         (self.opcode() == Opcode::Call).then(|| LLVMGetCalledValue(self))
+    }
+
+    /// A call's operands, without what it calls.
+    pub fn arguments(self) -> Vec<Self> {
+        let mut operands: Vec<_> = self.operands().collect();
+        operands.pop();
+        operands
+    }
+
+    /// The signature with which a call is made.
+    pub fn called_type(self) -> Type {
+        LLVMGetCalledFunctionType(self)
+    }
+
+    /// Lets a call that precedes a return become a jump.
+    pub fn allow_tail_call(self) {
+        LLVMSetTailCall(self, 1);
     }
 
     /// The assembly that this value runs, if it is a call of some.

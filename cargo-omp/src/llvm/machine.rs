@@ -1,4 +1,4 @@
-//! The back ends: NVPTX, and the host's.
+//! LLVM's back ends, and its passes.
 
 use std::ffi::{CStr, CString};
 use std::ptr;
@@ -17,33 +17,26 @@ pub struct Machine {
 }
 
 #[derive(Clone, Copy)]
-enum Output {
+pub enum Output {
     Assembly = 0,
     Object = 1,
 }
 
 impl Machine {
-    pub fn nvptx(cpu: &str, features: &str) -> Result<Self> {
-        const AGGRESSIVE: u32 = 3;
+    /// `back_end` is the name of its folder in LLVM's sources.
+    pub fn gpu(back_end: &str, triple: &str, cpu: &str, features: &str) -> Result<Self> {
         const DEFAULT_RELOCATION: u32 = 0;
-        LLVMInitializeNVPTXTargetInfo();
-        LLVMInitializeNVPTXTarget();
-        LLVMInitializeNVPTXTargetMC();
-        LLVMInitializeNVPTXAsmPrinter();
-        Self::new("nvptx64-nvidia-cuda", cpu, features, AGGRESSIVE, DEFAULT_RELOCATION)
+        Self::new(back_end, triple, cpu, features, DEFAULT_RELOCATION)
     }
 
     pub fn host() -> Result<Self> {
-        const UNOPTIMISED: u32 = 0;
         const POSITION_INDEPENDENT: u32 = 2;
-        LLVMInitializeX86TargetInfo();
-        LLVMInitializeX86Target();
-        LLVMInitializeX86TargetMC();
-        LLVMInitializeX86AsmPrinter();
-        Self::new(HOST, "", "", UNOPTIMISED, POSITION_INDEPENDENT)
+        Self::new("X86", HOST, "", "", POSITION_INDEPENDENT)
     }
 
-    fn new(triple: &str, cpu: &str, features: &str, level: u32, relocation: u32) -> Result<Self> {
+    fn new(back_end: &str, triple: &str, cpu: &str, features: &str, relocation: u32) -> Result<Self> {
+        const AGGRESSIVE: u32 = 3;
+        initialise_back_end(back_end).with_context(|| format!("it has no back end for {back_end}"))?;
         let [triple, cpu, features] = [triple, cpu, features].map(c_string);
         let (mut target, mut message) = (None, ptr::null_mut());
         // SAFETY: the triple is a C string, and the message is null or new.
@@ -54,7 +47,7 @@ impl Machine {
         let target = target.context(message)?;
         // SAFETY: all three are C strings.
         let handle = unsafe {
-            LLVMCreateTargetMachine(target, triple.as_ptr(), cpu.as_ptr(), features.as_ptr(), level, relocation, 0)
+            LLVMCreateTargetMachine(target, triple.as_ptr(), cpu.as_ptr(), features.as_ptr(), AGGRESSIVE, relocation, 0)
         };
         Ok(Self { handle, triple })
     }
@@ -62,38 +55,32 @@ impl Machine {
     /// Gives `module` this machine's triple and data layout.
     pub fn adopt(&self, module: &Module) {
         // SAFETY: the triple is a C string.
-        unsafe { LLVMSetTarget(module.0, self.triple.as_ptr()) };
+        unsafe { LLVMSetTarget(module.handle(), self.triple.as_ptr()) };
         let layout = LLVMCreateTargetDataLayout(self.handle);
-        LLVMSetModuleDataLayout(module.0, layout);
+        LLVMSetModuleDataLayout(module.handle(), layout);
         LLVMDisposeTargetData(layout);
     }
 
     /// Runs a pipeline, spelt as for `opt -passes`.
-    pub fn run(&self, module: &Module, passes: &str) -> Result<()> {
+    pub fn run(&self, module: &mut Module, passes: &str) -> Result<()> {
         // SAFETY: the pipeline is a C string.
         run_pipeline(passes, |passes, options| unsafe {
-            LLVMRunPasses(module.0, passes.as_ptr(), self.handle, options)
+            LLVMRunPasses(module.handle(), passes.as_ptr(), self.handle, options)
         })
     }
 
-    pub fn run_on_function(&self, function: Value, passes: &str) -> Result<()> {
+    pub fn run_on_function(&self, module: &mut Module, name: &str, passes: &str) -> Result<()> {
+        let function = module.global(name).with_context(|| format!("there is no function `{name}`"))?;
         // SAFETY: the pipeline is a C string.
         run_pipeline(passes, |passes, options| unsafe {
             LLVMRunPassesOnFunction(function, passes.as_ptr(), self.handle, options)
         })
     }
 
-    pub fn emit_assembly(&self, module: Module) -> Result<String> {
-        Ok(String::from_utf8(self.emit(module, Output::Assembly)?)?)
-    }
-
-    pub fn emit_object(&self, module: Module) -> Result<Vec<u8>> {
-        self.emit(module, Output::Object)
-    }
-
-    fn emit(&self, module: Module, kind: Output) -> Result<Vec<u8>> {
+    pub fn emit(&self, module: Module, kind: Output) -> Result<Vec<u8>> {
         let (mut message, mut output) = (ptr::null_mut(), None);
-        let failed = LLVMTargetMachineEmitToMemoryBuffer(self.handle, module.0, kind as u32, &mut message, &mut output);
+        let failed =
+            LLVMTargetMachineEmitToMemoryBuffer(self.handle, module.handle(), kind as u32, &mut message, &mut output);
         check_errors()?;
         // SAFETY: the message is null or new.
         let message = unsafe { take_message(message) };

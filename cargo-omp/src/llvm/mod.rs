@@ -1,9 +1,12 @@
 //! LLVM, as far as the linker needs it. All of the foreign calls are in this module.
 //!
-//! There is one context, which lives as long as the process; handles are not `Send`. As in LLVM
-//! itself, a [`Value`] is a plain reference into its [`Module`]: it must not be used after it was
-//! erased, or after passes ran over the module, and a method that names a kind of value must be
-//! given that kind. The transformations therefore find their values afresh, by name.
+//! A thread has one context, which is never freed, and no handle is `Send`. So what belongs to the
+//! context alone, such as a [`Type`] or a number, cannot outlive it. A [`Value`], a [`Block`] and a
+//! [`Builder`] borrow their [`Module`]. Whatever may free its contents, as passes and linking do,
+//! takes the module by `&mut` or by value, so values must be found afresh after that, by name.
+//!
+//! Two rules are left to the caller, as in LLVM itself: an instruction is not used after it was
+//! erased, and a method that names a kind of value is given that kind.
 
 mod api;
 mod attribute;
@@ -16,6 +19,7 @@ mod instruction;
 mod machine;
 mod module;
 mod opcode;
+pub mod provenance;
 mod self_test;
 mod types;
 mod value;
@@ -32,11 +36,11 @@ use anyhow::{Context as _, Result, bail};
 use api::*;
 pub use api::{Attribute, Block, Type, Value};
 pub use attribute::Position;
-pub use builder::{Builder, FloatUpdate};
+pub use builder::Builder;
 pub use debug::Frame;
 pub use global::{Convention, Linkage};
 pub use instruction::{Ordering, Scope};
-pub use machine::{HOST, Machine};
+pub use machine::{HOST, Machine, Output};
 pub use module::Module;
 pub use opcode::{Comparison, Opcode, Operation};
 pub use self_test::self_test;

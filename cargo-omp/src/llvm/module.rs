@@ -9,7 +9,8 @@ use anyhow::{Context as _, Result, ensure};
 use super::api::*;
 use super::{AddressSpace, c_string, check_errors, context, copy_to_buffer, take_bytes, take_message};
 
-pub struct Module(pub(super) ModuleRef);
+/// Its values borrow it.
+pub struct Module(ModuleRef<'static>);
 
 impl Module {
     pub fn new() -> Self {
@@ -36,6 +37,10 @@ impl Module {
         module.map(Self).context(unsafe { take_message(message) })
     }
 
+    pub(super) fn handle(&self) -> ModuleRef<'_> {
+        self.0
+    }
+
     pub fn load_body(&self, function: Value) {
         // The C API reads a body only on the way to running passes over it, so run none.
         let passes = LLVMCreateFunctionPassManagerForModule(self.0);
@@ -47,7 +52,7 @@ impl Module {
         take_bytes(LLVMWriteBitcodeToMemoryBuffer(self.0))
     }
 
-    pub fn link(&self, other: Self) -> Result<()> {
+    pub fn link(&mut self, other: Self) -> Result<()> {
         LLVMLinkModules2(self.0, ManuallyDrop::new(other).0);
         check_errors()
     }
@@ -63,7 +68,7 @@ impl Module {
     }
 
     /// Drops debug information, also from bodies that are loaded later.
-    pub fn strip_debug_info(&self) {
+    pub fn strip_debug_info(&mut self) {
         LLVMStripModuleDebugInfo(self.0);
     }
 
@@ -72,31 +77,31 @@ impl Module {
         unsafe { LLVMSetModuleInlineAsm2(self.0, "".as_ptr(), 0) }
     }
 
-    pub fn functions(&self) -> Vec<Value> {
+    pub fn functions(&self) -> Vec<Value<'_>> {
         successors(LLVMGetFirstFunction(self.0), |&function| LLVMGetNextFunction(function)).collect()
     }
 
-    pub fn variables(&self) -> Vec<Value> {
+    pub fn variables(&self) -> Vec<Value<'_>> {
         successors(LLVMGetFirstGlobal(self.0), |&variable| LLVMGetNextGlobal(variable)).collect()
     }
 
-    pub fn aliases(&self) -> Vec<Value> {
+    pub fn aliases(&self) -> Vec<Value<'_>> {
         successors(LLVMGetFirstGlobalAlias(self.0), |&alias| LLVMGetNextGlobalAlias(alias)).collect()
     }
 
     /// The functions, variables and aliases that the module defines.
-    pub fn definitions(&self) -> Vec<Value> {
+    pub fn definitions(&self) -> Vec<Value<'_>> {
         let mut globals = [self.functions(), self.variables(), self.aliases()].concat();
         globals.retain(|global| !global.is_declaration());
         globals
     }
 
-    pub fn instructions(&self) -> Vec<Value> {
+    pub fn instructions(&self) -> Vec<Value<'_>> {
         self.functions().into_iter().flat_map(Value::instructions).collect()
     }
 
     /// The function, variable or alias of this name.
-    pub fn global(&self, name: &str) -> Option<Value> {
+    pub fn global(&self, name: &str) -> Option<Value<'_>> {
         let c_name = c_string(name);
         // SAFETY: the name is given as a C string twice, and then with its length.
         unsafe {
@@ -107,12 +112,12 @@ impl Module {
     }
 
     /// The direct calls of the function of this name.
-    pub fn calls_of(&self, name: &str) -> Vec<Value> {
+    pub fn calls_of(&self, name: &str) -> Vec<Value<'_>> {
         self.global(name).map(Value::calls).unwrap_or_default()
     }
 
     /// The function of this name, which is declared if it is new.
-    pub fn function(&self, name: &str, ty: Type) -> Value {
+    pub fn function(&self, name: &str, ty: Type) -> Value<'_> {
         // SAFETY: the name is a C string.
         let declare = || unsafe { LLVMAddFunction(self.0, c_string(name).as_ptr(), ty) };
         self.global(name).unwrap_or_else(declare)
@@ -128,7 +133,7 @@ impl Module {
     }
 
     /// Declares a new variable. A name that is taken gets a suffix.
-    pub fn add_variable(&self, name: &str, ty: Type, space: AddressSpace) -> Value {
+    pub fn add_variable(&self, name: &str, ty: Type, space: AddressSpace) -> Value<'_> {
         // SAFETY: the name is a C string.
         unsafe { LLVMAddGlobalInAddressSpace(self.0, ty, c_string(name).as_ptr(), space as u32) }
     }

@@ -3,8 +3,9 @@
 use anyhow::{Context as _, Result, ensure};
 
 use super::api::*;
+use super::builder::FLOAT_ADD;
 use super::instruction::CONTRACT;
-use super::{Comparison, Convention, FloatUpdate, Linkage, Module, Opcode, Operation, Ordering};
+use super::{Comparison, Linkage, Module, Opcode, Operation, Ordering};
 
 /// Some of LLVM's assembly language, and what must hold of the value that it defines.
 type Sample = (&'static str, fn(Value) -> bool);
@@ -14,7 +15,7 @@ const VARIABLES: &[Sample] = &[
     ("linkonce_odr global i8 0", |it| has_linkage(it, Linkage::OnDemand)),
     ("weak_odr global i8 0", |it| has_linkage(it, Linkage::Mergeable)),
     ("internal global i8 0", |it| has_linkage(it, Linkage::Internal)),
-    ("private global i8 0", Value::is_local),
+    ("private global i8 0", |it| it.is_local()),
 ];
 
 const INSTRUCTIONS: &[Sample] = &[
@@ -33,7 +34,7 @@ const INSTRUCTIONS: &[Sample] = &[
     ("callbr void asm \"\", \"\"() to label %e []\ne:", |it| it.called_asm().is_some()),
     ("select i1 %flag, i32 %n, i32 0", |it| it.opcode() == Opcode::Select),
     ("freeze i32 %n", |it| it.opcode() == Opcode::Freeze),
-    ("load i8, ptr %p", Value::is_plain_load),
+    ("load i8, ptr %p", |it| it.is_plain_load()),
     ("store i8 0, ptr %p", |it| it.opcode() == Opcode::Store),
     ("getelementptr i8, ptr %p, i32 %n", |it| it.opcode() == Opcode::Offset),
     ("addrspacecast ptr %p to ptr addrspace(1)", |it| it.opcode() == Opcode::AddressSpaceCast),
@@ -61,14 +62,12 @@ const INSTRUCTIONS: &[Sample] = &[
     ("cmpxchg ptr %p, i32 0, i32 1 seq_cst seq_cst", |it| it.opcode() == Opcode::CompareExchange),
     ("fence seq_cst", |it| it.opcode() == Opcode::Fence && is_ordered(it, Ordering::SeqCst)),
     ("fence acq_rel", |it| is_ordered(it, Ordering::AcqRel)),
+    ("fence acquire", |it| is_ordered(it, Ordering::Acquire)),
+    ("fence release", |it| is_ordered(it, Ordering::Release)),
     ("atomicrmw fadd ptr %p, double %x monotonic", |it| {
-        updates(it, FloatUpdate::Add) && is_ordered(it, Ordering::Relaxed)
-    }),
-    ("atomicrmw fmax ptr %p, double %x acquire", |it| {
-        updates(it, FloatUpdate::Max) && is_ordered(it, Ordering::Acquire)
-    }),
-    ("atomicrmw fmin ptr %p, double %x release", |it| {
-        updates(it, FloatUpdate::Min) && is_ordered(it, Ordering::Release)
+        it.opcode() == Opcode::AtomicUpdate
+            && LLVMGetAtomicRMWBinOp(it) == FLOAT_ADD
+            && is_ordered(it, Ordering::Relaxed)
     }),
     ("ret void", |it| it.opcode() == Opcode::Other),
 ];
@@ -76,11 +75,10 @@ const INSTRUCTIONS: &[Sample] = &[
 pub fn self_test() -> Result<()> {
     let variables: String = VARIABLES.iter().zip(0..).map(|((text, _), n)| format!("@v{n} = {text}\n")).collect();
     let body: String = INSTRUCTIONS.iter().map(|(text, _)| format!("{text}\n")).collect();
-    let kernel = format!("define ptx_kernel void @kernel(ptr %p, i32 %n, double %x, i1 %flag) {{\n{body}}}");
+    let kernel = format!("define void @kernel(ptr %p, i32 %n, double %x, i1 %flag) {{\n{body}}}");
     let module = Module::parse(&(variables + &kernel))?;
 
     let kernel = module.global("kernel").context("it has lost a function")?;
-    ensure!(LLVMGetFunctionCallConv(kernel) == Convention::Kernel as u32, "it describes `ptx_kernel` in a new way");
     let variables = VARIABLES.iter().zip(module.variables());
     for ((text, holds), value) in variables.chain(INSTRUCTIONS.iter().zip(kernel.instructions())) {
         ensure!(holds(value), "it describes `{}` in a new way", text.lines().next().unwrap_or(text));
@@ -94,10 +92,6 @@ fn has_linkage(global: Value, linkage: Linkage) -> bool {
 
 fn computes(instruction: Value, operation: Operation) -> bool {
     instruction.opcode() == Opcode::Integer(operation) && LLVMGetInstructionOpcode(instruction) == operation as u32
-}
-
-fn updates(instruction: Value, update: FloatUpdate) -> bool {
-    instruction.opcode() == Opcode::AtomicUpdate && LLVMGetAtomicRMWBinOp(instruction) == update as u32
 }
 
 fn is_ordered(atomic: Value, ordering: Ordering) -> bool {

@@ -3,12 +3,12 @@
 use super::api::*;
 use super::context;
 
-/// NVPTX's address spaces. Host code knows only the generic one.
+/// Host code knows only the generic one. LLVM's back ends for GPUs agree on the numbers of the others.
 #[derive(Clone, Copy)]
 pub enum AddressSpace {
     Generic = 0,
     Global = 1,
-    Shared = 3,
+    Team = 3,
 }
 
 impl Type {

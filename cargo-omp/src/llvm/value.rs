@@ -22,7 +22,7 @@ pub enum Kind {
 }
 
 /// One of LLVM's tests of a value's class, which gives the value or nothing.
-type Test = fn(Value) -> Option<Value>;
+type Test = for<'m> fn(Value<'m>) -> Option<Value<'m>>;
 
 /// The commonest first. `LLVMGetValueKind` would be one call, but its numbers shift between releases.
 const KINDS: [(Test, Kind); 13] = [
@@ -41,7 +41,7 @@ const KINDS: [(Test, Kind); 13] = [
     (LLVMIsAInlineAsm, Kind::Asm),
 ];
 
-impl Value {
+impl<'m> Value<'m> {
     pub fn int(ty: Type, value: u64) -> Self {
         LLVMConstInt(ty, value, 0)
     }
@@ -54,10 +54,9 @@ impl Value {
         LLVMGetUndef(ty)
     }
 
-    /// An array of `text`'s bytes and a NUL.
-    pub fn c_string(text: &str) -> Self {
-        // SAFETY: the pointer and the length describe a string.
-        unsafe { LLVMConstStringInContext2(context(), text.as_ptr(), text.len(), 0) }
+    pub fn array(bytes: &[u8]) -> Self {
+        // SAFETY: the pointer and the length describe a slice.
+        unsafe { LLVMConstStringInContext2(context(), bytes.as_ptr(), bytes.len(), 1) }
     }
 
     /// Inline assembly with side effects, to be called as a function of the type `ty`.

@@ -1,6 +1,6 @@
 //! However LLVM fails, the error names the region that it failed on.
 
-use crate::project::{Project, Text};
+use crate::project::{Project, Run, Text};
 use crate::toolchain::MOCK_LLVM;
 
 /// A package of five kernels, each on the line of its number. The fourth stores `expression`.
@@ -17,9 +17,16 @@ fn with_one_culprit(name: &str, expression: &str) -> Project {
     project
 }
 
-/// An expression that calls `signature`, as the function `f`, which stands for an LLVM intrinsic.
+/// An expression that calls `signature`, as the function `f`, which is an LLVM intrinsic.
 fn intrinsic(name: &str, signature: &str, call: &str) -> String {
-    format!(r#"unsafe extern "C" {{ #[link_name = "omp.intrinsic.{name}"] safe fn f{signature}; }} {call}"#)
+    format!(
+        r#"unsafe extern "C" {{ #[link_name = "{name}"] safe fn f{signature}; }} if is_gpu() {{ {call} }} else {{ 0 }}"#
+    )
+}
+
+/// Stable Rust cannot name one.
+fn with_intrinsics(project: &Project, arguments: &str) -> Run {
+    project.omp(arguments).env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", "-Zcrate-attr=feature(link_llvm_intrinsics)")
 }
 
 #[track_caller]
@@ -35,13 +42,13 @@ trials! {
     fn an_error_of_the_back_end_names_its_region() {
         let sum_of_warp = intrinsic("llvm.nvvm.redux.sync.add", "(value: u32, mask: u32) -> u32", "f(1, !0).into()");
         let project = with_one_culprit("blame-back-end", &sum_of_warp);
-        assert_blames_the_fourth(&project.omp("build --release").fails(), "redux.sync.add");
-        project.omp("build --release --arch sm_80").succeeds();
+        assert_blames_the_fourth(&with_intrinsics(&project, "build --release --arch sm_80,sm_70").fails(), "redux.sync.add");
+        with_intrinsics(&project, "build --release --arch sm_80").succeeds();
     }
 
     fn an_intrinsic_that_llvm_lacks_names_its_region() {
         let project = with_one_culprit("blame-intrinsic", &intrinsic("llvm.nvvm.no.such.thing", "() -> u64", "f()"));
-        assert_blames_the_fourth(&project.omp("build").fails(), "no.such.thing");
+        assert_blames_the_fourth(&with_intrinsics(&project, "build").fails(), "no.such.thing");
     }
 
     fn a_crash_or_an_unknown_instruction_names_its_region() {

@@ -63,7 +63,8 @@ trials! {
         output.stdout.has(".version 7.8").has(".target sm_90");
         output.stderr.lacks("Compiling library");
         project.omp("build --arch=sm_90").succeeds().stderr.lacks("Compiling");
-        project.omp("ptx --arch sm_120").succeeds().stdout.has(".version 8.7").has(".target sm_120");
+        let both = project.omp("ptx --arch sm_120,sm_75").succeeds().stdout;
+        both.has_in_order(&[".version 8.7", ".target sm_120", &entry(1), ".version 7.8", ".target sm_75", &entry(1)]);
     }
 
     fn a_new_libdevice_or_linker_relinks() {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::sync::{LazyLock, Mutex};
 
-use object::Object;
+use object::{Object, ObjectSection};
 
 use crate::project::{HOST, Project, Run, fixture, repository, shared_target_dir};
 
@@ -19,11 +19,11 @@ pub const PROFILES: [Profile; 2] = [Profile::Debug, Profile::Release];
 
 static PROJECT: LazyLock<Project> = LazyLock::new(|| {
     let project = Project::empty("regions");
-    let runtime = repository().join("omp-runtime");
+    let [runtime, abi] = ["omp-runtime", "omp-abi"].map(|name| repository().join(name));
     // A plain dependency on `libm` turns on its assembly for the runtime too.
     let mut manifest = format!(
         "package = {{ name = 'regions', edition = '2024' }}\n\
-         dependencies = {{ omp-runtime.path = {runtime:?}, libm = '0.2' }}\n\
+         dependencies = {{ omp-runtime.path = {runtime:?}, omp-abi.path = {abi:?}, libm = '0.2' }}\n\
          profile.release.lto = 'fat'\n"
     );
     for name in ["regions", "hooks", "host_only", "oversized"] {
@@ -72,6 +72,15 @@ pub fn exported_symbols(target: &str, file: &str) -> Vec<String> {
     let bytes = fs::read(shared_target_dir().join(HOST).join("debug").join(file)).unwrap();
     let exports = object::File::parse(&*bytes).unwrap().exports().unwrap();
     exports.iter().map(|export| String::from_utf8_lossy(export.name()).into_owned()).collect()
+}
+
+/// The table of images in the release build of a program.
+pub fn image_table(program: &str) -> Vec<u8> {
+    let binary = with_command("build", program, Profile::Release, |build| {
+        build.succeeds();
+        fs::read(shared_target_dir().join(HOST).join("release").join(program)).unwrap()
+    });
+    object::File::parse(&*binary).unwrap().section_by_name(omp_abi::image::SECTION).unwrap().data().unwrap().to_owned()
 }
 
 /// The host's machine code in the release build of a program, as text.

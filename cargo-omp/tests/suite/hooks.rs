@@ -49,9 +49,9 @@ trials! {
         }
     }
 
-    fn float_atomics_are_native_where_ptx_has_them() {
+    fn float_atomics_are_native() {
         for kernel in kernels("float_atomics") {
-            kernel.has_in_order(&["atom.global.add.f32", "atom.global.add.f64", "min.f64", "global.cas.b64"]).lacks("fence");
+            kernel.has_in_order(&["atom.global.add.f32", "atom.global.add.f64"]).lacks("fence");
         }
     }
 

@@ -25,6 +25,7 @@ mod project;
 mod regions;
 mod toolchain;
 mod toolkit;
+mod versions;
 
 use std::process::ExitCode;
 
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
         configuration::trials(),
         toolchain::trials(),
         blame::trials(),
+        versions::trials(),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()
 }

@@ -163,7 +163,7 @@ trials! {
     fn a_panic_is_small_formats_nothing_and_never_traps() {
         for ptx in builds() {
             let kernel = ptx.kernel("panics");
-            kernel.has("panic_$_record").has("exit;").lacks("__local_depot");
+            kernel.has("panic_record").has("exit;").lacks("__local_depot");
             assert!(kernel.lines().count() < 600, "{kernel}");
             ptx.0.lacks("trap;").lacks("core3fmt");
         }

@@ -4,8 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Completion, Trial};
+use omp_abi::image::{self, Stack};
 
-use crate::fixtures::{PROFILES, Profile, Ptx, ptx, ptx_with};
+use crate::fixtures::{PROFILES, Profile, Ptx, image_table, ptx, ptx_with};
 use crate::project::{Project, Text};
 
 const REQUIRE: &str = "OMPX_REQUIRE_CUDA_TOOLS";
@@ -52,6 +53,20 @@ fn simple_kernels_need_few_registers_and_no_stack(toolkit: &Toolkit) {
     }
 }
 
+/// The linker can only estimate the frames that `ptxas` lays out.
+fn a_recursions_reserve_holds_its_largest_frame(toolkit: &Toolkit) {
+    let report = toolkit.assemble("reserve", &ptx("regions", Profile::Release), "sm_90");
+    let of_sort = report.split("Function properties for ").filter(|function| function.contains("sort"));
+    let frame = |function: &str| function.split(" bytes stack frame").next()?.rsplit(' ').next()?.parse::<usize>().ok();
+    let largest = of_sort.filter_map(frame).max().expect("the sort recurses");
+
+    let table = image_table("regions");
+    let kernels = image::decode(&table).unwrap().remove(0).kernels;
+    let stack = |name| kernels.iter().find(|kernel| kernel.symbol.starts_with(name)).unwrap().stack;
+    assert!(matches!(stack("library_"), Stack::Recursive { reserve } if reserve >= largest), "{largest}: {kernels:?}");
+    assert_eq!(stack("panics_"), Stack::Static);
+}
+
 fn maths_comes_from_libdevice(toolkit: &Toolkit) {
     for profile in PROFILES {
         // Its `exp` is a chain of multiply-adds, where `libm`'s divides.
@@ -80,6 +95,7 @@ pub fn trials() -> Vec<Trial> {
     vec![
         trial("everything_assembles", everything_assembles),
         trial("simple_kernels_need_few_registers_and_no_stack", simple_kernels_need_few_registers_and_no_stack),
+        trial("a_recursions_reserve_holds_its_largest_frame", a_recursions_reserve_holds_its_largest_frame),
         trial("maths_comes_from_libdevice", maths_comes_from_libdevice),
     ]
 }

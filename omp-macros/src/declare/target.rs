@@ -1,5 +1,6 @@
 //! `#[declare_target]`.
 
+use omp_abi::symbols::{HOST_ONLY, HOST_STATIC};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -110,7 +111,7 @@ pub fn expand(clauses: TokenStream, item: TokenStream) -> TokenStream {
 /// The first statement of a function that exists on one side only.
 fn guard(name: &Ident, host: bool, nohost: bool) -> TokenStream {
     let (symbol, on_device, on_host) = (
-        format!("omp.host_only.{}", name.unraw()),
+        format!("{HOST_ONLY}{}", name.unraw()),
         format!("`{name}` is device_type(host), but a device has called it"),
         format!("`{name}` is device_type(nohost), but the host has called it"),
     );
@@ -142,7 +143,7 @@ fn register(declared: &ItemStatic, name: &Ident, kind: TokenStream) -> TokenStre
     let key = quote!(::core::module_path!(), "::", #text, "@", ::core::env!("CARGO_PKG_VERSION"), ":", #position);
     let mutable = matches!(mutability, StaticMutability::Mut(_));
     let registration = before_main(quote!(__OMP_STATIC.register()));
-    let stored = storage(declared, quote!(::core::concat!("omp.static.", #key)));
+    let stored = storage(declared, quote!(::core::concat!(#HOST_STATIC, #key)));
     quote! {
         #stored
 

@@ -35,7 +35,7 @@ pub(crate) trait ForeignModule: Send + Sync {
 
 /// No extent is zero.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(omp_cuda), expect(dead_code))]
+#[cfg_attr(not(omp_gpu), expect(dead_code))]
 pub(crate) struct ForeignGrid {
     pub teams: [u32; 3],
     pub threads: [u32; 3],

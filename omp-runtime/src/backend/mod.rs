@@ -13,6 +13,8 @@ pub(crate) mod interop;
 use std::ffi::c_void;
 use std::ops::Range;
 
+use omp_abi::image::Image;
+
 use self::interop::Foreign;
 use crate::base::error::Result;
 use crate::exec::grid::Grid;
@@ -104,17 +106,17 @@ pub(crate) trait Backend: Send + Sync {
 
     fn await_event(&self, event: Event) -> Result<()>;
 
+    /// That one of the program's images which suits this GPU; `None` if it has no kernels.
+    fn image(&self) -> Option<&Image<'static>>;
+
     /// Compiles the program's kernels, if it has any and that is still to do.
     fn load_program(&self) -> Result<()>;
 
     /// One of the program's kernels, with its occupancy in teams of `usual_threads` at most.
     fn kernel(&self, entry: &str, usual_threads: u32) -> Result<Kernel>;
 
-    /// The device's copy of the declared static with this key.
-    fn static_address(&self, key: &str) -> Result<usize>;
-
-    /// Where kernels look for the address of the heap; `None` if none does.
-    fn heap_pointer(&self) -> Result<Option<usize>>;
+    /// The address of one of the program's variables. `doing` is as for [`wait`](Self::wait).
+    fn variable(&self, symbol: &str, doing: &str) -> Result<usize>;
 
     /// The size of each thread's stack.
     fn stack_bytes(&self) -> Result<usize>;
@@ -159,7 +161,7 @@ pub(crate) struct Hardware {
     pub name: String,
     pub memory: usize,
     pub processors: usize,
-    /// How many threads run in lockstep.
+    /// How many threads run in lockstep, as the hook `warp_width` tells device code.
     pub warp: usize,
     /// How many threads a processor holds, and how many teams.
     pub resident_threads: usize,
@@ -174,7 +176,7 @@ pub(crate) struct Hardware {
 
 /// A driver's handle of work that runs in order.
 #[derive(Clone, Copy)]
-pub(crate) struct Queue(#[cfg_attr(not(omp_cuda), expect(dead_code))] usize);
+pub(crate) struct Queue(#[cfg_attr(not(omp_gpu), expect(dead_code))] usize);
 
 /// A driver's handle of a point in a queue.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -182,7 +184,7 @@ pub(crate) struct Event(usize);
 
 /// A driver's handle of a kernel's code.
 #[derive(Clone, Copy)]
-pub(crate) struct Function(#[cfg_attr(not(omp_cuda), expect(dead_code))] usize);
+pub(crate) struct Function(#[cfg_attr(not(omp_gpu), expect(dead_code))] usize);
 
 pub(crate) struct Kernel {
     pub function: Function,
@@ -190,14 +192,12 @@ pub(crate) struct Kernel {
     pub static_team_memory: usize,
     /// How many threads of it a processor holds.
     pub resident_threads: usize,
-    /// The part of each thread's stack that the launch provides.
-    pub frame_bytes: usize,
-    /// For a kernel that may recurse, the stack that it needs if it does not.
-    pub least_stack: Option<usize>,
+    /// The stack that the driver knows each thread to need.
+    pub own_stack: usize,
 }
 
 #[derive(Clone, Copy)]
-#[cfg_attr(not(omp_cuda), expect(dead_code))]
+#[cfg_attr(not(omp_gpu), expect(dead_code))]
 pub(crate) struct Movement {
     pub way: Way,
     pub host: *mut u8,
@@ -225,7 +225,7 @@ impl Way {
 
 /// Rows that adjoin on the host, and are `pitch` apart on the device.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(omp_cuda), expect(dead_code))]
+#[cfg_attr(not(omp_gpu), expect(dead_code))]
 pub(crate) struct Rows {
     pub count: usize,
     pub pitch: usize,
@@ -240,7 +240,7 @@ pub(crate) enum SharedMemory {
 
 /// What a driver knows of an address.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(omp_cuda), expect(dead_code))]
+#[cfg_attr(not(omp_gpu), expect(dead_code))]
 pub(crate) enum Residence {
     Own,
     Shared(SharedMemory),

@@ -13,6 +13,9 @@ pub(crate) mod sync;
 
 use self::cpu::Place;
 
+/// The threads in a warp of a bare region, on every device. A GPU's own warp holds one or more of those.
+pub(crate) const BARE_WARP: u32 = 32;
+
 pub(crate) const DIVERGED: &str = "not all threads of the team reach this barrier";
 
 /// A construct's reductions: none, one, or a pair of such lists.

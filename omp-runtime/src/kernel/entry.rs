@@ -37,7 +37,7 @@ pub(crate) fn kernel<J: Job, const PROVEN: bool>() -> u128 {
             }
         }
     }
-    if cfg!(omp_cuda) && !is_running() {
+    if cfg!(omp_gpu) && !is_running() {
         std::hint::black_box(entry::<J, PROVEN> as unsafe extern "C" fn(*const u8));
     }
     id::<Kernel<J, PROVEN>>()

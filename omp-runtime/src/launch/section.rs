@@ -48,7 +48,7 @@ impl<C: Construct, T: Plain, I: Fn(&T) -> T + Copy> PrivateCopies<C, T, I> {
         let len = crate::kernel::probe::Sealed::sealed_len(original);
         let indices = section.within(len).map_err(|error| error.about(name)).or_raise(site);
         let plan = match region.device.gpu() {
-            Some(gpu) => Plan::for_gpu::<C, T>(indices.len(), gpu.processors()),
+            Some(gpu) => Plan::for_gpu::<C, T>(indices.len(), gpu.processors(), gpu.warp_width()),
             None => Plan::for_cores(settings().or_raise(site).host_threads),
         };
         let storage = Allocation::new(region.device, plan.bytes::<C, T>(indices.len())).or_raise(site);

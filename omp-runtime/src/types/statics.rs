@@ -28,7 +28,7 @@ unsafe impl Map for FunctionAddress {
 pub struct Static {
     pub(crate) site: &'static Site,
     pub(crate) name: &'static str,
-    /// What follows `omp.static.` in its symbol.
+    /// What follows [`omp_abi::symbols::HOST_STATIC`] in its symbol.
     pub(crate) key: &'static str,
     pub(crate) kind: StaticKind,
     pub(crate) host: *mut u8,

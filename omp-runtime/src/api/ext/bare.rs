@@ -1,11 +1,12 @@
-//! CUDA's indices, barrier and warp operations, for `teams ompx_bare` regions.
+//! The indices, the barrier and the warp operations of `teams ompx_bare` regions.
 
 use std::sync::atomic::{self, Ordering};
 
+use crate::exec::BARE_WARP as WARP;
 use crate::exec::cpu::Place;
 use crate::exec::cpu::block::{self, Offer};
 use crate::exec::geometry::Mode;
-use crate::exec::gpu::{self, Lanes, WARP};
+use crate::exec::gpu::{self, Lanes};
 use crate::exec::grid::Position;
 
 /// The number of threads in a warp, on every device.
@@ -71,12 +72,19 @@ pub fn thread_fence() {
 /// The lanes of `mask` that the caller's warp has.
 #[inline(always)]
 #[track_caller]
-fn taking_part(mask: u32) -> Lanes {
+fn taking_part(mask: u32) -> u32 {
     require_bare();
     let position = Position::current();
     let (rank, size) = (position.rank(), position.grid.team_size());
     assert!(mask >> (rank % WARP) & 1 == 1, "the mask does not name the caller's own lane");
-    Lanes { mask: mask & Lanes::first(size.wrapping_sub(rank / WARP * WARP).min(WARP)).mask }
+    mask & u32::MAX >> (WARP - size.wrapping_sub(rank / WARP * WARP).min(WARP))
+}
+
+/// The same lanes in the GPU's own warp, and where among its lanes the caller's warp starts.
+#[inline(always)]
+fn in_hardware(mask: u32) -> (Lanes, u32) {
+    let first = Position::current().rank() % gpu::warp_width() / WARP * WARP;
+    (Lanes { mask: u64::from(mask) << first }, first)
 }
 
 /// The lanes of `mask` whose `vote` is true. All lanes of `mask` that the warp has must call it.
@@ -88,11 +96,12 @@ fn taking_part(mask: u32) -> Lanes {
 #[inline(always)]
 #[track_caller]
 pub fn ballot(mask: u32, vote: bool) -> u32 {
-    let lanes = taking_part(mask);
+    let mask = taking_part(mask);
     if gpu::is_running() {
-        return lanes.ballot(vote);
+        let (lanes, first) = in_hardware(mask);
+        return (lanes.ballot(vote).mask >> first) as u32;
     }
-    block::exchange_in_warp(Offer { mask: lanes.mask, value: vote.into(), source: lane_id() as u32 }).votes
+    block::exchange_in_warp(Offer { mask, value: vote.into(), source: lane_id() as u32 }).votes
 }
 
 /// A number that the shuffles can move: any primitive one of 32 or 64 bits.
@@ -128,13 +137,14 @@ shuffled!(u32: u32, i32: u32, f32: u32, u64: u64, i64: u64, f64: u64, usize: u64
 #[inline(always)]
 #[track_caller]
 pub fn shuffle<T: Shuffle>(mask: u32, value: T, lane: usize) -> T {
-    let lanes = taking_part(mask);
-    let lane = if lane < WARP_SIZE && lanes.mask >> lane & 1 == 1 { lane } else { lane_id() };
+    let mask = taking_part(mask);
+    let lane = if lane < WARP_SIZE && mask >> lane & 1 == 1 { lane } else { lane_id() };
     if gpu::is_running() {
+        let (lanes, first) = in_hardware(mask);
         // SAFETY: whatever bits arrive are a `T`.
-        return unsafe { lanes.at(value, lane as u32).assume_init() };
+        return unsafe { lanes.at(value, first + lane as u32).assume_init() };
     }
-    T::narrow(block::exchange_in_warp(Offer { mask: lanes.mask, value: value.widen(), source: lane as u32 }).value)
+    T::narrow(block::exchange_in_warp(Offer { mask, value: value.widen(), source: lane as u32 }).value)
 }
 
 /// [`shuffle`] from the lane `distance` above.

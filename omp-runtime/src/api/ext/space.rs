@@ -55,7 +55,7 @@ pub fn print_configuration(mut out: impl io::Write) -> io::Result<()> {
 }
 
 fn configuration() -> Result<String> {
-    let build = if cfg!(omp_cuda) { "with" } else { "without" };
+    let build = if cfg!(omp_gpu) { "with" } else { "without" };
     let mut text = format!("omp {}, built {build} GPU code\n", env!("CARGO_PKG_VERSION"));
     let default = devices()?.for_directive(None).map(|target| target.number());
     for target in all_devices()? {

@@ -15,6 +15,7 @@ use cust::context::Context;
 use cust::device::DeviceAttribute;
 use cust::module::Module;
 use cust::{CudaApiVersion, CudaFlags, sys};
+use omp_abi::image::Image;
 use parking_lot::Mutex;
 
 use self::driver::Checked;
@@ -29,6 +30,7 @@ struct Cuda {
     hardware: Hardware,
     device: cust::device::Device,
     context: OnceLock<Result<Context>>,
+    image: Option<Image<'static>>,
     module: OnceLock<Result<Module>>,
     /// The other contexts that it has asked to reach.
     peers: Mutex<BTreeSet<usize>>,
@@ -92,7 +94,9 @@ impl Cuda {
             reaches_host_memory: attribute(DeviceAttribute::PageableMemoryAccess)? != 0,
             has_host_atomics: attribute(DeviceAttribute::HostNativeAtomicSupported)? != 0,
         };
-        Ok(Self { hardware, device, context: OnceLock::new(), module: OnceLock::new(), peers: Mutex::default() })
+        let capability = 10 * major + attribute(DeviceAttribute::ComputeCapabilityMinor)?;
+        let image = image::choose(omp_abi::image::linked(), capability);
+        Ok(Self { hardware, device, context: OnceLock::new(), image, module: OnceLock::new(), peers: Mutex::default() })
     }
 
     /// The device's primary context, which other libraries use too.

@@ -8,6 +8,7 @@ use cust::CudaApiVersion;
 use cust::context::CurrentContext;
 use cust::device::DeviceAttribute;
 use cust::sys::{self, CUevent_flags, CUfunction_attribute, CUlimit, CUmemorytype, CUresult};
+use omp_abi::image::Image;
 
 use super::driver::Checked;
 use super::{Cuda, pointers};
@@ -197,21 +198,20 @@ impl Backend for Cuda {
         unsafe { sys::cuEventSynchronize(handle(event.0)) }.check("finish a task")
     }
 
+    fn image(&self) -> Option<&Image<'static>> {
+        self.image.as_ref()
+    }
+
     fn load_program(&self) -> Result<()> {
-        if super::image::text().is_some() { self.module().map(drop) } else { Ok(()) }
+        if self.image.is_some() { self.module().map(drop) } else { Ok(()) }
     }
 
     fn kernel(&self, entry: &str, usual_threads: u32) -> Result<Kernel> {
         self.describe_kernel(entry, usual_threads)
     }
 
-    fn static_address(&self, key: &str) -> Result<usize> {
-        let digits: String = key.bytes().map(|byte| format!("{byte:02x}")).collect();
-        self.global(&format!("omp_static_{digits}"), "find a static")
-    }
-
-    fn heap_pointer(&self) -> Result<Option<usize>> {
-        super::image::heap_symbol().map(|symbol| self.global(symbol, "find the heap's address")).transpose()
+    fn variable(&self, symbol: &str, doing: &str) -> Result<usize> {
+        self.global(symbol, doing)
     }
 
     fn stack_bytes(&self) -> Result<usize> {

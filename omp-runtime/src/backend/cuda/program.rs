@@ -7,16 +7,17 @@ use cust::function::FunctionAttribute;
 use cust::module::Module;
 use cust::sys::{self, CUjit_option};
 
+use super::Cuda;
 use super::driver::Checked;
-use super::{Cuda, image};
 use crate::backend::{Function, Kernel};
 use crate::base::error::{Error, ErrorKind, Result};
 
 impl Cuda {
     pub(super) fn module(&self) -> Result<&Module> {
         let load = || {
-            let ptx = image::text().ok_or_else(|| Error::new(ErrorKind::Driver, "the program holds no GPU code"))?;
-            compile(ptx, "compile the program's GPU code")
+            let image =
+                self.image.as_ref().ok_or_else(|| Error::new(ErrorKind::Driver, "the program holds no GPU code"))?;
+            compile(&CString::new(image.code).expect("PTX has no NUL"), "compile the program's GPU code")
         };
         self.module.get_or_init(load).as_ref().map_err(Error::clone)
     }
@@ -27,14 +28,12 @@ impl Cuda {
         let most_threads = attribute(FunctionAttribute::MaxThreadsPerBlock)? as u32;
         let usual = most_threads.min(usual_threads);
         let teams = function.max_active_blocks_per_multiprocessor(usual.into(), 0).check("describe a kernel")?;
-        let stack = attribute(FunctionAttribute::LocalSizeBytes)? as usize;
         Ok(Kernel {
             function: Function(function.to_raw().expose_provenance()),
             most_threads,
             static_team_memory: attribute(FunctionAttribute::SharedMemorySizeBytes)? as usize,
             resident_threads: (teams.max(1) * usual) as usize,
-            frame_bytes: image::frame_bytes(entry),
-            least_stack: image::may_recurse(entry).then_some(stack),
+            own_stack: attribute(FunctionAttribute::LocalSizeBytes)? as usize,
         })
     }
 

@@ -5,10 +5,11 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use omp_abi::symbols;
 use parking_lot::RwLock;
 
 use super::workspace::Workspace;
-use super::{Gpu, scope};
+use super::{Gpu, scope, stack};
 use crate::backend;
 use crate::backend::interop::{ForeignGrid, ForeignModule};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -49,6 +50,9 @@ impl KernelIds {
 struct Kernel {
     entry: String,
     code: backend::Kernel,
+    /// The part of each thread's stack that the launch provides.
+    frame_bytes: usize,
+    stack_budget: usize,
     granted_team_memory: AtomicUsize,
 }
 
@@ -60,11 +64,13 @@ impl Gpu {
         if let Some(kernel) = self.kernels.0.read().get(&id) {
             return Ok(kernel);
         }
-        let entry = format!("{name}_{id:032x}");
+        let entry = symbols::kernel(name, id);
         let code = self.backend.kernel(&entry, DEFAULT_THREADS)?;
-        code.least_stack.map_or(Ok(()), |least| self.provide_stack(least))?;
+        let facts = self.backend.image().and_then(|image| image.kernels.iter().find(|facts| facts.symbol == entry));
+        let facts = facts.expect("an image describes each of its kernels");
+        let stack_budget = self.provide_stack(code.own_stack, facts.stack)?;
         let granted_team_memory = self.hardware.usual_team_memory.saturating_sub(code.static_team_memory).into();
-        let kernel = Kernel { entry, code, granted_team_memory };
+        let kernel = Kernel { entry, code, frame_bytes: facts.frame_bytes, stack_budget, granted_team_memory };
         Ok(self.kernels.0.write().entry(id).or_insert_with(|| Box::leak(Box::new(kernel))))
     }
 
@@ -143,11 +149,11 @@ impl Gpu {
         let zeroed = work.tiles.map_or(0, |tiles| tiles.zeroed_bytes);
         let partials = workspace.partials(zeroed.max(teams as usize * work.partial_bytes))?;
         let grid = work.grid.unwrap_or(Grid { teams: [teams, 1, 1], threads: [threads, 1, 1] });
-        let frames = match kernel.code.frame_bytes {
+        let frames = match kernel.frame_bytes {
             0 => Frames::default(),
             bytes => self.frames(workspace, bytes, (teams, threads), self.resident_teams(kernel, threads as usize))?,
         };
-        let setup = Setup { scope: self.scope(workspace, exposed)?, frames, turns };
+        let setup = Setup { scope: self.scope(workspace, exposed)?, frames, turns, stack_budget: kernel.stack_budget };
         let header = Header {
             state: workspace.state(work.mode, setup)?,
             partials: ptr::without_provenance_mut(partials),
@@ -232,6 +238,9 @@ fn take_panic(workspace: &mut Workspace) -> Error {
     }
     if fault.kind == UNFIT_UPDATE {
         return scope::unfit_update();
+    }
+    if let Some(budget) = fault.exhausted_stack() {
+        return stack::overflow(budget);
     }
     panic.map_or(Error::new(ErrorKind::Panic, "the region panicked"), |DevicePanic { file, line, column, message }| {
         Error::of_panic(&message, Some(format!("{file}:{line}:{column}")))

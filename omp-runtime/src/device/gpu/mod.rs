@@ -15,6 +15,7 @@ use std::iter;
 use std::ops::Range;
 use std::rc::Rc;
 
+use omp_abi::symbols;
 use parking_lot::Mutex;
 
 use self::cache::Cache;
@@ -69,13 +70,18 @@ impl Gpu {
         self.hardware.processors
     }
 
+    pub(crate) fn warp_width(&self) -> usize {
+        self.hardware.warp
+    }
+
     pub(crate) fn foreign(&self) -> &'static dyn Foreign {
         self.backend.foreign()
     }
 
     /// Where kernels look for the address of the heap; `None` if none does.
     pub(crate) fn heap_pointer(&self) -> Result<Option<usize>> {
-        self.bound()?.heap_pointer()
+        let is_used = self.backend.image().is_some_and(|image| image.kernels.iter().any(|kernel| kernel.uses_heap));
+        is_used.then(|| self.bound()?.variable(symbols::HEAP, "find the heap's address")).transpose()
     }
 
     /// At least one byte, at the same address on the host and on all devices.
@@ -169,7 +175,9 @@ impl Device for Gpu {
     }
 
     fn static_address(&self, item: &'static Static) -> Result<usize> {
-        self.bound()?.static_address(item.key).map_err(|error| error.about(item.name))
+        self.bound()?
+            .variable(&symbols::device_static(item.key), "find a static")
+            .map_err(|error| error.about(item.name))
     }
 
     fn reaches_host_memory(&self) -> bool {

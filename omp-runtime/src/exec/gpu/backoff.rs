@@ -4,10 +4,10 @@
 //! Each pause is twice the one before, until all of a launch's threads together poll at a rate that
 //! the word can bear.
 
-use super::{WARP, position, sleep};
+use super::{MOST_WARPS, position, sleep, warp_width};
 
 const FIRST_PAUSE: u32 = 64;
-/// The most that `nanosleep` takes.
+/// The most that a thread can sleep.
 const LONGEST_PAUSE: u32 = 1_000_000;
 /// With pauses this much longer for each thread, one warp polls about once in a memory access's time.
 const PAUSE_PER_THREAD: u32 = 8;
@@ -25,7 +25,7 @@ impl Backoff {
         let here = position();
         // Warps that started to wait together would also wake together, so each takes its own part
         // of a pause, from a half to the whole. Lanes keep in step, since they poll with one access.
-        let warp = (here.team_rank() as u32).wrapping_mul(WARP).wrapping_add(here.rank() / WARP);
+        let warp = (here.team_rank() as u32).wrapping_mul(MOST_WARPS as u32).wrapping_add(here.rank() / warp_width());
         let in_256ths = 128 | warp.wrapping_mul(0x9e37_79b9) >> 25;
         sleep(self.nanoseconds.wrapping_mul(in_256ths) / 256);
 

@@ -3,12 +3,12 @@
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
-use super::hooks;
+use omp_abi::{builtin, hooks};
 
 /// # Safety
 ///
 /// Both pointers have `len` readable bytes.
-#[unsafe(export_name = "omp.builtin.memcmp")]
+#[unsafe(export_name = builtin!(memcmp))]
 unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, len: usize) -> c_int {
     for index in 0..len {
         // SAFETY: the caller's promise.
@@ -25,7 +25,7 @@ unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, len: usize) -> c_
 /// # Safety
 ///
 /// `text` is readable up to a zero byte.
-#[unsafe(export_name = "omp.builtin.strlen")]
+#[unsafe(export_name = builtin!(strlen))]
 unsafe extern "C" fn strlen(text: *const u8) -> usize {
     let mut len = 0;
     // SAFETY: the caller's promise. The read is volatile, or this loop would become that call too.
@@ -35,12 +35,12 @@ unsafe extern "C" fn strlen(text: *const u8) -> usize {
     len
 }
 
-#[unsafe(export_name = "omp.builtin.fma")]
+#[unsafe(export_name = builtin!(fma))]
 fn fma(x: f64, y: f64, z: f64) -> f64 {
     x.mul_add(y, z)
 }
 
-#[unsafe(export_name = "omp.builtin.fmaf")]
+#[unsafe(export_name = builtin!(fmaf))]
 fn fmaf(x: f32, y: f32, z: f32) -> f32 {
     x.mul_add(y, z)
 }
@@ -64,7 +64,7 @@ fn for_each_word<T>(len: usize, word: impl Fn(usize), byte: impl Fn(usize)) {
 /// `memcpy` and `memset` for pointers that are aligned to a word.
 macro_rules! bulk_memory {
     ($($copy:ident $fill:ident $word:ty,)*) => {$(
-        #[unsafe(export_name = concat!("omp.builtin.", stringify!($copy)))]
+        #[unsafe(export_name = builtin!($copy))]
         unsafe extern "C" fn $copy(to: *mut MaybeUninit<u8>, from: *const MaybeUninit<u8>, len: usize) {
             // SAFETY: the caller gives two aligned ranges of `len` bytes that do not overlap.
             unsafe {
@@ -76,7 +76,7 @@ macro_rules! bulk_memory {
             }
         }
 
-        #[unsafe(export_name = concat!("omp.builtin.", stringify!($fill)))]
+        #[unsafe(export_name = builtin!($fill))]
         unsafe extern "C" fn $fill(to: *mut u8, byte: u8, len: usize) {
             // SAFETY: the caller gives an aligned range of `len` bytes.
             unsafe {
@@ -98,7 +98,7 @@ bulk_memory! {
 /// `memmove`, likewise.
 macro_rules! moves {
     ($($name:ident $word:ty,)*) => {$(
-        #[unsafe(export_name = concat!("omp.builtin.", stringify!($name)))]
+        #[unsafe(export_name = builtin!($name))]
         unsafe extern "C" fn $name(to: *mut MaybeUninit<u8>, from: *const MaybeUninit<u8>, len: usize) {
             // SAFETY: the caller gives two aligned ranges of `len` bytes.
             let word = |at| unsafe {

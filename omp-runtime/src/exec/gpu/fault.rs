@@ -17,6 +17,8 @@ pub struct Fault {
 
 /// The kind of a fault that is no panic: an atomic update that the hardware cannot make.
 pub const UNFIT_UPDATE: u32 = u32::MAX;
+/// Another: a recursion that has used up its budget, which is the first detail.
+pub const STACK_OVERFLOW: u32 = u32::MAX - 1;
 
 /// A kind of panic, and the details that come with it.
 #[derive(Clone, Copy)]
@@ -56,6 +58,11 @@ pub struct DevicePanic {
 const HOLE: &str = "{}";
 
 impl Fault {
+    /// The bytes of stack that were too few, if that is what happened.
+    pub fn exhausted_stack(&self) -> Option<u64> {
+        (self.kind == STACK_OVERFLOW).then_some(self.details[0])
+    }
+
     /// `read` copies from a device address, and says whether it could.
     pub fn decode(&self, read: impl Fn(u64, &mut [u8]) -> bool) -> Option<DevicePanic> {
         use Cause::*;

@@ -15,11 +15,13 @@ pub(crate) struct Frames {
     pub tenants: usize,
 }
 
-#[cfg(omp_cuda)]
+#[cfg(omp_gpu)]
 mod builtins {
     use std::ptr;
     use std::sync::atomic::AtomicU64;
     use std::sync::atomic::Ordering::{Acquire, Release};
+
+    use omp_abi::builtin;
 
     use super::Frames;
     use crate::exec::geometry::MAX_THREADS;
@@ -43,7 +45,7 @@ mod builtins {
         }
     }
 
-    #[unsafe(export_name = "omp.builtin.frame_address")]
+    #[unsafe(export_name = builtin!(frame_address))]
     extern "C" fn address() -> *mut u8 {
         let (frames, here) = (&launch_state().setup.frames, position());
         let number = frames.berth().wrapping_mul(here.grid.team_size() as usize).wrapping_add(here.rank() as usize);
@@ -52,7 +54,7 @@ mod builtins {
     }
 
     /// Waits until the berth is the caller's team's. Whichever thread finds it empty takes it for all.
-    #[unsafe(export_name = "omp.builtin.frame_acquire")]
+    #[unsafe(export_name = builtin!(frame_acquire))]
     extern "C" fn acquire() {
         let Some(tenant) = launch_state().setup.frames.tenant() else { return };
         let (here, mut backoff) = (position(), Backoff::NEW);
@@ -71,7 +73,7 @@ mod builtins {
         }
     }
 
-    #[unsafe(export_name = "omp.builtin.frame_release")]
+    #[unsafe(export_name = builtin!(frame_release))]
     extern "C" fn release() {
         if let Some(tenant) = launch_state().setup.frames.tenant() {
             tenant.fetch_sub(1, Release);

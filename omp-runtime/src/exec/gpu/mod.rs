@@ -4,15 +4,13 @@
 //! gives the hooks a meaning; without it, [`is_running`] is false and nothing else here is reached.
 
 mod backoff;
-#[cfg(omp_cuda)]
+#[cfg(omp_gpu)]
 mod builtins;
 pub(crate) mod fault;
 mod frames;
-#[cfg_attr(not(omp_cuda), path = "no_hooks.rs")]
-pub(crate) mod hooks;
-#[cfg(omp_cuda)]
-mod math;
-#[cfg(omp_cuda)]
+#[cfg(omp_gpu)]
+mod maths;
+#[cfg(omp_gpu)]
 mod panic;
 mod scope;
 mod turns;
@@ -22,16 +20,16 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 pub(crate) use backoff::Backoff;
 pub(crate) use frames::Frames;
-pub(crate) use hooks::{atomic_add_f32, atomic_add_f64};
+pub(crate) use omp_abi::hooks::{self, atomic_add_f32, atomic_add_f64};
 pub(crate) use scope::Scope;
 pub(crate) use turns::{MOST_SEATS, Turns, Warp};
-pub(crate) use warp::{Lanes, Ones, Words};
+pub(crate) use warp::{Lanes, MOST_WARPS, Ones, Words};
+
+use omp_abi::symbols::IS_SYSTEM_SCOPE_OFFSET;
 
 use crate::exec::geometry::Mode;
 use crate::exec::grid::{Grid, Position};
 use crate::exec::sync::CriticalLocks;
-
-pub(crate) const WARP: u32 = 32;
 
 /// Device memory that all threads of a launch share. A launch leaves it as it found it, unless it panics.
 #[repr(C)]
@@ -54,10 +52,11 @@ pub(crate) struct Setup {
     pub scope: Scope,
     pub frames: Frames,
     pub turns: Turns,
+    /// The bytes of stack that each thread's recursion may take.
+    pub stack_budget: usize,
 }
 
-const _: () =
-    assert!(std::mem::offset_of!(LaunchState, setup.scope.is_system) == 16, "the device linker reads it there");
+const _: () = assert!(std::mem::offset_of!(LaunchState, setup.scope.is_system) == IS_SYSTEM_SCOPE_OFFSET);
 
 /// Whether the caller runs on a GPU.
 #[inline(always)]
@@ -75,12 +74,12 @@ macro_rules! registers {
     ($($name:ident: $hook:ident),*) => {$(
         #[inline(always)]
         pub(crate) fn $name() -> u32 {
-            // SAFETY: it reads a register; on the host it aborts.
+            // SAFETY: it reads a register or is a constant; on the host it aborts.
             unsafe { hooks::$hook() }
         }
     )*};
 }
-registers!(thread: thread_x, threads: threads_x, team: team_x, teams: teams_x);
+registers!(thread: thread_x, threads: threads_x, team: team_x, teams: teams_x, warp_width: warp_width);
 
 #[inline(always)]
 pub(crate) fn position() -> Position {
@@ -137,7 +136,7 @@ pub(crate) fn freeze<T>(data: *mut T, frozen: bool) -> *mut T {
 }
 
 /// Tells the compiler that `pointer` leads neither to a stack nor to team memory.
-#[cfg(omp_cuda)]
+#[cfg(omp_gpu)]
 #[inline(always)]
 fn global<T>(pointer: *mut T) -> *mut T {
     // SAFETY: the callers have it from the launch state.

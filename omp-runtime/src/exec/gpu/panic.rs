@@ -1,15 +1,17 @@
 //! Panics on a GPU. The device linker puts these functions in place of `core`'s entry points, so
 //! each has the signature of its original, with the caller's location last.
 //!
-//! A thread that panics exits. A trap would spoil the process's CUDA context for good.
+//! A thread that panics exits. A trap would spoil the device for good.
 
 use std::fmt::{Arguments, Debug};
 use std::mem;
 use std::panic::Location;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::fault::{Cause, Fault, Text};
-use super::hooks::{self, global};
+use omp_abi::builtin;
+use omp_abi::hooks::{self, global};
+
+use super::fault::{Cause, Fault, STACK_OVERFLOW, Text};
 
 /// How the launch state starts.
 #[repr(C)]
@@ -24,7 +26,7 @@ struct State {
 /// # Safety
 ///
 /// `state` is the running kernel's launch state.
-#[unsafe(export_name = "omp.panic.record")]
+#[unsafe(export_name = builtin!(panic_record))]
 #[inline(never)]
 unsafe fn record(state: *const u8, location: *const u8, kind: u32, first: u64, second: u64, third: u64) -> ! {
     // SAFETY: the launch state starts with a `State`, and a location is a constant of the module.
@@ -78,42 +80,42 @@ impl Text {
     }
 }
 
-#[unsafe(export_name = "omp.panic.str")]
+#[unsafe(export_name = builtin!(panic_literal))]
 fn literal(message: &str, location: &Location) -> ! {
     fail(location, Cause::Message, Text::literal(message).and(0))
 }
 
-#[unsafe(export_name = "omp.panic.fmt")]
+#[unsafe(export_name = builtin!(panic_formatted))]
 fn formatted(message: Arguments, location: &Location) -> ! {
     fail(location, Cause::Message, Text::formatted(message).and(0))
 }
 
-#[unsafe(export_name = "omp.panic.nounwind_fmt")]
+#[unsafe(export_name = builtin!(panic_without_unwinding))]
 fn formatted_without_unwinding(message: Arguments, _backtrace: bool, location: &Location) -> ! {
     formatted(message, location)
 }
 
-#[unsafe(export_name = "omp.panic.bounds")]
+#[unsafe(export_name = builtin!(panic_index))]
 fn index_out_of_bounds(index: usize, len: usize, location: &Location) -> ! {
     fail(location, Cause::Index, [index as u64, len as u64, 0])
 }
 
-#[unsafe(export_name = "omp.panic.range")]
+#[unsafe(export_name = builtin!(panic_range))]
 fn range_out_of_bounds(start: usize, end: usize, len: usize, location: &Location) -> ! {
     fail(location, Cause::Range, [start as u64, end as u64, len as u64])
 }
 
-#[unsafe(export_name = "omp.panic.str_range")]
+#[unsafe(export_name = builtin!(panic_string_range))]
 fn string_range(_text: &str, _start: usize, _end: usize, location: &Location) -> ! {
     literal("byte index is out of bounds, or is not a char boundary", location)
 }
 
-#[unsafe(export_name = "omp.panic.result")]
+#[unsafe(export_name = builtin!(panic_unwrap))]
 fn unwrap_failed(message: &str, _error: &dyn Debug, location: &Location) -> ! {
     fail(location, Cause::Unwrap, Text::literal(message).and(0))
 }
 
-#[unsafe(export_name = "omp.panic.assert")]
+#[unsafe(export_name = builtin!(panic_comparison))]
 fn comparison_failed(
     operator: u8,
     _left: &dyn Debug,
@@ -125,7 +127,7 @@ fn comparison_failed(
     fail(location, Cause::Comparison, message.and(operator.into()))
 }
 
-#[unsafe(export_name = "omp.panic.alloc")]
+#[unsafe(export_name = builtin!(panic_allocation))]
 fn allocation_failed(_align: usize, _size: usize) -> ! {
     literal(
         "a vector's allocator has no room in its pool, or in the heap of LIBOMPTARGET_HEAP_SIZE",
@@ -133,9 +135,21 @@ fn allocation_failed(_align: usize, _size: usize) -> ! {
     )
 }
 
-#[unsafe(export_name = "omp.panic.abort")]
+#[unsafe(export_name = builtin!(panic_abort))]
 fn abort() -> ! {
     literal("the thread aborted", Location::caller())
+}
+
+/// Starts each function that may recurse.
+#[unsafe(export_name = builtin!(check_stack))]
+extern "C" fn check_stack(bytes_in_use: usize) {
+    let state = super::launch_state();
+    let budget = state.setup.stack_budget;
+    if bytes_in_use > budget {
+        let (state, location) = (std::ptr::from_ref(state).cast(), std::ptr::from_ref(Location::caller()).cast());
+        // SAFETY: that is the running kernel's state.
+        unsafe { record(state, location, STACK_OVERFLOW, budget as u64, 0, 0) }
+    }
 }
 
 #[cfg(test)]

@@ -17,8 +17,8 @@ pub(crate) struct Scope {
 
 /// Precedes each update with the system's scope. A refused thread goes on, since a kernel in which
 /// one may exit needs slower barriers. For that reason nothing here may panic, in a debug build either.
-#[cfg(omp_cuda)]
-#[unsafe(export_name = "omp.builtin.admit_update")]
+#[cfg(omp_gpu)]
+#[unsafe(export_name = omp_abi::builtin!(admit_update))]
 extern "C" fn admit_update(place: *const u8) {
     use std::sync::atomic::Ordering::Relaxed;
 

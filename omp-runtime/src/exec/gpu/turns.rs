@@ -8,7 +8,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{Backoff, Lanes, WARP, launch_state, thread, threads};
+use super::{Backoff, Lanes, launch_state, thread, threads, warp_width};
 
 pub(crate) const MOST_SEATS: usize = 64;
 
@@ -35,23 +35,31 @@ pub(crate) struct Warp {
     /// In the launch.
     pub number: usize,
     pub lane: usize,
+    pub width: usize,
+    /// Those that it has, for the last warp of a team may be short.
     pub lanes: Lanes,
 }
 
 impl Warp {
     /// For host cores.
-    pub const NONE: Self = Self { number: 0, lane: 0, lanes: Lanes { mask: 0 } };
+    pub const NONE: Self = Self { number: 0, lane: 0, width: 0, lanes: Lanes { mask: 0 } };
 
     #[inline(always)]
     pub fn current() -> Self {
-        let (first, lane) = (thread() / WARP * WARP, thread() % WARP);
-        let number = super::team() as usize * threads().div_ceil(WARP) as usize + (first / WARP) as usize;
-        Self { number, lane: lane as usize, lanes: Lanes::first(threads().wrapping_sub(first).min(WARP)) }
+        let width = warp_width();
+        let (first, lane) = (thread() / width * width, thread() % width);
+        let number = super::team() as usize * threads().div_ceil(width) as usize + (first / width) as usize;
+        Self {
+            number,
+            lane: lane as usize,
+            width: width as usize,
+            lanes: Lanes::first(threads().wrapping_sub(first).min(width)),
+        }
     }
 
     /// Meets the other lanes, wherever they are, and gives those that want the turn.
     #[inline(always)]
-    fn meet(self, wants_turn: bool) -> u32 {
+    fn meet(self, wants_turn: bool) -> Lanes {
         self.lanes.sync();
         self.lanes.ballot(wants_turn)
     }
@@ -59,7 +67,7 @@ impl Warp {
     /// The caller may have it already.
     #[inline(always)]
     pub fn take_turn(self) {
-        while self.meet(true).trailing_zeros() as usize != self.lane {}
+        while self.meet(true).lowest() != self.lane {}
     }
 
     /// The number of the warp's seat, its word, and what that holds while the warp has it.
@@ -91,14 +99,14 @@ impl Warp {
     /// Waits until all lanes have ended their iterations, and says whether any had one.
     #[inline(always)]
     pub fn end_iterations(self, had_one: bool) -> bool {
-        while self.meet(false) != 0 {}
+        while !self.meet(false).is_empty() {}
         let busy = self.lanes.ballot(had_one);
-        if busy.trailing_zeros() as usize == self.lane
+        if busy.lowest() == self.lane
             && let Some((_, seat, tenant)) = self.seat()
             && seat.load(Ordering::Relaxed) == tenant
         {
             seat.store(0, Ordering::Release);
         }
-        busy != 0
+        !busy.is_empty()
     }
 }

@@ -2,7 +2,14 @@
 
 use std::mem::MaybeUninit;
 
-use super::{WARP, hooks};
+use omp_abi::hooks::{self, WARP_WIDTHS};
+
+use super::warp_width;
+use crate::exec::geometry::MAX_THREADS;
+
+/// In a team, on any GPU. One warp has a lane for each.
+pub(crate) const MOST_WARPS: usize = (MAX_THREADS / *WARP_WIDTHS.start()) as usize;
+const _: () = assert!(MOST_WARPS <= *WARP_WIDTHS.start() as usize);
 
 /// A value as the 32-bit words that shuffles move.
 #[repr(C, align(4))]
@@ -28,13 +35,46 @@ impl<T> Words<T> {
 /// Lanes of the caller's warp, all of which make the same calls on this value.
 #[derive(Clone, Copy)]
 pub(crate) struct Lanes {
-    pub mask: u32,
+    pub mask: u64,
 }
 
 impl Lanes {
+    /// Whether a mask fits in 32 bits, in which a GPU computes much faster. It becomes a constant.
+    #[inline(always)]
+    fn are_few() -> bool {
+        warp_width() <= u32::BITS
+    }
+
     #[inline(always)]
     pub fn first(count: u32) -> Self {
-        Self { mask: u32::MAX >> (WARP - count) }
+        let mask =
+            if Self::are_few() { (u32::MAX >> (u32::BITS - count)).into() } else { u64::MAX >> (u64::BITS - count) };
+        Self { mask }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.mask == 0
+    }
+
+    /// The number of the lowest, or of no lane if there is none.
+    #[inline(always)]
+    pub fn lowest(self) -> usize {
+        (if Self::are_few() { (self.mask as u32).trailing_zeros() } else { self.mask.trailing_zeros() }) as usize
+    }
+
+    /// The numbers of all but the lowest, in order.
+    #[inline(always)]
+    pub fn others(mut self) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let (few, many) = (self.mask as u32, self.mask);
+                self.mask =
+                    if Self::are_few() { (few & few.wrapping_sub(1)).into() } else { many & many.wrapping_sub(1) };
+                (!self.is_empty()).then_some(self.lowest())
+            },
+        )
     }
 
     /// The value of the lane `distance` above. Like the other shuffles, it gives arbitrary bytes
@@ -42,22 +82,20 @@ impl Lanes {
     #[inline(always)]
     pub fn above<T: Copy>(self, value: T, distance: u32) -> MaybeUninit<T> {
         // SAFETY: the mask names the lanes that are here.
-        Words(MaybeUninit::new(value))
-            .map(|_, word| unsafe { hooks::shuffle_down(self.mask, word, distance, WARP - 1) })
-            .0
+        Words(MaybeUninit::new(value)).map(|_, word| unsafe { hooks::shuffle_down(self.mask, word, distance) }).0
     }
 
     /// The value of the lane `distance` below, or the caller's own if there is none.
     #[inline(always)]
     pub fn below<T: Copy>(self, value: T, distance: u32) -> MaybeUninit<T> {
         // SAFETY: as above.
-        Words(MaybeUninit::new(value)).map(|_, word| unsafe { hooks::shuffle_up(self.mask, word, distance, 0) }).0
+        Words(MaybeUninit::new(value)).map(|_, word| unsafe { hooks::shuffle_up(self.mask, word, distance) }).0
     }
 
     #[inline(always)]
     pub fn at<T: Copy>(self, value: T, lane: u32) -> MaybeUninit<T> {
         // SAFETY: as above.
-        Words(MaybeUninit::new(value)).map(|_, word| unsafe { hooks::shuffle_from(self.mask, word, lane, WARP - 1) }).0
+        Words(MaybeUninit::new(value)).map(|_, word| unsafe { hooks::shuffle_from(self.mask, word, lane) }).0
     }
 
     /// Gives `take` each word of the caller's value, with its index. A shuffle has made even the
@@ -66,7 +104,7 @@ impl Lanes {
     pub fn words_of<T: Copy>(self, value: T, mut take: impl FnMut(usize, u32)) {
         Words(MaybeUninit::new(value)).map(|index, word| {
             // SAFETY: as above; what comes out of the instruction is a number.
-            take(index, unsafe { hooks::shuffle_up(self.mask, word, 0, 0).assume_init() });
+            take(index, unsafe { hooks::shuffle_up(self.mask, word, 0).assume_init() });
             word
         });
     }
@@ -91,16 +129,16 @@ impl Lanes {
 
     /// The lanes whose vote is true.
     #[inline(always)]
-    pub fn ballot(self, vote: bool) -> u32 {
+    pub fn ballot(self, vote: bool) -> Self {
         // SAFETY: as above.
-        unsafe { hooks::ballot(self.mask, vote) }
+        Self { mask: unsafe { hooks::ballot(self.mask, vote) } }
     }
 
     /// The lanes whose value is the caller's.
     #[inline(always)]
-    pub fn matching(self, value: u64) -> u32 {
+    pub fn matching(self, value: u64) -> Self {
         // SAFETY: as above.
-        unsafe { hooks::match_any(self.mask, value) }
+        Self { mask: unsafe { hooks::match_any(self.mask, value) } }
     }
 }
 

@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, fence};
 
 pub use crate::exec::Reducer;
-use crate::exec::gpu::{self, Lanes, WARP, Words};
+use crate::exec::gpu::{self, Lanes, MOST_WARPS, Words};
 use crate::exec::parameters::Header;
 use crate::kernel::construct::flat::Iteration;
 use crate::kernel::job::body;
@@ -167,8 +167,8 @@ pub fn pairwise<T: Copy, const N: usize>(a: [T; N], b: [T; N], combine: impl Fn(
 /// Combines the values of a warp's first `lanes` lanes in lane 0.
 #[inline(always)]
 fn across_warp<R: Reducer>(mut value: R::Partial, present: u32, lanes: u32) -> R::Partial {
-    let lane = gpu::thread() % WARP;
-    let mut distance = WARP / 2;
+    let width = gpu::warp_width();
+    let (lane, mut distance) = (gpu::thread() % width, width / 2);
     while distance > 0 {
         let other = Lanes::first(present).above(value, distance);
         if lane + distance < lanes && lane < distance {
@@ -187,12 +187,12 @@ fn across_warp<R: Reducer>(mut value: R::Partial, present: u32, lanes: u32) -> R
 /// All those threads call it together, and `barrier` waits for them. `Tag` is this call's own.
 #[inline(always)]
 pub(crate) unsafe fn across_team<Tag, R: Reducer>(value: R::Partial, threads: u32, barrier: impl Fn()) -> R::Partial {
-    const WARPS: usize = 32;
     if const { size_of::<R::Partial>() == 0 } {
         return value;
     }
-    let (warp, lane, warps) = (gpu::thread() / WARP, gpu::thread() % WARP, threads.div_ceil(WARP));
-    let lanes = (threads - warp * WARP).min(WARP);
+    let width = gpu::warp_width();
+    let (warp, lane, warps) = (gpu::thread() / width, gpu::thread() % width, threads.div_ceil(width));
+    let lanes = (threads - warp * width).min(width);
     // A thread that has panicked is noticed here, before its missing value could be used.
     barrier();
     let mut value = across_warp::<R>(value, lanes, lanes);
@@ -202,12 +202,12 @@ pub(crate) unsafe fn across_team<Tag, R: Reducer>(value: R::Partial, threads: u3
     // SAFETY: each slot is written by one thread, and read only after a barrier.
     unsafe {
         if const { size_of::<R::Partial>() <= 256 } {
-            let slots = gpu::team_variable::<Tag, [Words<R::Partial>; WARPS]>().cast::<Words<R::Partial>>();
+            let slots = gpu::team_variable::<Tag, [Words<R::Partial>; MOST_WARPS]>().cast::<Words<R::Partial>>();
             Lanes::first(lanes).store(value, (lane == 0).then(|| slots.add(warp as usize)));
             barrier();
             if warp == 0 {
                 value =
-                    across_warp::<R>(slots.add(lane.min(warps - 1) as usize).cast::<R::Partial>().read(), WARP, warps);
+                    across_warp::<R>(slots.add(lane.min(warps - 1) as usize).cast::<R::Partial>().read(), width, warps);
             }
         } else {
             // A slot for each warp would not fit in team memory, so the warps take turns at one.

@@ -138,7 +138,7 @@ impl Heap {
 }
 
 /// Large, and behind every allocation, so device code has one copy of it and of [`release`].
-#[cfg_attr(omp_cuda, unsafe(export_name = "omp.out_of_line.allocate"))]
+#[cfg_attr(omp_gpu, unsafe(export_name = omp_abi::out_of_line!(allocate)))]
 #[inline(never)]
 pub(super) fn allocate(heap: &Heap, request: Request) -> Result<*mut u8> {
     heap.serve(request)
@@ -147,7 +147,7 @@ pub(super) fn allocate(heap: &Heap, request: Request) -> Result<*mut u8> {
 /// # Safety
 ///
 /// `memory` is a live allocation of the heap's, which nothing uses any more.
-#[cfg_attr(omp_cuda, unsafe(export_name = "omp.out_of_line.release"))]
+#[cfg_attr(omp_gpu, unsafe(export_name = omp_abi::out_of_line!(release)))]
 #[inline(never)]
 pub(super) unsafe fn release(heap: &Heap, memory: *mut u8) {
     // SAFETY: a header precedes each live allocation, and only its owner frees it.

@@ -114,12 +114,67 @@ mod sim {
     }
 
     #[test]
-    fn too_small_a_stack_overflows_and_too_large_a_one_is_refused() {
-        let overflows = || assert_fails(omp::ErrorKind::Driver, &["illegal"], || on_device(40));
-        in_own_process(&[("LIBOMPTARGET_STACK_SIZE", "0")], overflows);
+    fn too_large_a_stack_is_refused_only_where_it_is_needed() {
         in_own_process(&[("LIBOMPTARGET_STACK_SIZE", "1G")], || {
             assert_fails(omp::ErrorKind::Driver, &["LIBOMPTARGET_STACK_SIZE"], || on_device(1));
-            increment(&mut 0);
+            each_thread_has_its_own(2, 2);
+        });
+    }
+
+    fn even(depth: usize) -> u64 {
+        if depth == 0 { 1 } else { odd(depth - 1).rotate_left(3) ^ 5 }
+    }
+
+    fn odd(depth: usize) -> u64 {
+        if depth == 0 { 2 } else { even(depth - 1).rotate_left(7) ^ depth as u64 }
+    }
+
+    static STEPS: [fn(u32) -> u64; 2] = [|depth| by_pointer(depth).rotate_left(3), |depth| !by_pointer(depth)];
+
+    fn by_pointer(depth: u32) -> u64 {
+        if depth == 0 { 3 } else { STEPS[depth as usize % 2](depth - 1) ^ 9 }
+    }
+
+    trait Walk {
+        fn walk(&self, depth: usize) -> u64;
+    }
+
+    impl<const STEP: usize> Walk for [u8; STEP] {
+        fn walk(&self, depth: usize) -> u64 {
+            let next: [&dyn Walk; 2] = [&[1], &[2, 3]];
+            if depth == 0 { 4 } else { next[depth % 2].walk(depth - 1).rotate_left(self[0].into()) ^ STEP as u64 }
+        }
+    }
+
+    /// Directly, mutually, through a pointer, or through a trait object.
+    fn recurse(way: usize, depth: usize) -> u64 {
+        match way {
+            0 => descend(&[0; 8], depth),
+            1 => even(depth),
+            2 => by_pointer(depth as u32),
+            _ => [5].walk(depth),
+        }
+    }
+
+    /// One thread goes deep, while the others wait for it at the reduction's barrier.
+    #[target]
+    fn one_of_many(way: usize, depth: usize) -> u64 {
+        let mut all = 0;
+        #[omp(teams distribute parallel for reduction(^: all))]
+        for i in 0..40 {
+            all ^= recurse(way, if i == 35 { depth } else { 2 });
+        }
+        all
+    }
+
+    #[test]
+    fn too_deep_a_recursion_is_an_error_that_leaves_the_device_usable() {
+        in_own_process(&[("LIBOMPTARGET_STACK_SIZE", "8K")], || {
+            for way in 0..4 {
+                let named = ["8192 bytes", "LIBOMPTARGET_STACK_SIZE"];
+                assert_fails(omp::ErrorKind::Limit, &named, || one_of_many(way, 1 << 20));
+                assert_eq!(one_of_many(way, 9), recurse(way, 9) ^ recurse(way, 2));
+            }
         });
     }
 }

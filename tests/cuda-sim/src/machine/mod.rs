@@ -51,7 +51,7 @@ pub struct Launch {
     pub registers: usize,
     /// How many of its teams the device holds at once.
     pub resident_teams: usize,
-    /// The context's limit, which counts only in a recursion: a driver can size any other stack itself.
+    /// The context's limit, which counts only in a recursion or a call through a pointer: a driver can size any other stack itself.
     pub stack_limit: usize,
 }
 

@@ -124,9 +124,13 @@ impl<'m> Control<'m> {
         // A call takes some stack even if the callee needs none, so that recursion has a limit.
         let inner = bus.stack.push(function.stack_size.max(16), function.stack_alignment)?;
         let limit = bus.grid.launch.stack_limit;
-        let is_again = |frame: &Frame<'_>| std::ptr::eq(frame.function, function);
-        if bus.stack.len() > limit && (is_again(&self.frame) || self.callers.iter().any(|it| is_again(&it.frame))) {
-            bail!(IllegalAddress, "stack overflow: `{}` recurses past the limit of {limit} bytes", function.name);
+        // A driver sizes the stack itself for any other chain of calls.
+        let is_unbounded =
+            |frame: &Frame<'_>| std::ptr::eq(frame.function, function) || frame.function.uses.indirect_calls;
+        if bus.stack.len() > limit
+            && (is_unbounded(&self.frame) || self.callers.iter().any(|it| is_unbounded(&it.frame)))
+        {
+            bail!(IllegalAddress, "stack overflow: a call of `{}` goes past the limit of {limit} bytes", function.name);
         }
         bus.stack.pass((outer, &call.arguments), (inner, &function.parameters));
 

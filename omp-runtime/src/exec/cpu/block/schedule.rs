@@ -9,7 +9,7 @@ use super::HOME;
 use crate::exec::cpu::Panic;
 use crate::exec::cpu::stacks::NoStack;
 
-const WARP: usize = crate::exec::gpu::WARP as usize;
+const WARP: usize = crate::exec::BARE_WARP as usize;
 
 /// Why a thread gives up its carrier.
 #[derive(Clone, Copy)]

@@ -10,13 +10,16 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use omp_abi::hooks::WARP_WIDTHS;
+
 use super::threads::across_warp;
 use crate::exec::Reducer;
-use crate::exec::gpu::{self, Lanes, WARP, Words};
+use crate::exec::gpu::{self, Lanes, Words};
 
 /// Each word of a node travels with this bit, so that no fence is needed.
 const POSTED: u64 = 1 << 32;
-const BRANCHES: usize = WARP as usize;
+/// Any warp can read all the branches of a node at once.
+const BRANCHES: usize = *WARP_WIDTHS.start() as usize;
 /// Few warps wait for one node, and every later tile waits for them, so the pause does not grow.
 const POLL_NANOSECONDS: u32 = 64;
 
@@ -80,8 +83,8 @@ impl<R: Reducer> Chain<R> {
             let mine = done + gpu::thread();
             let value = loop {
                 let value = if mine < count { self.read(first + mine as usize) } else { Some(reducer.identity()) };
-                match (Lanes::first(lanes).ballot(value.is_none()), value) {
-                    (0, Some(value)) => break value,
+                match (Lanes::first(lanes).ballot(value.is_none()).is_empty(), value) {
+                    (true, Some(value)) => break value,
                     _ => gpu::sleep(POLL_NANOSECONDS),
                 }
             };

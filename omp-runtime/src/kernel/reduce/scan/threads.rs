@@ -1,22 +1,24 @@
 //! The prefixes of one value from each thread of a GPU team.
 
 use crate::exec::Reducer;
-use crate::exec::gpu::{self, Lanes, WARP, Words};
+use crate::exec::gpu::{self, Lanes, MOST_WARPS, Words};
 
 /// How many of a team's threads are in the caller's warp.
 #[inline(always)]
 pub(super) fn lanes_in_warp(threads: u32) -> u32 {
-    if threads.is_multiple_of(WARP) { WARP } else { (threads - gpu::thread() / WARP * WARP).min(WARP) }
+    let width = gpu::warp_width();
+    if threads.is_multiple_of(width) { width } else { (threads - gpu::thread() / width * width).min(width) }
 }
 
 /// Among a warp's first `lanes`: the combination of the values below the caller's, and of all.
 #[inline(always)]
 pub(super) fn across_warp<R: Reducer>(reducer: &R, mut value: R::Partial, lanes: u32) -> [R::Partial; 2] {
-    let (lane, all) = (gpu::thread() % WARP, Lanes::first(lanes));
+    let width = gpu::warp_width();
+    let (lane, all) = (gpu::thread() % width, Lanes::first(lanes));
     let mut distance = 1;
     // SAFETY: each shuffle reads a lane that is here.
     unsafe {
-        while distance < WARP {
+        while distance < width {
             let below = all.below(value, distance).assume_init();
             if lane >= distance {
                 value = R::combine(below, value);
@@ -41,8 +43,9 @@ pub(super) unsafe fn across_team<Tag, R: Reducer>(
     threads: u32,
     before_team: impl FnOnce(R::Partial) -> R::Partial,
 ) -> R::Partial {
-    let (warp, lane, lanes) = (gpu::thread() / WARP, gpu::thread() % WARP, lanes_in_warp(threads));
-    let slots = gpu::team_variable::<Tag, [Words<R::Partial>; WARP as usize]>().cast::<Words<R::Partial>>();
+    let width = gpu::warp_width();
+    let (warp, lane, lanes) = (gpu::thread() / width, gpu::thread() % width, lanes_in_warp(threads));
+    let slots = gpu::team_variable::<Tag, [Words<R::Partial>; MOST_WARPS]>().cast::<Words<R::Partial>>();
     // A thread that has panicked is noticed here, before its missing value could be used.
     gpu::barrier();
     let [in_warp, of_warp] = across_warp(reducer, value, lanes);
@@ -51,7 +54,7 @@ pub(super) unsafe fn across_team<Tag, R: Reducer>(
         Lanes::first(lanes).store(of_warp, (lane == 0).then(|| slots.add(warp as usize)));
         gpu::barrier();
         if warp == 0 {
-            let slot = (lane < threads.div_ceil(WARP)).then(|| slots.add(lane as usize));
+            let slot = (lane < threads.div_ceil(width)).then(|| slots.add(lane as usize));
             let of_warp = slot.map_or(reducer.identity(), |slot| slot.cast::<R::Partial>().read());
             // The optimiser may let the lanes without a slot read one too.
             Lanes::first(lanes).sync();

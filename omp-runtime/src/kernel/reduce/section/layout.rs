@@ -7,7 +7,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::log::Log;
-use crate::exec::gpu::{MOST_SEATS, Ones, WARP};
+use crate::exec::gpu::{MOST_SEATS, Ones};
 use crate::exec::sync::Lock;
 use crate::kernel::Construct;
 use crate::kernel::view::window::Span;
@@ -54,8 +54,8 @@ impl Plan {
         Self { owner: Owner::Thread, copies: cores, threads: cores, spares: 0 }
     }
 
-    pub fn for_gpu<C: Construct, T>(len: usize, processors: usize) -> Self {
-        let (bytes, warp) = ((len * size_of::<T>()).max(1), WARP as usize);
+    pub fn for_gpu<C: Construct, T>(len: usize, processors: usize, warp: usize) -> Self {
+        let bytes = (len * size_of::<T>()).max(1);
         let threads = |affordable: usize| {
             processors * (affordable / LEAST_THREADS * LEAST_THREADS).clamp(LEAST_THREADS, MOST_THREADS)
         };

@@ -6,10 +6,9 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use crate::exec::gpu::WARP;
+use crate::exec::gpu::Warp;
 use crate::kernel::Construct;
 
-const LANES: usize = WARP as usize;
 const BUCKETS: usize = u64::BITS as usize;
 /// The memory for the logs of one multiprocessor.
 const PROCESSOR_BYTES: usize = 1 << 20;
@@ -30,6 +29,7 @@ pub(crate) struct Entry<T> {
 pub(crate) struct Log<C, T> {
     warps: *mut u8,
     lane: usize,
+    lanes: usize,
     len: Cell<u32>,
     used_buckets: Cell<u64>,
     entries: PhantomData<(C, T)>,
@@ -47,9 +47,9 @@ impl<C: Construct, T> Log<C, T> {
 
     /// `logs` has room for whole warps.
     #[inline(always)]
-    pub fn new(logs: *mut u8, warp: usize, lane: usize) -> Self {
-        let warps = logs.wrapping_add(warp.wrapping_mul(LANES * Self::BYTES));
-        Self { warps, lane, len: Cell::new(0), used_buckets: Cell::new(0), entries: PhantomData }
+    pub fn new(logs: *mut u8, Warp { number, lane, width: lanes, .. }: Warp) -> Self {
+        let warps = logs.wrapping_add(number.wrapping_mul(lanes.wrapping_mul(Self::BYTES)));
+        Self { warps, lane, lanes, len: Cell::new(0), used_buckets: Cell::new(0), entries: PhantomData }
     }
 
     #[inline(always)]
@@ -71,8 +71,8 @@ impl<C: Construct, T> Log<C, T> {
     /// Of any lane in the warp.
     #[inline(always)]
     pub fn entry_of(&self, lane: usize, number: usize) -> *mut Entry<T> {
-        let entries = self.warps.wrapping_add(BUCKETS * LANES).cast::<Entry<T>>();
-        entries.wrapping_add(number.wrapping_mul(LANES).wrapping_add(lane))
+        let entries = self.warps.wrapping_add(BUCKETS.wrapping_mul(self.lanes)).cast::<Entry<T>>();
+        entries.wrapping_add(number.wrapping_mul(self.lanes).wrapping_add(lane))
     }
 
     #[inline(always)]
@@ -89,7 +89,10 @@ impl<C: Construct, T> Log<C, T> {
     #[inline(always)]
     fn bucket(&self, index: usize) -> (u64, *mut u8) {
         let bucket = (index as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - BUCKETS.ilog2());
-        (1_u64.wrapping_shl(bucket), self.warps.wrapping_add((bucket as usize * LANES).wrapping_add(self.lane)))
+        (
+            1_u64.wrapping_shl(bucket),
+            self.warps.wrapping_add((bucket as usize).wrapping_mul(self.lanes).wrapping_add(self.lane)),
+        )
     }
 
     #[inline(always)]

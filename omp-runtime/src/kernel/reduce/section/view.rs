@@ -12,7 +12,7 @@ use super::layout::{Layout, Owner};
 use super::log::Log;
 use super::{Updates, merge};
 use crate::exec::cpu::Place;
-use crate::exec::gpu::{self, Warp};
+use crate::exec::gpu::{self, Lanes, Warp};
 use crate::kernel::argument::{Argument, Bits, Decoding};
 use crate::kernel::job::{Construct, body};
 use crate::kernel::view::window::{Elements, IndexRange, Marker, RowIndex, Span};
@@ -74,7 +74,7 @@ unsafe impl<'a, T: Plain, R: Reduction<T>> Argument for Private<'a, T, R> {
             Owner::Warp => warp.number,
             Owner::Launch => 0,
         };
-        let (common, log) = (layout.copy(number), Log::new(layout.logs(), warp.number, warp.lane));
+        let (common, log) = (layout.copy(number), Log::new(layout.logs(), warp));
         let whole = Cell::new((!is_shared).then_some(common.base));
         Own { layout, warp, is_shared, common, log, whole, borrow: PhantomData }
     }
@@ -95,11 +95,11 @@ unsafe impl<'a, T: Plain, R: Reduction<T>> Argument for Private<'a, T, R> {
 /// In round `n` each lane with more than `n` entries brings that one's index. Of those that bring the
 /// same, the lowest lane calls `merge` with the round and with the set of them.
 #[inline(always)]
-fn in_rounds(warp: Warp, entries: usize, index: impl Fn(usize) -> usize, merge: impl Fn(usize, u32)) {
+fn in_rounds(warp: Warp, entries: usize, index: impl Fn(usize) -> usize, merge: impl Fn(usize, Lanes)) {
     let mut round = 0;
-    while warp.lanes.ballot(round < entries) != 0 {
+    while !warp.lanes.ballot(round < entries).is_empty() {
         let peers = warp.lanes.matching(if round < entries { index(round) as u64 } else { u64::MAX });
-        if round < entries && peers.trailing_zeros() as usize == warp.lane {
+        if round < entries && peers.lowest() == warp.lane {
             merge(round, peers);
         }
         warp.lanes.sync();
@@ -215,7 +215,7 @@ impl<T: Plain, R: Reduction<T>> Own<'_, T, R> {
                 index,
                 #[inline(always)]
                 |round, peers| {
-                    let others = gpu::Ones(peers.into()).skip(1).map(|lane| (*log.entry_of(lane, round)).value);
+                    let others = peers.others().map(|lane| (*log.entry_of(lane, round)).value);
                     self.merge(index(round), others.fold((*log.entry(round)).value, R::combine));
                 },
             );

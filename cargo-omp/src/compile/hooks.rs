@@ -1,0 +1,22 @@
+//! The hooks that stand for one value or a few instructions.
+
+use omp_abi::hooks::{Hook, IS_GPU, Primitive};
+
+use crate::llvm::{Builder, Module, Type, Value};
+use crate::target::Target;
+
+pub fn lower(module: &Module, target: &dyn Target) {
+    for call in module.calls_of(IS_GPU) {
+        call.replace_with(Value::int(Type::int(1), 1));
+    }
+    for hook in [Hook::AtomicAddF32, Hook::AtomicAddF64] {
+        for call in module.calls_of(hook.symbol()) {
+            call.replace_with(Builder::before(call).atomic_add(call.operand(0), call.operand(1)));
+        }
+    }
+    for &primitive in Primitive::ALL {
+        for call in module.calls_of(primitive.symbol()) {
+            call.replace_with(target.build(module, &Builder::before(call), primitive, &call.arguments()));
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Gives code at any call depth the first pointer of its kernel's parameters.
+
+use std::collections::HashSet;
+
+use omp_abi::hooks::Hook;
+
+use super::addresses::assume_global;
+use super::call_graph::CallGraph;
+use super::kernel::Kernel;
+use super::team_memory;
+use crate::llvm::{Attribute, Builder, Module, Position, Type, Value};
+use crate::target::Target;
+
+const HOOK: &str = Hook::LaunchState.symbol();
+
+/// Lets the optimiser merge and drop calls of the hook, which is lowered after all inlining.
+pub fn make_pure(module: &Module) {
+    const NO_ACCESS: u64 = 0;
+    if let Some(hook) = module.global(HOOK) {
+        hook.add_attribute(Position::Function, Attribute::number("memory", NO_ACCESS));
+        hook.add_attribute(Position::Function, Attribute::flag("willreturn"));
+        hook.add_attribute(Position::Function, Attribute::flag("nosync"));
+    }
+}
+
+pub fn lower(module: &Module, kernels: &[Kernel], target: &dyn Target) {
+    let entries: HashSet<_> = kernels.iter().map(|kernel| kernel.entry(module)).collect();
+    let (in_entries, deeper): (Vec<_>, Vec<_>) =
+        module.calls_of(HOOK).into_iter().partition(|call| entries.contains(&call.function()));
+
+    for call in in_entries {
+        replace(call, |builder| load_from_parameters(builder, call.function()));
+    }
+    if deeper.is_empty() {
+        return;
+    }
+
+    // A function cannot see its kernel's parameters, so the pointer goes through team memory.
+    let (slot, calls) =
+        (team_memory::add_variable(module, "omp_launch_state", Type::pointer(), 8), CallGraph::of(module));
+    for entry in kernels.iter().map(|kernel| kernel.entry(module)).filter(|&entry| calls.may_run(entry, &deeper)) {
+        let builder = Builder::at_start(entry);
+        target.share_with_team(&builder, slot, load_from_parameters(&builder, entry));
+    }
+    for call in deeper {
+        replace(call, |builder| builder.load(Type::pointer(), slot));
+    }
+}
+
+fn replace<'m>(call: Value<'m>, load: impl FnOnce(&Builder<'m>) -> Value<'m>) {
+    let state = load(&Builder::before(call));
+    call.replace_with(state);
+    assume_global(state);
+}
+
+fn load_from_parameters<'m>(builder: &Builder<'m>, entry: Value<'m>) -> Value<'m> {
+    // The optimiser may have concluded that the parameters are never read.
+    entry.remove_attribute(Position::FirstParameter, "readnone");
+    entry.add_attribute(Position::FirstParameter, Attribute::flag("readonly"));
+    builder.load(Type::pointer(), entry.first_parameter().expect("an entry takes a pointer"))
+}

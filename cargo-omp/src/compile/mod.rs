@@ -1,0 +1,299 @@
+//! Cuts the kernels out of the host's bitcode, and compiles them for a target.
+//!
+//! The host and the device share one compilation by rustc, so they agree on every layout. Each file
+//! here is one step of [`Compiler`], and holds for every vendor.
+
+mod activity;
+mod addresses;
+mod atomics;
+mod borrowed_slots;
+mod bounds_checks;
+mod bulk_memory;
+mod call_graph;
+mod extract;
+mod frames;
+mod heap;
+mod hooks;
+mod host_code;
+mod host_only;
+pub mod inputs;
+mod kernel;
+mod launch_state;
+mod libcalls;
+mod panic_paths;
+mod retarget;
+pub mod rust_symbols;
+mod simple_loop;
+mod stack;
+mod statics;
+mod substitutes;
+mod team_memory;
+mod widening;
+
+use std::collections::BTreeSet;
+use std::error::Error;
+use std::ffi::CStr;
+use std::hash::Hash;
+use std::ops::Range;
+use std::path::Path;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result, bail};
+use omp_abi::builtins::Builtin;
+use omp_abi::hooks::Hook;
+use omp_abi::image::{self, Image};
+
+use crate::llvm::{Attribute, Linkage, Machine, Module, Position, Value};
+use crate::target::Target;
+use call_graph::CallGraph;
+use extract::{DebugInfo, Extent, Extractor, Index};
+use inputs::Unit;
+use kernel::Kernel;
+
+pub const LLVM_OPTIONS: &[&CStr] = &[
+    // A call costs a GPU far more than a CPU, and hides address spaces, so nearly all are inlined.
+    c"-inline-threshold=2000",
+    c"-inlinecold-threshold=2000",
+    c"-inline-cold-callsite-threshold=2000",
+    // Loops are unrolled even if they keep a bounds check, or their length takes work to find.
+    c"-scev-cheap-expansion-budget=16",
+    c"-unroll-runtime-multi-exit",
+    c"-debugify-level=locations",
+    c"-debugify-quiet",
+];
+
+/// Inlines and simplifies, until the arguments of hooks are constants and closures have dissolved.
+const FLATTEN: &str = "globalopt,\
+    function(sroa,early-cse,simplifycfg),\
+    globaldce,\
+    cgscc(devirt<4>(inline,function-attrs,function(\
+        sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sroa))),\
+    function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg),\
+    globaldce";
+
+/// Unrolls the loops that have a small bound, such as a thread's turns at a tile, which depend on its number.
+const UNROLL_SHORT_LOOPS: &str = "loop-unroll<O3;upperbound;no-partial;no-runtime;no-peeling>";
+
+pub fn has_kernels(units: &[Unit]) -> bool {
+    units.iter().any(kernel::is_marked_in)
+}
+
+/// Some of a program's kernels and declared statics, by their numbers.
+pub type Roots = Range<usize>;
+pub const ALL_ROOTS: Roots = 0..usize::MAX;
+
+/// A mistake in the program, which names its place. Any other error is the compiler's own.
+#[derive(Debug)]
+pub struct Refusal(pub String);
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Error for Refusal {}
+
+pub struct Compiler<'a> {
+    index: Index<'a>,
+    roots: Roots,
+    target: &'a dyn Target,
+    machine: Machine,
+}
+
+/// The host's code for the kernels, and for everything they refer to.
+pub struct Program(Module);
+
+impl<'a> Compiler<'a> {
+    pub fn new(units: &'a [Unit<'a>], roots: Roots, target: &'a dyn Target) -> Result<Self> {
+        Ok(Self { index: Index::new(units), roots, target, machine: target.machine()? })
+    }
+
+    /// The number of roots in the whole program.
+    pub fn count_roots(&self) -> Result<usize> {
+        Ok(Extractor::new(&self.index, &self.machine, DebugInfo::Strip).kernels_and_statics()?.len())
+    }
+
+    /// The roots, as the user knows them.
+    pub fn describe_roots(&self) -> Result<Vec<String>> {
+        let mut module = self.extract_with(Extent::Name, DebugInfo::Strip)?;
+        self.flatten(&mut module)?;
+        let kernels = kernel::define_all(&module, self.target)?;
+        statics::declare(&module);
+        Ok(subjects(&module, &kernels).map(|(subject, _)| subject).collect())
+    }
+
+    pub fn extract(&self) -> Result<Program> {
+        self.extract_with(Extent::Whole, DebugInfo::Strip).map(Program)
+    }
+
+    /// All the code that decides the image of `program`, as bitcode.
+    pub fn fingerprint(&self, program: &Program) -> impl Hash {
+        let helpers = Builtin::ALL.iter().map(|builtin| builtin.symbol()).chain([omp_abi::maths!(exp)]);
+        let helpers: BTreeSet<_> = helpers.filter_map(|name| Some(self.index.unit_of(name)?.bitcode)).collect();
+        (program.0.bitcode(), helpers)
+    }
+
+    /// Gives a table that holds the one image.
+    pub fn compile(&self, Program(mut module): Program) -> Result<Vec<u8>> {
+        let kernels = self.optimise(&mut module)?;
+        if let Some(terse) = host_only::find(&module, &kernels) {
+            bail!(Refusal(self.explain_host_only()?.unwrap_or(terse).to_string()));
+        }
+        self.expand(&mut module, &kernels)?;
+        let facts = Self::facts(&module, &kernels);
+        heap::lower(&module);
+        launch_state::lower(&module, &kernels, self.target);
+        widening::move_to_products(&module);
+        team_memory::require_room(&module, &kernels, self.target)?;
+        team_memory::release_addresses(&module)?;
+
+        let entries: Vec<_> = facts.iter().map(|kernel| kernel.symbol).collect();
+        let code = &self.target.emit(module, &entries, &self.machine)?;
+        let (vendor, arch) = (self.target.vendor(), &self.target.to_string());
+        Ok(image::encode(&[Image { vendor, arch, code, kernels: facts }]))
+    }
+
+    /// Compiles again with debug locations, which cost time but remember the inlined calls.
+    fn explain_host_only(&self) -> Result<Option<host_only::Report>> {
+        let mut module = self.extract_with(Extent::Whole, DebugInfo::Keep)?;
+        // Makes locations up if the build has none.
+        self.machine.run(&mut module, "debugify")?;
+        let kernels = self.optimise(&mut module)?;
+        Ok(host_only::find(&module, &kernels))
+    }
+
+    fn extract_with(&self, extent: Extent, debug_info: DebugInfo) -> Result<Module> {
+        let mut extractor = Extractor::new(&self.index, &self.machine, debug_info);
+        extractor.keep_kernels_and_statics(&self.roots, extent)?;
+        extractor.finish()
+    }
+
+    fn optimise(&self, module: &mut Module) -> Result<Vec<Kernel>> {
+        self.flatten(module)?;
+        let mut kernels = kernel::define_all(module, self.target)?;
+        statics::declare(module);
+        activity::lower(module, &kernels);
+        self.lower_memory(module, &mut kernels)?;
+        self.link_libcalls(module)?;
+        launch_state::make_pure(module);
+        panic_paths::separate(module, &self.machine)?;
+        self.machine.run(module, bounds_checks::PREPARE)?;
+        bounds_checks::hoist(module);
+        self.machine.run(module, &format!("function({},{UNROLL_SHORT_LOOPS})", self.target.range_passes()))?;
+        self.machine.run(module, "default<O3>")?;
+        Ok(kernels)
+    }
+
+    fn flatten(&self, module: &mut Module) -> Result<()> {
+        retarget::apply(module);
+        host_code::replace_portable(module);
+        hooks::lower(module, self.target);
+        team_memory::evaluate_tags(module);
+        self.machine.run(module, FLATTEN)?;
+        substitutes::drop_nested_panics(module);
+        Ok(())
+    }
+
+    fn lower_memory(&self, module: &mut Module, kernels: &mut [Kernel]) -> Result<()> {
+        team_memory::allocate_variables(module)?;
+        borrowed_slots::move_to_team_memory(module, kernels, self.target);
+        team_memory::keep_addresses_from_initialisers(module);
+        addresses::annotate(module, kernels);
+        frames::move_to_device_memory(module, kernels, self.target, &self.machine)?;
+        // At once, for `instcombine` would fold the casts that carry the annotations.
+        self.machine.run(module, "globaldce,function(sroa,infer-address-spaces)")
+    }
+
+    /// Adds the code that the optimiser must not see, or that is needed only for what it has left.
+    fn expand(&self, module: &mut Module, kernels: &[Kernel]) -> Result<()> {
+        if bulk_memory::lower(module) {
+            self.link_libcalls(module)?;
+            self.machine.run(module, bulk_memory::FINISH)?;
+        }
+        if stack::check_recursion(module, kernels, self.target) {
+            self.link_libcalls(module)?;
+            self.inline(module, Builtin::CheckStack)?;
+        }
+        if atomics::lower(module, self.target) {
+            self.link_libcalls(module)?;
+            atomics::confine_admission(module);
+            self.inline(module, Builtin::AdmitUpdate)?;
+        }
+        panic_paths::separate(module, &self.machine)
+    }
+
+    /// Inlines `builtin`, and whatever else must always be.
+    fn inline(&self, module: &mut Module, builtin: Builtin) -> Result<()> {
+        if let Some(function) = module.global(builtin.symbol()) {
+            function.add_attribute(Position::Function, Attribute::flag("alwaysinline"));
+        }
+        self.machine.run(module, "always-inline,globaldce")
+    }
+
+    fn facts<'k>(module: &Module, kernels: &'k [Kernel]) -> Vec<image::Kernel<'k>> {
+        let calls = CallGraph::of(module);
+        let (mut stacks, heap_uses) = (stack::Needs::new(module, &calls), module.calls_of(Hook::Heap.symbol()));
+        let facts = |kernel: &'k Kernel| image::Kernel {
+            symbol: &kernel.symbol,
+            frame_bytes: kernel.frame_bytes as usize,
+            stack: stacks.of(kernel.entry(module)),
+            uses_heap: calls.may_run(kernel.entry(module), &heap_uses),
+        };
+        kernels.iter().map(facts).collect()
+    }
+
+    /// Links the functions that stand in for what a GPU lacks, and then those that they need.
+    fn link_libcalls(&self, module: &mut Module) -> Result<()> {
+        let library = self.target.maths_library();
+        loop {
+            let needed = libcalls::lower(module, library);
+            if needed.is_empty() {
+                return Ok(());
+            }
+            if let Some(path) = library.map(|library| library.path).filter(|_| !needed.library.is_empty()) {
+                module.link(self.read_library(path).with_context(|| format!("cannot read {}", path.display()))?)?;
+            }
+            module.link(self.compile_helpers(&needed.rust)?)?;
+
+            for name in needed.library.iter().chain(&needed.rust) {
+                match module.global(name) {
+                    Some(helper) if !helper.is_declaration() => helper.set_linkage(Linkage::Internal),
+                    _ => bail!("no library defines `{name}`"),
+                }
+            }
+        }
+    }
+
+    fn read_library(&self, path: &Path) -> Result<Module> {
+        let library = Module::read_lazily(&fs::read(path)?)?;
+        self.machine.adopt(&library);
+        for global in library.definitions() {
+            if !global.is_local() {
+                global.set_linkage(Linkage::OnDemand);
+            }
+        }
+        Ok(library)
+    }
+
+    fn compile_helpers(&self, names: &BTreeSet<String>) -> Result<Module> {
+        let mut extractor = Extractor::new(&self.index, &self.machine, DebugInfo::Strip);
+        for name in names {
+            extractor.keep_symbol(name)?;
+        }
+        let mut helpers = extractor.finish()?;
+        self.flatten(&mut helpers)?;
+        self.lower_memory(&mut helpers, &mut [])?;
+        Ok(helpers)
+    }
+}
+
+/// The kernels and the declared statics, each with the words for it in a message.
+fn subjects<'m>(module: &'m Module, kernels: &[Kernel]) -> impl Iterator<Item = (String, Value<'m>)> {
+    let regions = kernels.iter().map(|kernel| {
+        let subject = format!("the target region `{}` at {}:{}", kernel.name, kernel.file, kernel.line);
+        (subject, kernel.entry(module))
+    });
+    let statics = statics::all(module).into_iter();
+    regions.chain(statics.map(|(key, variable)| (format!("the declared item `{key}`"), variable)))
+}

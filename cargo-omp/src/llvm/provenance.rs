@@ -1,0 +1,59 @@
+//! Follows pointers from where they originate to the addresses that are computed from them.
+
+use std::collections::HashSet;
+
+use super::{Kind, Opcode, Type, Value};
+
+/// How far to follow a pointer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// To other addresses in the same object.
+    Object,
+    /// Also to the pointers that are stored there, and so on.
+    Reachable,
+}
+
+pub fn is_pointer_load(value: Value) -> bool {
+    value.is_plain_load() && value.ty() == Type::pointer()
+}
+
+/// The pointers that `value` is computed from.
+fn sources(value: Value<'_>, depth: Depth) -> Vec<Value<'_>> {
+    match value.opcode() {
+        Opcode::Offset | Opcode::Freeze | Opcode::AddressSpaceCast => vec![value.operand(0)],
+        Opcode::Load if depth == Depth::Reachable && is_pointer_load(value) => {
+            vec![value.operand(0)]
+        }
+        Opcode::Select => vec![value.operand(1), value.operand(2)],
+        Opcode::Phi => value.operands().collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The pointers that come from `origins` on some path.
+pub fn derived_from<'m>(origins: &[Value<'m>], depth: Depth) -> HashSet<Value<'m>> {
+    let mut derived: HashSet<_> = origins.iter().copied().collect();
+    let mut pending = origins.to_vec();
+    while let Some(pointer) = pending.pop() {
+        for user in pointer.users() {
+            if sources(user, depth).contains(&pointer) && derived.insert(user) {
+                pending.push(user);
+            }
+        }
+    }
+    derived
+}
+
+/// The pointers that come from `origins` on every path on which they point to anything.
+pub fn derived_only_from<'m>(origins: &[Value<'m>], depth: Depth) -> HashSet<Value<'m>> {
+    let mut derived = derived_from(origins, depth);
+    let origins: HashSet<_> = origins.iter().copied().collect();
+    let mut suspects: Vec<_> = derived.iter().copied().collect();
+    while let Some(pointer) = suspects.pop() {
+        let is_foreign = |source: &Value| !derived.contains(source) && source.kind() != Kind::Nothing;
+        if !origins.contains(&pointer) && sources(pointer, depth).iter().any(is_foreign) && derived.remove(&pointer) {
+            suspects.extend(pointer.users());
+        }
+    }
+    derived
+}

@@ -1,0 +1,131 @@
+//! What differs between vendors. Each has a folder, and the rest of the linker sees only [`Target`].
+
+mod nvptx;
+
+use std::ffi::CStr;
+use std::fmt::Display;
+use std::ops::Deref;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use omp_abi::hooks::Primitive;
+use omp_abi::image::Vendor;
+use serde::{Deserialize, Serialize};
+
+use crate::llvm::{Builder, Machine, Module, Scope, Value};
+use nvptx::Nvptx;
+
+/// The cfgs that name the runtime's back ends. They are set whatever `--arch` says, so that another
+/// architecture only relinks.
+pub const BACK_END_CFGS: [&str; 1] = [nvptx::CFG];
+
+/// One architecture of one vendor. It is displayed as `--arch` names it.
+///
+/// The methods are in the order in which a compilation comes to them.
+pub trait Target: Display {
+    fn vendor(&self) -> Vendor;
+
+    /// What its code is called. In lower case that is also a file's extension.
+    fn format(&self) -> &'static str;
+
+    /// For `cargo omp info`: what this machine has of the vendor's tools and devices.
+    fn report(&self) -> Vec<Row>;
+
+    /// A library of the vendor's that has the C library's maths functions. Without one, the runtime's serve.
+    fn maths_library(&self) -> Option<MathsLibrary<'_>>;
+
+    /// For LLVM's command line. Each target is compiled in a process of its own.
+    fn llvm_options(&self) -> &'static [&'static CStr];
+
+    fn machine(&self) -> Result<Machine>;
+
+    /// Builds the instructions for a call of `primitive`, and gives the one that stands for its result.
+    fn build<'m>(
+        &self,
+        module: &'m Module,
+        builder: &Builder<'m>,
+        primitive: Primitive,
+        arguments: &[Value<'m>],
+    ) -> Value<'m>;
+
+    /// Whether `instruction` is what [`build`](Self::build) makes of [`Primitive::ThreadX`].
+    fn reads_thread_number(&self, instruction: Value) -> bool;
+
+    /// Makes a kernel of `entry`, a function that takes a pointer to its parameters.
+    fn define_entry(&self, entry: Value, launch: Launch) -> Result<()>;
+
+    /// The function passes that tell the optimiser the ranges of threads' and teams' numbers.
+    fn range_passes(&self) -> &'static str;
+
+    /// The top of the caller's stack, as 64 bits that are the same in all threads at a kernel's start.
+    fn stack_pointer<'m>(&self, builder: &Builder<'m>) -> Value<'m>;
+
+    /// Gives an atomic instruction its scope, in such a way that the back end keeps that and its ordering.
+    fn set_scope(&self, atomic: Value, scope: Scope);
+
+    /// At a kernel's start, has the team's first thread store the 64 bits of `value` in `variable`,
+    /// which is in team memory, and all threads wait for that.
+    fn share_with_team<'m>(&self, builder: &Builder<'m>, variable: Value<'m>, value: Value<'m>);
+
+    /// The most that a kernel's variables in team memory may take.
+    fn team_memory_bytes(&self) -> u64;
+
+    /// The code that the driver loads. `module` is optimised, and has no hook left.
+    fn emit(&self, module: Module, entries: &[&str], machine: &Machine) -> Result<Vec<u8>>;
+}
+
+/// A label, and what is said of it.
+pub type Row = (String, String);
+
+/// A file of bitcode.
+#[derive(Clone, Copy)]
+pub struct MathsLibrary<'a> {
+    pub path: &'a Path,
+    /// It precedes each function's name in C.
+    pub prefix: &'static str,
+}
+
+/// How a kernel is started.
+#[derive(Clone, Copy)]
+pub struct Launch {
+    /// They are aligned to 16, and passed by value.
+    pub parameter_bytes: u64,
+    pub max_threads: Option<u64>,
+}
+
+/// A target in a form that `cargo omp` can send to the linker.
+#[derive(Hash, Serialize, Deserialize)]
+pub enum AnyTarget {
+    Nvptx(Nvptx),
+}
+
+impl AnyTarget {
+    /// The target for an architecture, with whatever of the vendor's tools is installed.
+    pub fn named(arch: &str) -> Result<Self> {
+        match nvptx::Arch::named(arch) {
+            Some(arch) => Nvptx::new(arch).map(Self::Nvptx),
+            None => bail!("unsupported architecture `{arch}`; choose one of {}", nvptx::Arch::names().join(", ")),
+        }
+    }
+
+    /// Those of a build that names no architecture.
+    pub fn defaults() -> Result<Vec<Self>> {
+        Ok(vec![Self::Nvptx(Nvptx::new(nvptx::Arch::default())?)])
+    }
+}
+
+impl Deref for AnyTarget {
+    type Target = dyn Target;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Nvptx(target) => target,
+        }
+    }
+}
+
+/// Gives `cargo` what it needs to build the runtime's back ends. Any files go in `dir`.
+pub fn prepare_back_ends(cargo: &mut Command, dir: &Path) -> Result<()> {
+    nvptx::prepare_back_end(cargo, dir)
+}

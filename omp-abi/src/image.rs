@@ -1,0 +1,182 @@
+//! The table of a program's device code: an image for each architecture that it was built for.
+//!
+//! The table is a run of bytes without pointers, so it reads the same in a file and in memory. Each
+//! number is a little-endian `u64`, and a text or a list starts with its length. So does the table.
+
+/// The section of a linked file that holds its table.
+pub const SECTION: &str = ".omp_images";
+
+/// The symbol of the table. It is hidden, so that each shared library keeps its own.
+pub const SYMBOL: &str = "omp.images";
+
+/// Whose driver runs an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vendor {
+    /// The code is PTX, and the architecture has the form `sm_90`.
+    Nvidia = 1,
+}
+
+/// All of a program's kernels, compiled for one architecture.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image<'a> {
+    /// It says what the next fields hold.
+    pub vendor: Vendor,
+    /// As `--arch` names it.
+    pub arch: &'a str,
+    /// What the driver loads.
+    pub code: &'a [u8],
+    /// In no order.
+    pub kernels: Vec<Kernel<'a>>,
+}
+
+/// What the linker has found out about a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kernel<'a> {
+    /// Its [entry](crate::symbols::kernel).
+    pub symbol: &'a str,
+    /// The device memory that a launch must provide for each thread's large variables, or 0.
+    pub frame_bytes: usize,
+    /// What its calls need.
+    pub stack: Stack,
+    /// Whether it can reach the [heap](crate::symbols::HEAP).
+    pub uses_heap: bool,
+}
+
+/// The stack that each thread of a kernel needs, besides the entry's own variables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stack {
+    /// Its calls are direct and none recurses, so the driver can tell.
+    Static,
+    /// It calls through pointers, but cannot recurse.
+    Bounded {
+        /// Enough for its deepest chain of calls.
+        bytes: usize,
+    },
+    /// It may recurse, and has the runtime [check](crate::builtins::Builtin::CheckStack) that it keeps to a budget.
+    Recursive {
+        /// The most that it can take beyond the budget, before the next check.
+        reserve: usize,
+    },
+}
+
+/// The images of the program or the shared library that this code is linked into.
+pub fn linked() -> Vec<Image<'static>> {
+    #[cfg(omp_gpu)]
+    {
+        unsafe extern "C" {
+            #[link_name = "omp.images"]
+            static TABLE: [u8; 0];
+        }
+        let start = (&raw const TABLE).cast::<u8>();
+        // SAFETY: the linker has put a constant table there, whose first number counts the bytes after it.
+        let table = unsafe {
+            let len = u64::from_le_bytes(start.cast::<[u8; 8]>().read());
+            std::slice::from_raw_parts(start, size_of::<u64>() + len as usize)
+        };
+        decode(table).expect("the linker has this version of the contract")
+    }
+    #[cfg(not(omp_gpu))]
+    Vec::new()
+}
+
+/// The table that holds `images`.
+pub fn encode(images: &[Image]) -> Vec<u8> {
+    let mut contents = Writer::default();
+    contents.number(images.len());
+    for Image { vendor, arch, code, kernels } in images {
+        contents.number(*vendor as usize).bytes(arch.as_bytes()).bytes(code).number(kernels.len());
+        for &Kernel { symbol, frame_bytes, stack, uses_heap } in kernels {
+            contents.bytes(symbol.as_bytes()).number(frame_bytes);
+            match stack {
+                Stack::Static => contents.number(0),
+                Stack::Bounded { bytes } => contents.number(1).number(bytes),
+                Stack::Recursive { reserve } => contents.number(2).number(reserve),
+            };
+            contents.number(uses_heap.into());
+        }
+    }
+    let mut table = Writer::default();
+    table.bytes(&contents.0);
+    table.0
+}
+
+/// Undoes [`encode`]; `None` if the table is damaged.
+pub fn decode(table: &[u8]) -> Option<Vec<Image<'_>>> {
+    Reader(Reader(table).bytes()?).list(Reader::image)
+}
+
+#[derive(Default)]
+struct Writer(Vec<u8>);
+
+impl Writer {
+    fn number(&mut self, number: usize) -> &mut Self {
+        self.0.extend((number as u64).to_le_bytes());
+        self
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.number(bytes.len()).0.extend_from_slice(bytes);
+        self
+    }
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn image(&mut self) -> Option<Image<'a>> {
+        let vendor = match self.number()? {
+            1 => Vendor::Nvidia,
+            _ => return None,
+        };
+        Some(Image { vendor, arch: self.text()?, code: self.bytes()?, kernels: self.list(Self::kernel)? })
+    }
+
+    fn kernel(&mut self) -> Option<Kernel<'a>> {
+        let (symbol, frame_bytes) = (self.text()?, self.number()?);
+        let stack = match self.number()? {
+            0 => Stack::Static,
+            1 => Stack::Bounded { bytes: self.number()? },
+            2 => Stack::Recursive { reserve: self.number()? },
+            _ => return None,
+        };
+        Some(Kernel { symbol, frame_bytes, stack, uses_heap: self.number()? != 0 })
+    }
+
+    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        (0..self.number()?).map(|_| item(self)).collect()
+    }
+
+    fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.bytes()?).ok()
+    }
+
+    fn bytes(&mut self) -> Option<&'a [u8]> {
+        let len = self.number()?;
+        self.0.split_off(..len)
+    }
+
+    fn number(&mut self) -> Option<usize> {
+        u64::from_le_bytes(*self.0.split_off(..size_of::<u64>())?.first_chunk()?).try_into().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_is_read_back_whole_or_not_at_all() {
+        let stacks = [Stack::Static, Stack::Bounded { bytes: 3 }, Stack::Recursive { reserve: 5 }];
+        let kernels =
+            stacks.map(|stack| Kernel { symbol: "k", frame_bytes: 7, stack, uses_heap: stack != Stack::Static });
+        let images = [
+            Image { vendor: Vendor::Nvidia, arch: "sm_70", code: b"one\0two", kernels: kernels.into() },
+            Image { vendor: Vendor::Nvidia, arch: "sm_90", code: b"", kernels: Vec::new() },
+        ];
+        let table = encode(&images);
+        assert_eq!(decode(&table), Some(images.into()));
+        for len in 0..table.len() {
+            assert_eq!(decode(&table[..len]), None);
+        }
+    }
+}
