@@ -26,7 +26,7 @@ static PROJECT: LazyLock<Project> = LazyLock::new(|| {
          dependencies = {{ omp-runtime.path = {runtime:?}, omp-abi.path = {abi:?}, libm = '0.2' }}\n\
          profile.release.lto = 'fat'\n"
     );
-    for name in ["regions", "hooks", "host_only", "oversized"] {
+    for name in ["regions", "hooks", "host_only", "oversized", "frees", "recycled_frees"] {
         let path = fixture(&format!("regions/{name}.rs"));
         manifest += &format!("[[bin]]\nname = '{name}'\npath = {path:?}\n");
     }

@@ -182,6 +182,15 @@ trials! {
         }
     }
 
+    fn a_mapping_ends_with_its_allocation_whatever_the_allocator() {
+        let run = |program, profile| with_command("run", program, profile, |run| run.env("OMPX_DEVICES", "emulated").succeeds().stdout);
+        for profile in PROFILES {
+            assert_eq!(run("frees", profile), "all have ended");
+        }
+        assert_eq!(run("recycled_frees", Profile::Debug), "1 needless; all have ended");
+        assert_eq!(run("recycled_frees", Profile::Release), "0 needless; all have ended");
+    }
+
     fn too_much_team_memory_is_refused_with_the_request_and_the_limit() {
         let message = with_command("build", "oversized", Profile::Debug, Run::fails);
         message.has_in_order(&["oversized.rs:", "`reverse_rows` take 655", "49152", "dyn_groupprivate"]);

@@ -7,7 +7,9 @@
 //! [`Marks`]: crate::base::marks::Marks
 
 mod frames;
-#[cfg(all(not(omp_cuda), target_os = "linux", target_arch = "x86_64"))]
+#[cfg(omp_gpu)]
+mod global_allocator;
+#[cfg(all(not(omp_gpu), target_os = "linux", target_arch = "x86_64"))]
 mod libc_free;
 
 use std::cell::Cell;
@@ -28,7 +30,7 @@ thread_local! {
 
 /// `cargo omp` has linked the frees to this module, and this crate's own tests say themselves what they free.
 pub(super) fn watch_deallocations() {
-    #[cfg(all(not(omp_cuda), target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(all(not(omp_gpu), target_os = "linux", target_arch = "x86_64"))]
     if !cfg!(test) {
         libc_free::intercept();
     }
