@@ -46,7 +46,7 @@ pub struct View<T: Plain, const RANK: usize>(Resident<Array<T, RANK>>);
 
 impl<T: Plain + Default, const RANK: usize> View<T, RANK> {
     pub fn new(extents: [usize; RANK]) -> Result<Self, omp::Error> {
-        Resident::new(Array::new(extents)).map(Self)
+        Ok(Self(Resident::new(Array::new(extents))?))
     }
 
     /// An array of the same shape on the host.
