@@ -41,7 +41,9 @@ pub fn expand(attribute: Attribute, item: TokenStream) -> TokenStream {
         let mut emitter = Emitter::new(model, plan, name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_"));
         match &attribute {
             Attribute::Target(_) => emitter.construct(&model.constructs()[0]),
-            Attribute::Offload(_) => emitter.statements(&body.statements),
+            Attribute::Offload(_) => {
+                [emitter.scopes(&model.parameters), emitter.statements(&body.statements)].into_iter().collect()
+            }
             Attribute::DeclareTarget(first) => {
                 [first.clone(), emitter.statements(&body.statements)].into_iter().collect()
             }

@@ -127,7 +127,7 @@ pub mod __private {
     pub use crate::launch::*;
     pub use crate::mapping::*;
     pub use crate::memory::variable::*;
-    pub use crate::task::{Depend, Landing, TaskGroup};
+    pub use crate::task::{Depend, Landing, TaskGroup, Wait};
     pub use crate::types::integer::{Derivation, Exact, Integer, Width, Wrapped};
     pub use crate::types::{Clause, FunctionAddress, Scalar, Section, Static, StaticKind};
     pub use crate::types::{Motion, Named, Shape, SlicePointer, Unnamed, Visitor, has_part, plain_shape, project};

@@ -39,7 +39,7 @@ pub(super) fn note(exprs: &[&Expr], intents: &mut HashMap<Id, Intent>) {
 }
 
 /// The places on the left of an assignment, which may destructure.
-fn assigned(target: &Expr) -> Vec<&Expr> {
+pub fn assigned(target: &Expr) -> Vec<&Expr> {
     match &target.bare().kind {
         Kind::Tuple(parts) | Kind::Array(parts) | Kind::Call(_, parts) => parts.iter().flat_map(assigned).collect(),
         Kind::Struct { fields, .. } => fields.iter().flat_map(|field| assigned(&field.value)).collect(),

@@ -24,7 +24,7 @@ pub use allocators::{Heap, Placement};
 pub use atomic::{Atomic, AtomicAction, Moment};
 pub use clauses::{Clauses, DataClauses, DeviceChoice, Distribution, Item, Map, Sizes, TaskClauses, Threads};
 pub use constructs::{Body, Construct, ConstructId, Form, Role};
-pub use intents::Intent;
+pub use intents::{Intent, assigned};
 pub use loops::{Loop, Nest, Space};
 pub use names::{is_glob, item_names};
 pub use privates::{Privacy, Private};

@@ -92,7 +92,8 @@ impl<'a> Emitter<'a> {
             Statement::Let(local) => self.local(local),
             Statement::Item(..) | Statement::Expr(..) => print::statement(self, statement),
         };
-        quote!(#checks #printed)
+        let landings = self.plan.overwritten.get(&statement.id()).into_iter().flatten().map(|list| self.items(list));
+        quote!(#checks #(__omp::Wait::All.land(#landings);)* #printed)
     }
 
     fn local(&mut self, local: &Let) -> TokenStream {
@@ -104,9 +105,15 @@ impl<'a> Emitter<'a> {
             self.storage.insert(declared[0], Storage::At(quote_spanned!(near(name.span())=> *#name)));
         }
         let (declaration, requirement) = (print::declaration(self, local, pattern, value), self.requirement_of(local));
-        let entered = declared.iter().filter(|variable| local.value.is_some() && self.plan.entered.contains(variable));
+        let scopes = local.value.is_some().then(|| self.scopes(declared));
+        quote!(#requirement #lints #declaration #scopes)
+    }
+
+    /// The guards that end the mappings of these variables' own bytes.
+    pub fn scopes(&self, variables: &[VariableId]) -> TokenStream {
+        let entered = variables.iter().filter(|variable| self.plan.entered.contains(variable));
         let (scope, names) = (hidden("scope"), entered.map(|&variable| &self.model[variable].name));
-        quote!(#requirement #lints #declaration #(let #scope = __omp::VariableScope::of(&raw const #names);)*)
+        quote!(#(let #scope = __omp::VariableScope::of(&raw const #names);)*)
     }
 
     pub(super) fn is_on_heap(&self, local: &Let) -> bool {

@@ -49,6 +49,8 @@ pub struct Plan<'a> {
     pub guards: HashMap<GuardSite, Guard<'a>>,
     /// What a directive that waits for tasks writes then.
     pub waits: HashMap<ConstructId, Vec<List<'a>>>,
+    /// By statement of the host's: the items that it writes, and that must get their tasks' results before.
+    pub overwritten: HashMap<Id, Vec<List<'a>>>,
     /// The variables whose own bytes `enter data` may map, so that their scopes must end that.
     pub entered: BTreeSet<VariableId>,
 }

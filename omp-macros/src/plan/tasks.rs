@@ -6,8 +6,8 @@
 
 use super::lists::{Entry, List};
 use super::{Lowering, Planner};
-use crate::check::{Body, Construct, Form, Holds, Model, Origin, VariableId};
-use crate::parse::tree::{Expr, Id, Kind, Part, Statement};
+use crate::check::{Body, Construct, Form, Holds, Intent, Model, Origin, VariableId, assigned};
+use crate::parse::tree::{Expr, Id, Kind, Part, Statement, all_within};
 
 /// What holds the borrows of some variables, so that its `Drop` can write to them however the code
 /// in its scope is left.
@@ -67,9 +67,34 @@ impl<'a> Placer<'a, '_, '_> {
             if self.group.is_some() && !unheld(&statements[at..=at]).is_empty() {
                 self.hold(GuardSite::From(statement.id()), unheld(&statements[at..]));
             }
-            statement.expressions().for_each(|expr| self.expr(expr));
+            let all = all_within([statement]);
+            if all.iter().any(|expr| matches!(expr.kind, Kind::Directive(..))) {
+                statement.expressions().for_each(|expr| self.expr(expr));
+            } else {
+                self.land_before(statement, &all);
+            }
         }
         self.held.truncate(outer);
+    }
+
+    /// The runtime finds the host's writes by comparing bytes, which misses a store of the value that is there. So
+    /// where a statement is seen to write what a guard holds, the tasks' results come first.
+    fn land_before(&mut self, statement: &Statement, all: &[&Expr]) {
+        let model = self.planner.model;
+        let moved: Vec<_> = all.iter().flat_map(|expr| moved_whole(expr)).collect();
+        let written = all.iter().filter(|expr| !moved.contains(&expr.id)).flat_map(|expr| match &expr.kind {
+            Kind::Assign(target, ..) => assigned(target),
+            Kind::Borrow { is_exclusive: true, place, .. } => vec![&**place],
+            Kind::Method { receiver, .. } if model.intent(receiver) == Intent::Write => vec![&**receiver],
+            _ => Vec::new(),
+        });
+        let written: Vec<_> = written.filter_map(|place| model.leading_place(place)).collect();
+        let due =
+            distinct(self.held.iter().filter(|entry| written.iter().any(|it| it.overlaps(&entry.place))).cloned());
+        if !due.is_empty() {
+            let landings = self.landings(due);
+            self.planner.plan.overwritten.insert(statement.id(), landings);
+        }
     }
 
     fn expr(&mut self, expr: &'a Expr) {
@@ -149,6 +174,19 @@ impl<'a> Placer<'a, '_, '_> {
             _ => expr.children().into_iter().for_each(|child| self.gather(child, written)),
         }
     }
+}
+
+/// The arguments of `mem::swap` and its kin, which hand buffers on with the results that are on their way.
+fn moved_whole(expr: &Expr) -> impl Iterator<Item = Id> {
+    let moves = |function: &Expr| {
+        matches!(&function.kind, Kind::Path(it)
+        if it.path.segments.last().is_some_and(|last| ["swap", "take", "replace"].iter().any(|name| last.ident == name)))
+    };
+    let arguments = match &expr.kind {
+        Kind::Call(function, arguments) if moves(function) => &arguments[..],
+        _ => &[],
+    };
+    arguments.iter().map(|argument| argument.id)
 }
 
 fn distinct<'a>(all: impl Iterator<Item = Entry<'a>>) -> Vec<Entry<'a>> {

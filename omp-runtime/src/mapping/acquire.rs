@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::atomics::Turn;
 use super::construct_blocks::{ConstructBlocks, Origin};
 use super::copies::Copies;
-use super::counts::{Claim, Claims, Count, Lifespan, Presence};
-use super::environment::Environment;
-use super::lookup::{Entry, Extent, Lookup, allow_absence};
+use super::counts::{Claim, Claims, Count, CountedAtomics, Lifespan, Presence};
+use super::environment::{Environment, State};
+use super::lookup::{Entry, Extent, Found, Lookup, allow_absence};
 use super::storage::Contents;
 use super::trace;
 use crate::base::error::Result;
@@ -19,9 +19,10 @@ pub(super) enum Keeper<'a> {
     /// The presence table, with a count for each claim. The leaves must be in rising order. After a failure the
     /// claims are still to be released.
     Table(Lifespan, &'a mut Claims),
-    /// One `target` construct. No directive can stand between its entry and its exit, so it takes no count, and its
-    /// new blocks stay out of the table. Host threads can then offload overlapping shared slices at once.
-    Construct(&'a mut ConstructBlocks),
+    /// One `target` construct. Its new blocks stay out of the table, so host threads can offload overlapping shared
+    /// slices at once. Of present ones it counts only the atomics: no other thread can end the mapping of anything
+    /// else that a kernel writes.
+    Construct(&'a mut ConstructBlocks, &'a mut CountedAtomics),
 }
 
 impl Environment {
@@ -32,7 +33,7 @@ impl Environment {
     /// The leaves are borrowed.
     #[inline]
     pub(super) unsafe fn acquire(
-        &self,
+        &'static self,
         leaves: &[Leaf],
         extent: Extent,
         mut keeper: Keeper<'_>,
@@ -40,9 +41,9 @@ impl Environment {
         route: Route<'_>,
     ) -> Result<()> {
         let is_shared = matches!(keeper, Keeper::Table(..));
-        turn.take_for(leaves.iter().filter(|leaf| is_shared || leaf.clause.always));
-
-        let state = self.lock();
+        let may_copy =
+            |state: &State, leaf: &Leaf| leaf.clause.always || matches!(state.table.find(&leaf.range()), Found::Absent);
+        let mut state = self.lock_in_turn(turn, leaves, may_copy);
         let (mut present, mut absent, mut refreshed) = (Claims::new(), SmallVec::<[_; 8]>::new(), Copies::default());
         for leaf in leaves {
             let Some(Entry { block, .. }) = state.table.entry_for(leaf, extent)? else {
@@ -57,11 +58,16 @@ impl Environment {
             match &mut keeper {
                 Keeper::Table(..) if present.last() == Some(&Claim::on(block)) => {}
                 Keeper::Table(..) => present.push(Claim::on(block)),
-                Keeper::Construct(blocks) => blocks.push(block.clone(), Origin::Present),
+                Keeper::Construct(blocks, atomics) => {
+                    blocks.push(block.clone(), Origin::Present);
+                    if leaf.is_atomic() {
+                        let (claim, part) = (Claim::on(block), leaf.clipped(&block.host));
+                        atomics.count(self, &mut state, claim, part);
+                    }
+                }
             }
         }
         let mut state = is_shared.then_some(state);
-        turn.take_for(absent.iter().copied().filter(|_| !is_shared));
 
         let new = self.packing().allocate(&mut absent, route.site)?;
         // Another thread that finds one of the blocks waits until it is filled.
@@ -79,7 +85,7 @@ impl Environment {
                 });
                 copies.inspect(|_| claims.extend(present.into_iter().filter(|&claim| state.raise(claim, lifespan))))
             }
-            (Keeper::Construct(blocks), _) => {
+            (Keeper::Construct(blocks, _), _) => {
                 let copies = new.distribute(|block| {
                     trace::created(&block);
                     blocks.push(block, Origin::Copied);

@@ -35,13 +35,6 @@ impl Turn {
         }
         is_new
     }
-
-    #[inline]
-    pub fn take_for<'a>(&mut self, leaves: impl IntoIterator<Item = &'a Leaf>) {
-        if leaves.into_iter().any(Leaf::is_atomic) {
-            self.take();
-        }
-    }
 }
 
 impl Drop for Turn {
@@ -53,9 +46,13 @@ impl Drop for Turn {
     }
 }
 
-/// What a device has done to atomics. All of it reaches the host, or else an error does.
+/// What a device has done to atomics.
 #[derive(Default)]
-pub(super) struct AtomicChanges(Vec<Run>);
+pub(super) struct AtomicChanges {
+    runs: Vec<Run>,
+    /// Whether a conflict keeps all from the host, and not just the atomic that has it.
+    is_all_or_none: bool,
+}
 
 struct Run {
     leaf: Leaf,
@@ -64,6 +61,12 @@ struct Run {
 }
 
 impl AtomicChanges {
+    /// For a region, which has had no effect if it fails. The end of a mapping saves what it can instead.
+    #[inline]
+    pub fn all_or_none() -> Self {
+        Self { runs: Vec::new(), is_all_or_none: true }
+    }
+
     /// # Safety
     ///
     /// `before` and `after` each hold a copy of the leaf, which is atomic.
@@ -71,21 +74,24 @@ impl AtomicChanges {
         // SAFETY: atomics have no padding.
         let [before, after] = [before, after].map(|copy| unsafe { slice::from_raw_parts(copy, leaf.bytes) });
         if before != after {
-            self.0.push(Run { leaf, before: before.to_vec(), after: after.to_vec() });
+            self.runs.push(Run { leaf, before: before.to_vec(), after: after.to_vec() });
         }
     }
 
+    /// Writes the changes to the host, and has `rest` write what goes with them.
+    ///
     /// # Safety
     ///
     /// The leaves are still borrowed.
     #[inline]
-    pub unsafe fn commit(self) -> Result<()> {
-        // The first pass changes nothing. The second fails only if a host thread has come between the two.
-        for is_final in [false, true] {
-            // SAFETY: the leaf is borrowed.
-            self.0.iter().try_for_each(|run| unsafe { run.exchange(is_final) })?;
+    pub unsafe fn commit(self, rest: impl FnOnce() -> Result<()>) -> Result<()> {
+        // SAFETY: the leaves are borrowed.
+        let pass = |is_final| self.runs.iter().map(|run| unsafe { run.exchange(is_final) }).fold(Ok(()), Result::and);
+        if self.is_all_or_none {
+            // After this, the final pass fails only if a host thread comes between the two.
+            pass(false)?;
         }
-        Ok(())
+        pass(true).and(rest())
     }
 }
 
@@ -102,11 +108,15 @@ impl Run {
                 };
                 let [before, after] = [&self.before, &self.after]
                     .map(|bytes| bytes.as_chunks().0.iter().map(|it| <$number>::from_ne_bytes(*it)));
-                host.iter().zip(before.zip(after)).position(|(host, (before, after))| match is_final {
-                    _ if before == after => false,
-                    false => host.load(Relaxed) != before,
-                    true => host.compare_exchange(before, after, Relaxed, Relaxed).is_err(),
-                })
+                host.iter()
+                    .zip(before.zip(after))
+                    .map(|(host, (before, after))| match is_final {
+                        _ if before == after => false,
+                        false => host.load(Relaxed) != before,
+                        true => host.compare_exchange(before, after, Relaxed, Relaxed).is_err(),
+                    })
+                    .enumerate()
+                    .fold(None, |first, (index, is_lost)| first.or(is_lost.then_some(index)))
             }};
         }
         let conflict = match self.leaf.element.repr {

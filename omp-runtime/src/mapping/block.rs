@@ -16,14 +16,16 @@ pub(crate) struct Block {
     /// Which of the storage's labels is its own.
     pub(super) label: u32,
     /// The padding that precedes it on the device.
-    pub(super) lead: u32,
+    pub(super) lead: u16,
+    /// How often it has followed a reallocation.
+    pub(super) moves: u16,
 }
 
 impl Block {
     /// A block whose device memory is not the runtime's to free.
     pub(super) fn foreign(host: Range<usize>, device: usize, label: Label, site: &'static Site) -> Self {
         let storage = Arc::new(Storage::foreign(device..device + host.len(), label, site));
-        Self { host, device, storage, label: 0, lead: 0 }
+        Self { host, device, storage, label: 0, lead: 0, moves: 0 }
     }
 
     #[inline]
@@ -39,8 +41,12 @@ impl Block {
 
     /// The same for an address that the program gets, and may write through.
     pub fn expose(&self, host: usize) -> usize {
-        self.storage.note_write();
+        self.storage.expose();
         self.translate(host)
+    }
+
+    pub(super) fn may_be_written(&self) -> bool {
+        self.storage.may_be_written(self.device)
     }
 
     /// Refuses a leaf that the block holds as some other type.

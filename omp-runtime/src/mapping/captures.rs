@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::acquire::Keeper;
 use super::atomics::AtomicChanges;
 use super::block::Block;
 use super::construct_blocks::{ConstructBlocks, Origin};
 use super::copies::Copies;
+use super::counts::CountedAtomics;
 use super::image::Image;
 use super::list::Leaves;
 use super::lookup::{Entry, Extent, Found, Lookup};
@@ -77,6 +79,7 @@ pub struct Captures<'r> {
     /// The blocks that were made for this launch.
     copied: ConstructBlocks,
     returning: Copies,
+    atomics: CountedAtomics,
     uses: SmallVec<[Use; 8]>,
 }
 
@@ -96,6 +99,7 @@ impl<'r> Captures<'r> {
             images: Vec::new(),
             copied: ConstructBlocks::default(),
             returning: Copies::default(),
+            atomics: CountedAtomics::default(),
             uses: SmallVec::new(),
         }
     }
@@ -246,7 +250,7 @@ impl<'r> Captures<'r> {
                 let others: Leaves =
                     leaves.iter().filter(|leaf| self.own_block(leaf, mapped).is_none()).copied().collect();
                 if !others.is_empty() {
-                    self.region.acquire(&others, extent, &mut acquired)?;
+                    self.region.acquire(&others, extent, Keeper::Construct(&mut acquired, &mut self.atomics))?;
                 }
             }
         }
@@ -346,7 +350,7 @@ impl<'r> Captures<'r> {
                 }
             }
         }
-        let mut changes = AtomicChanges::default();
+        let mut changes = AtomicChanges::all_or_none();
         for (image, item, _) in &mut self.images {
             image.fetch().map_err(|error| error.about(item.clause.name))?;
             image.list_atomic_changes(&mut changes);
@@ -355,8 +359,8 @@ impl<'r> Captures<'r> {
         unsafe {
             mem::take(&mut self.returning).download(self.region.route(), changes)?;
             self.images.drain(..).for_each(|(mut image, ..)| image.deliver());
+            self.atomics.exit(self.region.route())
         }
-        Ok(())
     }
 }
 

@@ -34,7 +34,7 @@ struct Batch {
 }
 
 impl Batch {
-    /// Atomics come first, so that a conflict over them leaves all else as it was.
+    /// Atomics come first, so that a conflict over them can leave all else as it was.
     fn order(&self) -> (bool, u64) {
         (!self.is_atomic, self.storage.serial)
     }
@@ -58,7 +58,7 @@ impl Copies {
             self.items.len() - 1
         });
         let (Leaf { host, bytes, .. }, is_atomic) = (leaf.clipped(&block.host), leaf.is_atomic());
-        let lead = if host.addr() == block.host.start { block.lead } else { 0 };
+        let lead = if host.addr() == block.host.start { block.lead.into() } else { 0 };
         let transfer = Transfer { host, device: block.translate(host.addr()), bytes, lead, tag: tag as u32 };
         match recent(&self.batches, |it| Arc::ptr_eq(&it.storage, &block.storage) && it.is_atomic == is_atomic) {
             Some(index) => self.batches[index].transfers.push(transfer),
@@ -109,8 +109,7 @@ impl Copies {
         // SAFETY: the leaves are borrowed as these need.
         unsafe {
             atomic.iter().try_for_each(|batch| self.receive_atomics(batch, route, &mut changes))?;
-            changes.commit()?;
-            plain.iter().try_for_each(|batch| self.receive(batch, &batch.transfers, route))
+            changes.commit(|| plain.iter().try_for_each(|batch| self.receive(batch, &batch.transfers, route)))
         }
     }
 

@@ -17,15 +17,15 @@ use super::acquire::Keeper;
 use super::atomics::{AtomicChanges, Turn};
 use super::block::Block;
 use super::copies::Copies;
-use super::environment::{Environment, State};
-use super::lookup::{Entry, Extent, Lookup, allow_absence};
+use super::environment::{Environment, Locked, State};
+use super::lookup::{Entry, Extent, Found, Lookup, allow_absence};
 use super::storage::Storage;
 use super::trace;
 use crate::base::error::Result;
 use crate::task::Route;
 use crate::types::Leaf;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub(super) enum Count {
     Finite(u32),
     Static,
@@ -66,13 +66,23 @@ impl Presence {
 pub(super) struct Claim {
     pub start: usize,
     storage: u64,
+    /// Tells the block from itself before it was moved.
+    moves: u16,
 }
 
 impl Claim {
     #[inline]
     pub fn on(block: &Block) -> Self {
-        Self { start: block.host.start, storage: block.storage.serial }
+        Self { start: block.host.start, storage: block.storage.serial, moves: block.moves }
     }
+}
+
+/// What has become of a claimed block whose memory was freed or reallocated.
+pub(super) struct Departure {
+    pub host: Range<usize>,
+    pub moved_to: Option<Claim>,
+    /// How many of its regions have yet to end.
+    pub regions: u32,
 }
 
 pub(super) type Claims = SmallVec<[Claim; 4]>;
@@ -83,7 +93,7 @@ impl Environment {
     /// # Safety
     ///
     /// The leaves are borrowed, and in rising order.
-    pub(super) unsafe fn enter(&self, leaves: &[Leaf], lifespan: Lifespan, route: Route<'_>) -> Result<Claims> {
+    pub(super) unsafe fn enter(&'static self, leaves: &[Leaf], lifespan: Lifespan, route: Route<'_>) -> Result<Claims> {
         trace::items(leaves);
         let (mut claims, mut turn) = (Claims::new(), Turn::default());
         // SAFETY: the leaves are borrowed.
@@ -96,8 +106,8 @@ impl Environment {
     pub(super) fn release(&self, claims: &[Claim], lifespan: Lifespan) {
         let (mut unmapped, mut state) = (Unmapped::default(), self.lock());
         for &claim in claims {
-            state.lower(claim, lifespan);
-            unmapped.remove_if_unused(&mut state, claim.start);
+            let start = state.lower(claim, lifespan);
+            unmapped.remove_if_unused(&mut state, start);
         }
         drop(state);
     }
@@ -108,18 +118,21 @@ impl Environment {
     ///
     /// The leaves are borrowed, exclusively where they say `from` and are not atomic.
     pub(super) unsafe fn exit(&self, claims: &[Claim], leaves: &[Leaf], route: Route<'_>) -> Result<()> {
-        trace::items(leaves);
         let mut turn = Turn::default();
-        turn.take_for(leaves);
-        let mut state = self.lock();
-        claims.iter().for_each(|&claim| state.lower(claim, Lifespan::Structured));
+        // Atomics that others still count on do not travel.
+        let may_copy = |state: &State, leaf: &Leaf| {
+            leaf.clause.always
+                || !matches!(state.table.find(&leaf.range()), Found::Within(it) if it.state.count > Count::Finite(1))
+        };
+        let mut state = self.lock_in_turn(&mut turn, leaves, may_copy);
+        let starts: SmallVec<[_; 4]> = claims.iter().map(|&claim| state.lower(claim, Lifespan::Structured)).collect();
         let (mut copies, mut unmapped) = (Copies::default(), Unmapped::default());
         let listed = leaves.iter().filter(|leaf| leaf.clause.motion.from).try_for_each(|leaf| {
             let entry = state.table.entry_for(leaf, Extent::Whole)?.filter(|entry| entry.is_copied_back_to(leaf));
             entry.into_iter().for_each(|entry| copies.push(leaf, &entry.block));
             Ok(())
         });
-        claims.iter().for_each(|claim| unmapped.remove_if_unused(&mut state, claim.start));
+        starts.into_iter().for_each(|start| unmapped.remove_if_unused(&mut state, start));
         drop(state);
         // SAFETY: the leaves are borrowed, exclusively where they are written.
         listed.and_then(|()| unsafe { copies.download(route, AtomicChanges::default()) })
@@ -131,8 +144,7 @@ impl Environment {
     pub(super) unsafe fn exit_data(&self, leaves: &[Leaf], route: Route<'_>) -> Result<()> {
         trace::items(leaves);
         let mut turn = Turn::default();
-        turn.take_for(leaves);
-        let mut state = self.lock();
+        let mut state = self.lock_in_turn(&mut turn, leaves, |_, _| true);
         for leaf in leaves {
             if state.table.entry_for(leaf, Extent::Whole)?.is_none() {
                 allow_absence(leaf)?;
@@ -183,10 +195,30 @@ impl Environment {
         unsafe { uploads.upload(route).and_then(|()| downloads.download(route, AtomicChanges::default())) }
     }
 
-    /// The host ranges of the claimed blocks that have ended with their memory.
-    pub(super) fn freed_among(&self, claims: &[Claim]) -> Vec<Range<usize>> {
+    /// The host ranges of the claimed blocks that have left them, in rising order.
+    pub(super) fn departed_among(&self, claims: &[Claim]) -> Vec<Range<usize>> {
         let state = self.lock();
-        claims.iter().filter_map(|claim| state.freed.get(claim)).map(|(range, _)| range.clone()).collect()
+        let mut ranges: Vec<_> =
+            claims.iter().filter_map(|claim| Some(state.departed.get(claim)?.host.clone())).collect();
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges
+    }
+
+    /// Locks the table, after taking the turn if the directive `may_copy` an atomic leaf.
+    #[inline]
+    pub(super) fn lock_in_turn(
+        &self,
+        turn: &mut Turn,
+        leaves: &[Leaf],
+        may_copy: impl Fn(&State, &Leaf) -> bool,
+    ) -> Locked<'_> {
+        let state = self.lock();
+        if !leaves.iter().any(|leaf| leaf.is_atomic() && may_copy(&state, leaf)) {
+            return state;
+        }
+        drop(state);
+        turn.take();
+        self.lock()
     }
 }
 
@@ -206,17 +238,19 @@ impl State {
         is_counted
     }
 
-    fn lower(&mut self, claim: Claim, lifespan: Lifespan) {
-        if let Some(entry) = self.claimed(claim) {
-            entry.lower(lifespan);
-        } else if let (btree_map::Entry::Occupied(mut freed), Lifespan::Structured) =
-            (self.freed.entry(claim), lifespan)
+    /// Gives the address at which the block starts now, if it is still there.
+    fn lower(&mut self, mut claim: Claim, lifespan: Lifespan) -> usize {
+        while lifespan == Lifespan::Structured
+            && let btree_map::Entry::Occupied(mut departure) = self.departed.entry(claim)
         {
-            freed.get_mut().1 -= 1;
-            if freed.get().1 == 0 {
-                freed.remove();
-            }
+            departure.get_mut().regions -= 1;
+            let moved_to =
+                if departure.get().regions == 0 { departure.remove().moved_to } else { departure.get().moved_to };
+            let Some(next) = moved_to else { break };
+            claim = next;
         }
+        self.claimed(claim).into_iter().for_each(|entry| entry.lower(lifespan));
+        claim.start
     }
 }
 
@@ -248,5 +282,53 @@ impl Unmapped {
         {
             self.0.push(block.storage);
         }
+    }
+}
+
+/// The counts that a `target` construct has on present atomics. If it has the last, it copies them back.
+#[derive(Default)]
+pub(super) struct CountedAtomics {
+    environment: Option<&'static Environment>,
+    claims: Claims,
+    leaves: SmallVec<[Leaf; 1]>,
+}
+
+impl CountedAtomics {
+    pub fn count(&mut self, environment: &'static Environment, state: &mut State, claim: Claim, leaf: Leaf) {
+        self.environment = Some(environment);
+        if self.claims.last() != Some(&claim) && state.raise(claim, Lifespan::Structured) {
+            self.claims.push(claim);
+        }
+        // The construct makes the copies of `always` itself.
+        self.leaves.extend((!leaf.clause.always).then_some(leaf));
+    }
+
+    /// Ends the counts, where `leaves` are what the construct's items hold now.
+    ///
+    /// # Safety
+    ///
+    /// The leaves are borrowed.
+    pub unsafe fn exit_among(&mut self, leaves: &[Leaf], route: Route<'_>) -> Result<()> {
+        let is_due = |leaf: &&Leaf| self.environment.is_some() && leaf.is_atomic() && !leaf.clause.always;
+        self.leaves = leaves.iter().filter(is_due).copied().collect();
+        // SAFETY: they are borrowed.
+        unsafe { self.exit(route) }
+    }
+
+    /// # Safety
+    ///
+    /// The atomics are still borrowed.
+    #[inline]
+    pub unsafe fn exit(&mut self, route: Route<'_>) -> Result<()> {
+        let Some(environment) = self.environment.take() else { return Ok(()) };
+        // SAFETY: atomics may be written through any borrow.
+        unsafe { environment.exit(&self.claims, &self.leaves, route) }
+    }
+}
+
+impl Drop for CountedAtomics {
+    #[inline]
+    fn drop(&mut self) {
+        self.environment.iter().for_each(|environment| environment.release(&self.claims, Lifespan::Structured));
     }
 }

@@ -10,6 +10,7 @@ use super::directives::Choice;
 use super::environment::Environment;
 use super::list::List;
 use super::lookup::{Found, Lookup};
+use super::trace;
 use crate::base::error::{OrRaise, Result, Site};
 use crate::base::trace::Interval;
 use crate::device::Device;
@@ -62,14 +63,18 @@ impl DataRegion {
     pub(super) fn exit(&mut self, mut list: List<'_>) -> Result<()> {
         let Some(environment) = self.environment else { return Ok(()) };
         let (_interval, leaves) = (self.interval(), list.separate_leaves()?);
-        let freed = environment.freed_among(&self.claims);
+        let departed = environment.departed_among(&self.claims);
+        let has_departed = |address| {
+            departed.get(departed.partition_point(|it| it.end <= address)).is_some_and(|it| it.start <= address)
+        };
         for leaf in leaves.iter().filter(|leaf| leaf.clause.motion.from) {
             // One that was entered and then deleted is merely absent.
-            let is_known = self.has_entered(leaf) && !freed.iter().any(|range| range.contains(&leaf.host.addr()));
+            let is_known = self.has_entered(leaf) && !has_departed(leaf.host.addr());
             if !is_known && !matches!(environment.lock().table.find(&leaf.range()), Found::Within(_)) {
                 return Err(leaf.error(self.describe_replacement(leaf, leaves)));
             }
         }
+        trace::items(leaves);
         // SAFETY: a list's leaves are borrowed until it is used.
         unsafe { environment.exit(&mem::take(&mut self.claims), leaves, self.route()) }
     }

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 use super::block::Block;
-use super::counts::{Claim, Count, Presence};
+use super::counts::{Claim, Count, Departure, Presence};
 use super::lookup::{Entry, Extent, Found, Lookup};
 use super::packing::Packing;
 use super::storage::Label;
@@ -36,8 +36,8 @@ pub(super) struct State {
     pub table: Table<Presence>,
     /// How many `DataRegion`s are alive.
     pub open_regions: usize,
-    /// The blocks whose memory was freed under open regions: the range of each, and how many have yet to end.
-    pub freed: BTreeMap<Claim, (Range<usize>, u32)>,
+    /// The blocks that have left their addresses under open regions.
+    pub departed: BTreeMap<Claim, Departure>,
 }
 
 static ENVIRONMENTS: PerDevice<Environment> = PerDevice::new();
@@ -69,7 +69,7 @@ impl Environment {
     pub(super) fn new(device: &'static dyn Device, is_checked: bool) -> Self {
         let marks = Arc::<Marks>::default();
         let state =
-            Mutex::new(State { table: Table::new(Arc::clone(&marks)), open_regions: 0, freed: BTreeMap::new() });
+            Mutex::new(State { table: Table::new(Arc::clone(&marks)), open_regions: 0, departed: BTreeMap::new() });
         Self { device, state, marks, statics: Vec::new(), linked: Vec::new(), functions: Vec::new(), is_checked }
     }
 

@@ -7,7 +7,7 @@
 //!
 //! A thread that holds one of these waits only for a later one:
 //!
-//! 1. The [turn](atomics::Turn) of the directives that copy atomics.
+//! 1. The [turn](atomics::Turn) of the directives that copy atomics, or the list of the stack frames with mappings.
 //! 2. The contents of storages, by rising serial. A launch holds them only around its kernel, when it has all its
 //!    variables. A directive holds those that it has just made, before anyone can find them; otherwise an upload or a
 //!    download holds one at a time.

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::block::Block;
 use super::check::Watch;
 use super::copies::Copies;
-use super::storage::{Label, Labels, Storage};
+use super::storage::{BLOCK_ALIGN, Label, Labels, Storage};
 use crate::base::error::{Result, Site};
 use crate::device::{Allocation, Device};
 use crate::types::{ALIGN, Leaf, Repr};
@@ -52,19 +52,20 @@ struct Slot<'a> {
 impl<'a> Packing<'a> {
     pub fn allocate(self, leaves: &'a mut [&Leaf], site: &'static Site) -> Result<NewStorage<'a>> {
         leaves.sort_unstable_by_key(|leaf| leaf.order());
-        let mut plans = SmallVec::<[(Slot<'_>, usize, Labels); 2]>::new();
+        // For each storage its first slot, and the offsets of its last.
+        let mut plans = SmallVec::<[(Slot<'_>, Range<usize>, Labels); 2]>::new();
         for slot in self.slots(leaves) {
-            let (leaf, number, end) = (slot.leaves[0], slot.storage, slot.offset + slot.host.len());
+            let (leaf, number, offsets) = (slot.leaves[0], slot.storage, slot.offset..slot.offset + slot.host.len());
             if number == plans.len() {
-                plans.push((slot, 0, Labels::new()));
+                plans.push((slot, 0..0, Labels::new()));
             }
-            let (_, bytes, labels) = &mut plans[number];
-            *bytes = end;
+            let (_, last, labels) = &mut plans[number];
+            *last = offsets;
             if !labels.iter().any(|label| label.is_of(leaf)) {
                 labels.push(Label::of(leaf));
             }
         }
-        let make = |(first, bytes, labels): (Slot<'_>, usize, Labels)| {
+        let make = |(first, last, labels): (Slot<'_>, Range<usize>, Labels)| {
             if let Some(block) = first.linked {
                 return Ok(Arc::new(Storage::foreign(
                     block.storage.device.clone(),
@@ -73,8 +74,8 @@ impl<'a> Packing<'a> {
                 )));
             }
             let clause = first.leaves[0].clause;
-            let allocation = Allocation::new(self.device, bytes).map_err(|error| error.about(clause.name))?;
-            let mut storage = Storage::owning(allocation, labels, site);
+            let allocation = Allocation::new(self.device, last.end).map_err(|error| error.about(clause.name))?;
+            let mut storage = Storage::owning(allocation, last.start, labels, site);
             storage.watch = self.is_watched.then(|| Watch::new(storage.device.clone(), clause, site));
             Ok(Arc::new(storage))
         };
@@ -99,7 +100,7 @@ impl<'a> Packing<'a> {
                 (storages - 1, 0)
             });
             // Whole cache lines matter only to arrays that fill several.
-            let align = if host.len() >= 4 * ALIGN { ALIGN } else { first.element.align.max(16) };
+            let align = if host.len() >= 4 * ALIGN { ALIGN } else { first.element.align.max(BLOCK_ALIGN) };
             let offset = (used + align - 1) & !(align - 1);
             if is_small {
                 shared = Some((storage, offset + host.len()));
@@ -118,7 +119,8 @@ impl NewStorage<'_> {
             let storage = Arc::clone(&self.storages[storage]);
             // A static has only its own.
             let label = storage.labels.iter().position(|label| label.is_of(leaves[0])).unwrap_or(0) as u32;
-            let block = Block { host, device: storage.device.start + offset, storage, label, lead: lead as u32 };
+            let block =
+                Block { host, device: storage.device.start + offset, storage, label, lead: lead as u16, moves: 0 };
             for leaf in leaves {
                 block.admit(leaf)?;
                 // Fresh memory is a valid value only for plain numbers.

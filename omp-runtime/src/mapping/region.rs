@@ -7,6 +7,7 @@ use super::atomics::{AtomicChanges, Turn};
 use super::block::Block;
 use super::construct_blocks::{ConstructBlocks, Origin};
 use super::copies::Copies;
+use super::counts::CountedAtomics;
 use super::directives::Choice;
 use super::environment::Environment;
 use super::list::List;
@@ -29,6 +30,7 @@ pub struct Region {
     /// For the loop whose sections' copies are being made.
     pub(crate) turns: Turns,
     task: Option<Task>,
+    atomics: CountedAtomics,
     pub(super) atomics_turn: Turn,
     _interval: Interval,
 }
@@ -54,6 +56,7 @@ impl Region {
             exposed: RefCell::default(),
             turns: Turns::default(),
             task: None,
+            atomics: CountedAtomics::default(),
             atomics_turn: Turn::default(),
             _interval: Interval::region(site, device.number(), environment.map(|it| it as _)),
         }
@@ -95,7 +98,7 @@ impl Region {
             environment.acquire(
                 leaves,
                 Extent::Whole,
-                Keeper::Construct(&mut self.blocks),
+                Keeper::Construct(&mut self.blocks, &mut self.atomics),
                 &mut self.atomics_turn,
                 route,
             )
@@ -109,21 +112,16 @@ impl Region {
     ///
     /// The leaves are borrowed.
     #[inline]
-    pub(super) unsafe fn acquire(
-        &mut self,
-        leaves: &[Leaf],
-        extent: Extent,
-        blocks: &mut ConstructBlocks,
-    ) -> Result<()> {
+    pub(super) unsafe fn acquire(&mut self, leaves: &[Leaf], extent: Extent, keeper: Keeper<'_>) -> Result<()> {
         let environment = self.environment.expect("only private items are copied on the host");
         let route = Route { device: self.device, site: self.site, task: self.task.as_ref() };
         // SAFETY: the leaves are borrowed.
-        unsafe { environment.acquire(leaves, extent, Keeper::Construct(blocks), &mut self.atomics_turn, route) }
+        unsafe { environment.acquire(leaves, extent, keeper, &mut self.atomics_turn, route) }
     }
 
     /// Ends the construct; `list` holds its `from` items.
     #[track_caller]
-    pub fn exit(self, mut list: List<'_>) {
+    pub fn exit(mut self, mut list: List<'_>) {
         if self.environment.is_none() {
             return;
         }
@@ -138,7 +136,10 @@ impl Region {
             }
         }
         // SAFETY: a list's leaves are borrowed until it is used.
-        unsafe { copies.download(self.route(), AtomicChanges::default()) }.or_raise(self.site);
+        unsafe { copies.download(self.route(), AtomicChanges::all_or_none()) }.or_raise(self.site);
+        let route = Route { device: self.device, site: self.site, task: self.task.as_ref() };
+        // SAFETY: the list has borrowed these again.
+        unsafe { self.atomics.exit_among(leaves, route) }.or_raise(self.site);
     }
 
     /// The block that holds `leaf`, if any, and whether it may differ from the host's memory.
@@ -214,7 +215,7 @@ impl Region {
     }
 
     pub(super) fn note_write(&mut self, block: &Block) {
-        block.storage.note_write();
+        block.storage.set_written(block.device, true);
         self.blocks.note_write(block.host.start);
     }
 }

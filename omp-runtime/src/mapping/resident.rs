@@ -43,7 +43,8 @@ pub struct Resident<T: Map> {
     region: Option<DataRegion>,
     device: &'static dyn Device,
     environment: Option<&'static Environment>,
-    device_is_newer: bool,
+    /// Whether `device_mut` has been called since both sides last agreed.
+    was_lent: bool,
     /// Boxed, since a plain value is identified by its address.
     value: Box<T>,
 }
@@ -71,7 +72,7 @@ impl<T: Map> Resident<T> {
         environment: Option<&'static Environment>,
         value: T,
     ) -> Result<Self, ResidentError<T>> {
-        let mut this = Self { region: None, device, environment, device_is_newer: false, value: Box::new(value) };
+        let mut this = Self { region: None, device, environment, was_lent: false, value: Box::new(value) };
         match this.require_no_results().and_then(|()| this.enter()) {
             Ok(()) => Ok(this),
             Err(error) => Err(ResidentError { error, value: this.value }),
@@ -82,7 +83,7 @@ impl<T: Map> Resident<T> {
     fn require_no_results(&mut self) -> Result<()> {
         let Some(environment) = self.environment else { return Ok(()) };
         for leaf in &*self.list(Motion::TO).separate_leaves()? {
-            if let Some(block) = environment.block_for(leaf, Extent::Whole)?.filter(|it| it.storage.may_be_written()) {
+            if let Some(block) = environment.block_for(leaf, Extent::Whole)?.filter(|it| it.may_be_written()) {
                 return Err(leaf.error(format!("the device may hold results for it, in {block}; `exit data` it first")));
             }
         }
@@ -96,7 +97,7 @@ impl<T: Map> Resident<T> {
 
     /// The value, as an argument for target regions that change it.
     pub fn device_mut(&mut self) -> &mut T {
-        self.device_is_newer = true;
+        self.was_lent = true;
         &mut self.value
     }
 
@@ -106,13 +107,23 @@ impl<T: Map> Resident<T> {
     /// changes would be lost.
     pub fn host(&mut self) -> Result<&T> {
         if let Some((region, environment)) = self.region.as_ref().zip(self.environment)
-            && (self.device_is_newer || T::SHAPE.atomics)
+            && (self.was_lent || T::SHAPE.atomics)
         {
             let (_interval, route) = (region.interval(), region.route());
+            let (was_lent, mut list) = (self.was_lent, self.list(Motion::FROM));
+            let (leaves, mut fetched) = (list.separate_leaves()?, Vec::new());
+            for leaf in leaves.iter_mut() {
+                match environment.block_for(leaf, Extent::AnyPart)? {
+                    Some(block) if block.may_be_written() => fetched.push(block),
+                    // The host may have written it instead, as a region with `if(false)` does.
+                    _ => leaf.clause.motion = if was_lent && !leaf.is_atomic() { Motion::TO } else { Motion::ALLOC },
+                }
+            }
             // SAFETY: the value is borrowed exclusively.
-            unsafe { environment.update(self.list(Motion::FROM).separate_leaves()?, route) }?;
+            unsafe { environment.update(leaves, route) }?;
+            fetched.iter().for_each(|block| block.storage.set_written(block.device, false));
         }
-        self.device_is_newer = false;
+        self.was_lent = false;
         Ok(&self.value)
     }
 
@@ -129,8 +140,13 @@ impl<T: Map> Resident<T> {
         if let Err(error) = self.host() {
             return Err(ResidentError { error, value: Box::new(self) });
         }
+        Ok(self.discard_device_copy())
+    }
+
+    /// Unmaps the value, and gives it back as the host has it, without the device's changes.
+    pub fn discard_device_copy(self) -> T {
         drop(self.region);
-        Ok(*self.value)
+        *self.value
     }
 
     fn enter(&mut self) -> Result<()> {

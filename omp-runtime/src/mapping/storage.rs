@@ -12,6 +12,9 @@ use crate::base::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteG
 use crate::device::Allocation;
 use crate::types::{Element, Leaf};
 
+/// Blocks start at multiples of this in their storage.
+pub(super) const BLOCK_ALIGN: usize = 16;
+
 /// What a block was made for.
 #[derive(Clone, Copy)]
 pub(super) struct Label {
@@ -51,13 +54,19 @@ pub(crate) struct Storage {
     pub(super) labels: Labels,
     /// Kernels and downloads hold it shared, and uploads exclusively.
     contents: RwLock<Contents>,
-    may_be_written: AtomicBool,
+    /// A bit for each place where a block may start: whether a kernel has been able to change that block.
+    written: SmallVec<[AtomicU64; 1]>,
+    /// Whether the program has its address, and so may change it at any time.
+    is_exposed: AtomicBool,
     last_atomics: Mutex<Vec<u64>>,
 }
 
 impl Storage {
-    pub(super) fn owning(allocation: Allocation, labels: Labels, site: &'static Site) -> Self {
-        Self::new(allocation.range(), Some(allocation), labels, site)
+    /// Its last block is at `last_offset`.
+    pub(super) fn owning(allocation: Allocation, last_offset: usize, labels: Labels, site: &'static Site) -> Self {
+        let mut this = Self::new(allocation.range(), Some(allocation), labels, site);
+        this.written.resize_with(last_offset / BLOCK_ALIGN / 64 + 1, AtomicU64::default);
+        this
     }
 
     pub(super) fn foreign(device: Range<usize>, label: Label, site: &'static Site) -> Self {
@@ -68,7 +77,8 @@ impl Storage {
         static MADE: AtomicU64 = AtomicU64::new(0);
         Self {
             watch: None,
-            may_be_written: allocation.is_none().into(),
+            written: SmallVec::from_buf([AtomicU64::new(0)]),
+            is_exposed: allocation.is_none().into(),
             allocation,
             device,
             serial: MADE.fetch_add(1, Relaxed),
@@ -99,14 +109,32 @@ impl Storage {
         self.contents.write()
     }
 
-    /// Whether a kernel or another library has been able to change any of it.
-    pub(super) fn may_be_written(&self) -> bool {
-        self.may_be_written.load(Relaxed)
+    #[inline]
+    fn written_bit(&self, block: usize) -> (&AtomicU64, u64) {
+        let number = (block - self.device.start) / BLOCK_ALIGN;
+        (&self.written[number / 64], 1 << (number % 64))
+    }
+
+    /// Whether the block at this device address may have changed since its results were last fetched.
+    pub(super) fn may_be_written(&self, block: usize) -> bool {
+        let (word, bit) = self.written_bit(block);
+        word.load(Relaxed) & bit != 0 || self.is_exposed.load(Relaxed)
     }
 
     #[inline]
-    pub(super) fn note_write(&self) {
-        self.may_be_written.store(true, Relaxed);
+    pub(super) fn set_written(&self, block: usize, is_written: bool) {
+        let (word, bit) = self.written_bit(block);
+        if (word.load(Relaxed) & bit != 0) != is_written {
+            if is_written {
+                word.fetch_or(bit, Relaxed)
+            } else {
+                word.fetch_and(!bit, Relaxed)
+            };
+        }
+    }
+
+    pub(super) fn expose(&self) {
+        self.is_exposed.store(true, Relaxed);
     }
 
     /// What its atomics held when they last travelled, each at its offset.

@@ -3,13 +3,12 @@
 use std::any::TypeId;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use super::{Category, Map, Repr, has_part};
+use super::{Map, Repr, has_part};
 
 pub struct Element {
     pub size: usize,
     pub align: usize,
     pub repr: Repr,
-    pub is_scalar: bool,
     pub name: fn() -> &'static str,
     id: fn() -> TypeId,
     has_part: fn(usize, usize, TypeId) -> bool,
@@ -22,7 +21,6 @@ impl Element {
                 size: size_of::<T>(),
                 align: align_of::<T>(),
                 repr: T::SHAPE.repr,
-                is_scalar: matches!(T::SHAPE.category, Category::Scalar),
                 name: std::any::type_name::<T>,
                 id: typeid::of::<T>,
                 has_part: has_part::<T, M>,

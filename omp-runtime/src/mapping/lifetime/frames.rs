@@ -1,14 +1,16 @@
 //! Ends the mappings that `enter data` has made of stack memory, once the function that owned it has returned.
 //!
-//! A frame is known by its return address, and by the place where the call has left that. Before a thread next uses a
-//! device, it looks whether each of its frames is still there.
+//! A frame is known by its return address, and by the place where the call has left that. Before any thread next uses a
+//! device, it looks whether each frame is still there.
 
-use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::Mutex;
 
 use crate::mapping::counts::Claim;
 use crate::mapping::environment::Environment;
@@ -23,55 +25,50 @@ struct Frame {
 /// By device and start.
 type Mappings = BTreeMap<(i32, usize), (&'static Environment, Claim)>;
 
-struct Stack {
-    extent: Range<usize>,
-    frames: BTreeMap<Frame, Mappings>,
-}
+/// A thread takes its own out before its stack goes.
+static FRAMES: Mutex<BTreeMap<Frame, Mappings>> = Mutex::new(BTreeMap::new());
+static HAS_FRAMES: AtomicBool = AtomicBool::new(false);
+
+struct Stack(Range<usize>);
 
 thread_local! {
-    static STACK: RefCell<Stack> = RefCell::new(Stack { extent: extent(), frames: BTreeMap::new() });
-    static HAS_FRAMES: Cell<bool> = const { Cell::new(false) };
+    static STACK: Stack = Stack(extent());
 }
 
 /// Has each of the claimed blocks that lies on this thread's stack end with its frame.
 pub(in crate::mapping) fn tie_to_frames(environment: &'static Environment, claims: &[Claim]) {
-    _ = STACK.try_with(|stack| {
-        let Stack { extent, frames } = &mut *stack.borrow_mut();
+    _ = STACK.try_with(|Stack(extent)| {
         for &claim in claims.iter().filter(|claim| extent.contains(&claim.start)) {
-            let Some(frame) = Frame::around(claim.start) else { continue };
+            let (Some(frame), mut frames) = (Frame::around(claim.start), FRAMES.lock()) else { continue };
             frames.entry(frame).or_default().insert((environment.device.number(), claim.start), (environment, claim));
-            HAS_FRAMES.set(true);
+            HAS_FRAMES.store(true, Relaxed);
         }
     });
 }
 
 #[inline]
 pub(in crate::mapping) fn end_with_returned_frames() {
-    if HAS_FRAMES.get() {
-        _ = STACK.try_with(|stack| stack.borrow_mut().sweep());
+    if HAS_FRAMES.load(Relaxed) {
+        let marker = 0_u8;
+        let here = ptr::from_ref(std::hint::black_box(&marker)).addr();
+        // A program may also run on stacks of its own making.
+        let own = STACK.try_with(|Stack(extent)| extent.clone()).ok().filter(|extent| extent.contains(&here));
+        let unused = own.map_or(0..0, |extent| extent.start..here);
+        end(|frame| unused.contains(&frame.slot) || !frame.is_intact());
     }
 }
 
-impl Stack {
-    fn sweep(&mut self) {
-        let marker = 0_u8;
-        let here = ptr::from_ref(std::hint::black_box(&marker)).addr();
-        // On a stack of the program's own making, the thread's is only suspended.
-        if self.extent.contains(&here) {
-            self.end(|frame| frame.slot < here || !frame.is_intact());
-        }
-        HAS_FRAMES.set(!self.frames.is_empty());
-    }
-
-    fn end(&mut self, has_returned: impl Fn(&Frame) -> bool) {
-        let mappings = self.frames.extract_if(.., |frame, _| has_returned(frame)).flat_map(|(_, it)| it.into_values());
-        mappings.for_each(|(environment, claim)| environment.end_claimed(claim));
-    }
+fn end(has_returned: impl Fn(&Frame) -> bool) {
+    let mut frames = FRAMES.lock();
+    let mappings =
+        frames.extract_if(.., |frame, _| has_returned(frame)).flat_map(|(_, mappings)| mappings.into_values());
+    mappings.for_each(|(environment, claim)| environment.end_claimed(claim));
+    HAS_FRAMES.store(!frames.is_empty(), Relaxed);
 }
 
 impl Drop for Stack {
     fn drop(&mut self) {
-        self.end(|_| true);
+        end(|frame| self.0.contains(&frame.slot));
     }
 }
 
@@ -117,9 +114,8 @@ impl Frame {
         search.1.filter(Self::is_intact)
     }
 
-    /// The slot must be above the caller's frame.
     fn is_intact(&self) -> bool {
-        // SAFETY: the slot is an aligned word in the part of this thread's stack that is in use.
+        // SAFETY: the slot is an aligned word in the stack of a thread that has not ended.
         unsafe {
             crate::base::bytes::are_equal(
                 ptr::with_exposed_provenance(self.slot),

@@ -17,7 +17,7 @@ use std::ops::Range;
 
 pub(super) use frames::{end_with_returned_frames, tie_to_frames};
 
-use super::counts::{Claim, Count, Presence};
+use super::counts::{Claim, Count, Departure, Presence};
 use super::environment::{Environment, Locked};
 use super::lookup::{Entry, Found, Lookup};
 use super::{check, trace};
@@ -59,7 +59,8 @@ fn end_everywhere(range: &Range<usize>) {
     pending::note_freed(range);
 }
 
-/// Has `reallocate` resize an allocation, and moves with it the mappings that hold results. The others end.
+/// Has `reallocate` resize an allocation, and moves with it the mappings that hold results or
+/// that a region has claimed. The others end.
 #[inline]
 pub(crate) fn reallocating(
     address: usize,
@@ -110,11 +111,12 @@ impl Environment {
         for mut entry in entries {
             let [start, end] =
                 [entry.block.host.start, entry.block.host.end].map(|at| (at - old + new.start).min(new.end));
-            // A region reports the change at its end.
-            let is_kept = start < end && entry.state.regions == 0 && entry.block.storage.may_be_written();
+            let is_kept = start < end && (entry.state.regions > 0 || entry.block.may_be_written());
             let mut state = self.lock();
             if is_kept && matches!(state.table.find(&(start..end)), Found::Absent) {
-                entry.block.host = start..end;
+                let before = Claim::on(&entry.block);
+                (entry.block.host, entry.block.moves) = (start..end, entry.block.moves.wrapping_add(1));
+                state.departed.entry(before).and_modify(|departure| departure.moved_to = Some(Claim::on(&entry.block)));
                 state.table.insert(entry);
             } else {
                 drop(state);
@@ -133,7 +135,8 @@ impl Locked<'_> {
             starts.take_while(|&start| start < range.end).filter(|&start| start >= range.start).collect();
         let entries: Vec<_> = starts.into_iter().filter_map(|start| self.table.remove_if(start, |_| true)).collect();
         for Entry { block, state } in entries.iter().filter(|entry| entry.state.regions > 0) {
-            self.freed.insert(Claim::on(block), (block.host.clone(), state.regions));
+            let departure = Departure { host: block.host.clone(), moved_to: None, regions: state.regions };
+            self.departed.insert(Claim::on(block), departure);
         }
         entries
     }

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use super::faulty::{is_injected, set_fuse};
 use super::model::{CELLS, Item, Model};
 use super::{SITE, free, in_many_orders, launch, on_threads, region, route};
-use crate::base::error::{Result, catch};
+use crate::base::error::{Error, Result, catch};
 use crate::mapping::counts::{Claims, Lifespan};
 use crate::mapping::{Environment, Resident};
 use crate::task::{Route, Task, TaskGroup, Wait, pending};
@@ -108,7 +108,7 @@ impl Run {
         };
         set_fuse(None);
 
-        let injected = outcome.as_ref().is_err_and(is_injected);
+        let injected = outcome.as_ref().is_err_and(|error| is_injected(error) || is_conflict(error));
         assert_eq!(outcome.is_ok() || injected, expected.is_some(), "step {kind}: {outcome:?}");
         tally[usize::from(outcome.is_err()) + usize::from(injected)].fetch_add(1, Relaxed);
         if injected && kind < 4 {
@@ -153,8 +153,13 @@ impl Run {
         }
     }
 
-    /// Until the wait the host writes a cell, which must stay, or gets a new allocation, which must get nothing.
+    /// Until the wait the host writes a cell, which must stay and which the task must not change, or gets a new allocation, which must get nothing.
     fn task(&mut self, before: &mut Model) -> Outcomes {
+        let cell = self.random.usize(..CELLS);
+        if let Some(value) = self.model.device[cell].filter(|_| self.random.bool()) {
+            self.array[cell].set(value);
+            (self.model.host[cell], before.host[cell]) = (Some(value), Some(value));
+        }
         let (group, device, mut expected) = (TaskGroup::open(), self.environment.device, None);
         let issue = |task: &Task| {
             task.start(device)?;
@@ -163,8 +168,7 @@ impl Run {
             outcome
         };
         Task::spawn(SITE, &[], issue).unwrap();
-        let cell = self.random.usize(..CELLS);
-        let is_reused = self.random.u8(..4) == 0;
+        let (is_reused, is_changed) = (self.random.u8(..4) == 0, self.model.host[cell] != before.host[cell]);
         let written = if is_reused { self.free_around(cell) } else { cell..cell + 1 };
         for cell in written {
             let value = if is_reused { self.array[cell].get() } else { !self.array[cell].get() };
@@ -176,6 +180,11 @@ impl Run {
         unsafe { pending::land(&all, Wait::All) };
         match catch(|| drop(group)) {
             Err(error) if is_reused && error.to_string().contains("regrown or replaced") => (Ok(()), expected),
+            Err(error) if is_conflict(&error) => {
+                assert!(is_changed && !is_reused, "{error}");
+                (Err(error), expected)
+            }
+            Ok(()) if is_changed && !is_reused => panic!("both have changed cell {cell}"),
             outcome => (outcome, expected),
         }
     }
@@ -265,6 +274,10 @@ impl Run {
         let start = self.array.as_ptr().addr();
         free(self.environment, &(start..start + 4 * CELLS));
     }
+}
+
+fn is_conflict(error: &Error) -> bool {
+    error.to_string().contains("both changed")
 }
 
 /// # Safety

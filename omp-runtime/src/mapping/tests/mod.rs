@@ -33,7 +33,7 @@ fn in_many_orders(orders: usize, test: impl Fn(&'static Environment) + Send + Sy
         let environment = Box::leak(Box::new(Environment::new(device, false)));
         test(environment);
         let state = environment.lock();
-        let left = (state.table.entries().count(), state.freed.len(), state.open_regions);
+        let left = (state.table.entries().count(), state.departed.len(), state.open_regions);
         assert_eq!((left, device.allocations.load(Ordering::Relaxed)), ((0, 0, 0), 0));
     });
 }

@@ -39,7 +39,7 @@ fn a_block_is_never_used_before_its_maker_has_filled_it() {
 
 #[test]
 fn uploads_wait_for_kernels_that_take_their_storages_in_any_order() {
-    in_many_orders(150, |environment| {
+    in_many_orders(100, |environment| {
         let arrays = [leak([1_u32; 2]), leak([2; 2])];
         let leaf = move |index: usize| [Leaf::of(arrays[index], Clause::new("a", Motion::TO))];
         // SAFETY: the arrays never change. A kernel spoils its copies only while it has them to itself.
@@ -49,14 +49,16 @@ fn uploads_wait_for_kernels_that_take_their_storages_in_any_order() {
             on_threads(4, move |number| {
                 let (first, second) = (number as usize % 2, 1 - number as usize % 2);
                 if number < 2 {
-                    return environment.update(&leaf(first), route(environment)).unwrap();
+                    return (0..6).for_each(|_| environment.update(&leaf(first), route(environment)).unwrap());
                 }
                 let kernel = |[copy, _]: [*mut [u32]; 2]| {
                     (*copy)[first] = 0;
                     yield_now();
                     assert_eq!((*copy)[first], 0, "an upload has come between");
                 };
-                launch(&mut region(environment), [run(arrays[first]), run(arrays[second])], false, kernel).unwrap();
+                for _ in 0..4 {
+                    launch(&mut region(environment), [run(arrays[first]), run(arrays[second])], false, kernel).unwrap();
+                }
             });
             claims.iter().for_each(|claims| environment.release(claims, Lifespan::Dynamic));
         }
@@ -88,6 +90,29 @@ fn regions_that_copy_atomics_lose_no_count_and_do_not_deadlock_with_always() {
         });
         assert_eq!(counter[0].load(Relaxed), 3);
         environment.release(&claims, Lifespan::Dynamic);
+    });
+}
+
+#[test]
+fn a_data_region_of_another_thread_loses_no_count() {
+    in_many_orders(300, |environment| {
+        let counter = leak([AtomicU32::new(0)]);
+        on_threads(3, move |number| {
+            let leaves = [Leaf::of(counter, Clause::new("counter", Motion::TOFROM))];
+            let count = |[copy]: [*mut [AtomicU32]; 1]| {
+                yield_now();
+                // SAFETY: the kernel has the copy.
+                unsafe { (*copy)[0].fetch_add(1, Relaxed) };
+            };
+            // SAFETY: atomics need only shared borrows.
+            unsafe {
+                let claims =
+                    (number > 0).then(|| environment.enter(&leaves, Lifespan::Structured, route(environment)).unwrap());
+                launch(&mut region(environment), [run(counter)], false, count).unwrap();
+                claims.into_iter().for_each(|claims| environment.exit(&claims, &leaves, route(environment)).unwrap());
+            }
+        });
+        assert_eq!(counter[0].load(Relaxed), 3);
     });
 }
 
@@ -131,7 +156,7 @@ fn an_address_that_passes_from_thread_to_thread_never_brings_its_mapping() {
             free(environment, &leaf.range());
             drop(memory);
             // The next owner may have mapped it by now, and must keep that.
-            assert_eq!(environment.freed_among(&claims), [leaf.range()]);
+            assert_eq!(environment.departed_among(&claims), [leaf.range()]);
             environment.release(&claims, Lifespan::Structured);
         });
     });

@@ -20,7 +20,7 @@ use crate::base::error::Result;
 use crate::base::sync::thread_local;
 use crate::device::{Stage, Transfer};
 use crate::exec::cpu::copy_in_parallel;
-use crate::types::{Element, Leaf};
+use crate::types::Leaf;
 
 /// When a download may write its host memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,7 +76,7 @@ impl Part {
             .is_none_or(|it| unsafe { are_equal(it[offset..].as_ptr().cast(), bytes, self.range.len()) })
     }
 
-    /// Gives up the elements that the host has written in `leaf`, and gives `keep` the rest.
+    /// Gives `keep` all but the elements that the host has written in `leaf`.
     ///
     /// # Safety
     ///
@@ -88,7 +88,7 @@ impl Part {
             return keep(self);
         }
         let Download { leaf: own, task, .. } = &*self.download;
-        let &Element { size, is_scalar, .. } = std::cmp::min_by_key(own.element, leaf.element, |it| it.size);
+        let size = own.element.size.min(leaf.element.size);
         if self.range.len() >= 2 * size {
             let middle = start + self.range.len() / size / 2 * size;
             // SAFETY: both halves lie in the part.
@@ -96,15 +96,14 @@ impl Part {
                 .into_iter()
                 .for_each(|half| unsafe { self.within(half).yield_to_host(leaf, keep) });
         }
-        // The host may have written only some of a struct's fields, and the task others.
+        // The host may have built on the old value, or have written only some of a struct's fields.
         // SAFETY: the task has filled the stage.
-        if !is_scalar && task.finish().is_ok() && !unsafe { self.is_as_earlier(self.staged()) } {
+        if task.finish().is_ok() && !unsafe { self.is_as_earlier(self.staged()) } {
             let index = (start - own.host.addr()) / own.element.size;
             task.fail(
                 own.error(format!("the host and the task both changed element {index} of it; wait for the task first")),
             );
         }
-        cut(&self.range);
     }
 
     /// Waits for it, and copies it to where it lies in `leaf`, as if that were at `to`.
@@ -168,14 +167,21 @@ fn within(leaf: &Leaf) -> impl Iterator<Item = Part> {
 /// The leaf is borrowed, and holds the parts.
 unsafe fn unwritten(parts: impl IntoIterator<Item = Part>, leaf: &Leaf) -> Vec<Part> {
     let mut left = Vec::<Part>::new();
-    let mut keep = |part: Part| match left.last_mut() {
-        Some(last) if last.range.end == part.range.start && Rc::ptr_eq(&last.download, &part.download) => {
-            last.range.end = part.range.end;
+    for part in parts {
+        let (Range { mut start, end }, first) = (part.range.clone(), left.len());
+        let mut keep = |piece: Part| match left[first..].last_mut() {
+            Some(last) if last.range.end == piece.range.start => last.range.end = piece.range.end,
+            _ => left.push(piece),
+        };
+        // SAFETY: the leaf is borrowed.
+        unsafe { part.yield_to_host(leaf, &mut keep) };
+        for kept in left[first..].iter().map(|piece| piece.range.clone()).chain(std::iter::once(end..end)) {
+            if start < kept.start {
+                cut(&(start..kept.start));
+            }
+            start = kept.end;
         }
-        _ => left.push(part),
-    };
-    // SAFETY: the leaf is borrowed.
-    parts.into_iter().for_each(|part| unsafe { part.yield_to_host(leaf, &mut keep) });
+    }
     left
 }
 

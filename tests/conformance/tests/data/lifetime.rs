@@ -95,18 +95,22 @@ fn any_thread_and_any_allocator_may_free_it() {
 }
 
 #[test]
+#[offload]
 fn results_move_with_a_buffer_that_is_reallocated() {
     let (mut written, mut read) = (vec![1, 2], vec![1, 2]);
-    omp!(target enter data map(to: written));
-    omp!(target enter data map(to: read));
+    omp!(target enter data map(to: written, read));
     increment(&mut written[1]);
-    written.reserve(1 << 20);
+    #[omp(target data map(to: written))]
+    {
+        written.reserve(1 << 10);
+        written.reserve(1 << 20);
+    }
     read.resize(1 << 10, 1);
     assert_eq!((is_present(&read[0]), sum(&read)), (false, 1025));
     written.push(7);
     assert_fails(Mapping, &["`written`", "only in part"], || omp!(target exit data map(from: written)));
     omp!(target exit data map(from: written[..2]));
-    assert_eq!(written, [1, 3, 7]);
+    assert_eq!((is_present(&written[0]), written), (false, vec![1, 3, 7]));
 }
 
 #[test]

@@ -121,3 +121,20 @@ fn results_for_a_buffer_that_was_replaced_behind_its_back_are_an_error() {
     *v.device_mut() = original;
     assert_eq!(v.host().unwrap(), &[1, 3]);
 }
+
+#[test]
+#[offload]
+fn results_outlast_a_reallocation_and_a_region_on_the_host() {
+    let mut v = Resident::new(vec![1, 2]).unwrap();
+    increment(&mut v.device_mut()[1]);
+    v.device_mut().reserve(1 << 20);
+    increment(&mut v.device_mut()[1]);
+    assert_eq!(v.host().unwrap(), &[1, 4]);
+    let values = v.device_mut();
+    #[omp(target if(false))]
+    {
+        values[0] = 9;
+    }
+    assert_eq!(v.host().unwrap(), &[9, 4]);
+    assert_eq!(on_device(&v.device()[0]), 9);
+}

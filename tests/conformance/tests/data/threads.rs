@@ -83,6 +83,14 @@ fn the_hosts_updates_of_a_mapped_atomic_stay_or_the_copy_back_fails() {
         counters.each_ref().map(|counter| counter.load(Relaxed))
     };
     assert_eq!(beside_the_host(0), [10, 1]);
-    conformance::assert_fails(omp::ErrorKind::Race, &["`counters`", "atomic 1"], || beside_the_host(1));
-    assert_eq!(counters[1].load(Relaxed), 2);
+    let mut results = [0];
+    conformance::assert_fails(omp::ErrorKind::Race, &["`counters`", "atomic 1"], || {
+        #[omp(target data map(tofrom: counters, results))]
+        {
+            conformance::library::increment(&mut results[0]);
+            tick(counters, 0);
+            beside_the_host(1);
+        }
+    });
+    assert_eq!((counters.each_ref().map(|counter| counter.load(Relaxed)), results), ([20, 2], [1]));
 }

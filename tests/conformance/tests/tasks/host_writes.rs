@@ -33,7 +33,28 @@ fn they_stay_and_later_tasks_see_them() {
 }
 
 #[test]
-fn a_struct_that_both_have_changed_is_right_or_an_error() {
+#[offload]
+fn one_of_the_old_value_counts_too() {
+    let (mut y, mut x) = (vec![0; 4], 0);
+    #[omp(taskgroup)]
+    for _ in 0..3 {
+        y.fill(0);
+        x = 0;
+        #[omp(target map(x) nowait)]
+        {
+            (y[0], y[1], x) = (y[0] + 1, 1, x + 1);
+        }
+        y[1] += 10;
+    }
+    assert_eq!((y, x), (vec![1, 11, 0, 0], 1));
+}
+
+#[test]
+fn one_that_the_macro_cannot_see_stays_or_is_an_error() {
+    fn set(pairs: &mut [(u32, u32)], index: usize) {
+        pairs[index].1 = 9;
+    }
+
     #[offload]
     fn both(pairs: &mut [(u32, u32)], index: usize) {
         #[omp(taskgroup)]
@@ -42,7 +63,7 @@ fn a_struct_that_both_have_changed_is_right_or_an_error() {
             {
                 pairs[0].0 = 7;
             }
-            pairs[index].1 = 9;
+            set(pairs, index);
         }
     }
 
