@@ -78,6 +78,30 @@ builtins! {
     /// Likewise.
     Move64 => move_64,
 
+    /// SSE's `minps`, with the signature of LLVM's intrinsic.
+    SseMin => sse_min,
+    /// `maxps`.
+    SseMax => sse_max,
+    /// `cmpps`.
+    SseCompare => sse_compare,
+    /// `cvttps2dq`.
+    SseTruncate => sse_truncate,
+
+    /// Stands for `std`'s `_print`, with its signature.
+    Print => print,
+    /// For `_eprint`.
+    PrintError => print_error,
+    /// For the global allocator's `alloc`.
+    Allocate => allocate,
+    /// For `alloc_zeroed`.
+    AllocateZeroed => allocate_zeroed,
+    /// For `dealloc`.
+    Deallocate => deallocate,
+    /// For `realloc`.
+    Reallocate => reallocate,
+    /// For the empty function by which rustc makes sure that there is one.
+    RequireAllocator => require_allocator,
+
     /// `fn(place)`: precedes each atomic update that has the system's scope.
     AdmitUpdate => admit_update,
     /// `fn() -> *mut u8`: the calling thread's [frame](crate::image::Kernel::frame_bytes).

@@ -112,6 +112,23 @@ hooks! {
         /// Returns `pointer`, and promises that it leads neither to a stack nor to team memory.
         Global => fn global(pointer: *const u8) -> *mut u8;
 
+        /// Marks code that [prints](crate::image::Kernel::prints).
+        MarkPrinting => fn mark_printing();
+
+        /// Calls `each` with every element of a `format_args!`'s array, or with none if it cannot see the array.
+        ForEachArgument => fn for_each_argument(array: *const u8, each: unsafe extern "C" fn(*const u8));
+
+        /// Calls `fmt` with `value` and the constant `formatter`, if it can inline all of that; else does nothing.
+        /// It becomes a constant that says whether `fmt` is known to be a function.
+        ///
+        /// A [leaf](crate::leaves) becomes a call of `leaf` with its value, that value's size and its code. A
+        /// `fmt::write` becomes a call of `message` with the two parts of the `Arguments`.
+        Describe => fn describe(
+            value: *const u8, fmt: MaybeUninit<*const ()>, formatter: *const u8,
+            leaf: unsafe extern "C" fn(*const u8, usize, u16) -> bool,
+            message: unsafe extern "C" fn(*const u8, *const u8) -> bool
+        ) -> bool;
+
         /// Relaxed; gives the old value.
         AtomicAddF32 => fn atomic_add_f32(place: *mut f32, value: f32) -> f32;
         /// Relaxed; gives the old value.

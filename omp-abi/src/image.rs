@@ -40,6 +40,8 @@ pub struct Kernel<'a> {
     pub stack: Stack,
     /// Whether it can reach the [heap](crate::symbols::HEAP).
     pub uses_heap: bool,
+    /// Whether a launch must give it a buffer for what it prints.
+    pub prints: bool,
 }
 
 /// The stack that each thread of a kernel needs, besides the entry's own variables.
@@ -85,14 +87,14 @@ pub fn encode(images: &[Image]) -> Vec<u8> {
     contents.number(images.len());
     for Image { vendor, arch, code, kernels } in images {
         contents.number(*vendor as usize).bytes(arch.as_bytes()).bytes(code).number(kernels.len());
-        for &Kernel { symbol, frame_bytes, stack, uses_heap } in kernels {
+        for &Kernel { symbol, frame_bytes, stack, uses_heap, prints } in kernels {
             contents.bytes(symbol.as_bytes()).number(frame_bytes);
             match stack {
                 Stack::Static => contents.number(0),
                 Stack::Bounded { bytes } => contents.number(1).number(bytes),
                 Stack::Recursive { reserve } => contents.number(2).number(reserve),
             };
-            contents.number(uses_heap.into());
+            contents.number(uses_heap.into()).number(prints.into());
         }
     }
     let mut table = Writer::default();
@@ -139,7 +141,7 @@ impl<'a> Reader<'a> {
             2 => Stack::Recursive { reserve: self.number()? },
             _ => return None,
         };
-        Some(Kernel { symbol, frame_bytes, stack, uses_heap: self.number()? != 0 })
+        Some(Kernel { symbol, frame_bytes, stack, uses_heap: self.number()? != 0, prints: self.number()? != 0 })
     }
 
     fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
@@ -167,8 +169,13 @@ mod tests {
     #[test]
     fn a_table_is_read_back_whole_or_not_at_all() {
         let stacks = [Stack::Static, Stack::Bounded { bytes: 3 }, Stack::Recursive { reserve: 5 }];
-        let kernels =
-            stacks.map(|stack| Kernel { symbol: "k", frame_bytes: 7, stack, uses_heap: stack != Stack::Static });
+        let kernels = stacks.map(|stack| Kernel {
+            symbol: "k",
+            frame_bytes: 7,
+            stack,
+            uses_heap: stack != Stack::Static,
+            prints: stack == Stack::Static,
+        });
         let images = [
             Image { vendor: Vendor::Nvidia, arch: "sm_70", code: b"one\0two", kernels: kernels.into() },
             Image { vendor: Vendor::Nvidia, arch: "sm_90", code: b"", kernels: Vec::new() },

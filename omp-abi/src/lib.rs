@@ -5,6 +5,7 @@
 //! | [`hooks`] | What the runtime calls, and the linker gives a meaning |
 //! | [`builtins`] | What the runtime defines, and the linker calls |
 //! | [`symbols`] | How kernels and variables are named, and what the linker knows of the launch state |
+//! | [`leaves`] | Which values of a panic's message the host formats |
 //! | [`image`] | How a program holds its device code, and the facts about each kernel |
 
 #![warn(missing_docs)]
@@ -12,13 +13,14 @@
 pub mod builtins;
 pub mod hooks;
 pub mod image;
+pub mod leaves;
 pub mod symbols;
 
 /// Rises with every change to this contract.
 ///
 /// `cargo omp` passes its own as the value of the cfg [`VERSION_CFG`], and the runtime's build script
 /// refuses any other.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// See [`VERSION`].
 pub const VERSION_CFG: &str = "omp_abi";
@@ -38,6 +40,7 @@ mod tests {
             include_str!("builtins.rs"),
             include_str!("hooks.rs"),
             include_str!("image.rs"),
+            include_str!("leaves.rs"),
             include_str!("symbols.rs"),
         ];
         let lines = files.into_iter().flat_map(|file| file.lines().take_while(|&line| line != "#[cfg(test)]"));
@@ -45,6 +48,6 @@ mod tests {
         let digest = code
             .filter(|byte| !byte.is_ascii_whitespace())
             .fold(0_u32, |digest, byte| digest.wrapping_mul(31).wrapping_add(byte.into()));
-        assert_eq!((super::VERSION, digest), (1, 2201652411), "raise `VERSION` for this change, and note both here");
+        assert_eq!((super::VERSION, digest), (2, 355358648), "raise `VERSION` for this change, and note both here");
     }
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::{Context, Result};
 
 use super::inputs::{Binding, Unit};
-use super::rust_symbols::{concerns_allocator, demangle, is_in_std};
+use super::rust_symbols::{demangle, is_in_std};
 use super::{Roots, kernel, libcalls, statics, substitutes};
 use crate::llvm::{Kind, Linkage, Machine, Module, Value};
 
@@ -233,7 +233,7 @@ impl<'a> Extractor<'a> {
             return Ok(());
         };
         let is_system = self.index.units[unit].is_precompiled && is_in_std(path);
-        if is_system || concerns_allocator(path) || libcalls::is_replaced(name) {
+        if is_system || libcalls::is_replaced(name) {
             return Ok(());
         }
         if self.open(unit)?.global(name).is_some() {

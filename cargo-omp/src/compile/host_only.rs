@@ -7,9 +7,11 @@ use omp_abi::hooks::{self, Hook};
 use omp_abi::{RUNTIME_CRATE, symbols};
 
 use super::kernel::Kernel;
-use super::rust_symbols::{concerns_allocator, demangle, is_in_std};
+use super::rust_symbols::{demangle, is_in_std};
 use super::{host_code, subjects, team_memory};
 use crate::llvm::{Frame, Kind, Module, Value};
+
+const LOWERED_LATER: [Hook; 3] = [Hook::LaunchState, Hook::Heap, Hook::MarkPrinting];
 
 /// The first culprit of each region, or declared static, that has one.
 #[derive(Debug)]
@@ -25,7 +27,6 @@ struct Finding {
 
 #[derive(Debug, PartialEq)]
 enum Culprit {
-    Allocation,
     System(String),
     ThreadLocal(String),
     Static(String),
@@ -114,7 +115,7 @@ impl Culprit {
         let name = declaration.name();
         let is_provided = match name.strip_prefix("llvm.") {
             Some(intrinsic) => !intrinsic.starts_with("x86."),
-            None => [team_memory::DYNAMIC_SYMBOL, Hook::LaunchState.symbol(), Hook::Heap.symbol()].contains(&&*name),
+            None => name == team_memory::DYNAMIC_SYMBOL || LOWERED_LATER.iter().any(|hook| hook.symbol() == name),
         };
         if is_provided {
             return None;
@@ -126,7 +127,6 @@ impl Culprit {
             _ if name.starts_with(hooks::PREFIX) => Self::UnknownHook(name),
             Kind::Variable if declaration.is_thread_local() => Self::ThreadLocal(path),
             Kind::Variable => Self::Static(path),
-            _ if concerns_allocator(&path) => Self::Allocation,
             _ if is_in_std(&path) => Self::System(path),
             _ => Self::Undefined(path),
         })
@@ -134,7 +134,6 @@ impl Culprit {
 
     fn help(&self) -> &'static str {
         match self {
-            Self::Allocation => "use an array, or allocate on the host and map the buffer into the region",
             Self::System(_) => "write results to a mapped buffer, and do I/O on the host after the region",
             Self::ThreadLocal(_) => "use a local variable, or pass the value into the region",
             Self::Static(_) => "put `#[declare_target]` on the static, or pass its value into the region",
@@ -149,7 +148,6 @@ impl Culprit {
 impl Display for Culprit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Allocation => write!(f, "it allocates or frees heap memory"),
             Self::System(path) => write!(f, "it calls `{path}`, which needs the operating system"),
             Self::ThreadLocal(path) => write!(f, "it uses the thread-local `{path}`"),
             Self::Static(path) => write!(f, "it uses the writable static `{path}`"),

@@ -21,6 +21,7 @@ mod kernel;
 mod launch_state;
 mod libcalls;
 mod panic_paths;
+mod panic_values;
 mod retarget;
 pub mod rust_symbols;
 mod simple_loop;
@@ -142,6 +143,7 @@ impl<'a> Compiler<'a> {
         }
         self.expand(&mut module, &kernels)?;
         let facts = Self::facts(&module, &kernels);
+        module.calls_of(Hook::MarkPrinting.symbol()).into_iter().for_each(Value::erase);
         heap::lower(&module);
         launch_state::lower(&module, &kernels, self.target);
         widening::move_to_products(&module);
@@ -192,7 +194,7 @@ impl<'a> Compiler<'a> {
         team_memory::evaluate_tags(module);
         self.machine.run(module, FLATTEN)?;
         substitutes::drop_nested_panics(module);
-        Ok(())
+        panic_values::lower(module, &self.machine)
     }
 
     fn lower_memory(&self, module: &mut Module, kernels: &mut [Kernel]) -> Result<()> {
@@ -234,11 +236,13 @@ impl<'a> Compiler<'a> {
     fn facts<'k>(module: &Module, kernels: &'k [Kernel]) -> Vec<image::Kernel<'k>> {
         let calls = CallGraph::of(module);
         let (mut stacks, heap_uses) = (stack::Needs::new(module, &calls), module.calls_of(Hook::Heap.symbol()));
+        let prints = module.calls_of(Hook::MarkPrinting.symbol());
         let facts = |kernel: &'k Kernel| image::Kernel {
             symbol: &kernel.symbol,
             frame_bytes: kernel.frame_bytes as usize,
             stack: stacks.of(kernel.entry(module)),
             uses_heap: calls.may_run(kernel.entry(module), &heap_uses),
+            prints: calls.may_run(kernel.entry(module), &prints),
         };
         kernels.iter().map(facts).collect()
     }

@@ -2,6 +2,7 @@
 
 use omp_abi::builtins::Builtin;
 
+use super::panic_values;
 use super::rust_symbols::demangle;
 use crate::llvm::{Attribute, Convention, Module, Opcode, Position, Value};
 
@@ -23,6 +24,18 @@ const RESTRAINTS: &[&str] = &["noinline", "optnone", "cold", "optsize", "minsize
 
 /// Large and seldom run, but behind every sine and cosine.
 const ARGUMENT_REDUCTION: &str = "libm::math::rem_pio2_large::rem_pio2_large";
+
+/// Inlined and unrolled, the printing of one `f64` would take a megabyte.
+const FORMATTING: &[&str] = &[
+    "core::fmt::float::",
+    "core::fmt::Formatter>::pad_",
+    "core::fmt::Formatter>::write_formatted_parts",
+    "core::num::bignum::",
+    "core::num::flt2dec::",
+    "core::num::imp::bignum::",
+    "core::num::imp::flt2dec::",
+    "core::str::count::",
+];
 
 pub fn apply(module: &Module) {
     for function in module.functions() {
@@ -48,8 +61,11 @@ fn retarget_function(function: Value) {
         add_flag(function, "noinline");
         // See `panic_paths`.
         add_flag(function, "nomerge");
-    } else if function.name().starts_with(omp_abi::out_of_line!()) || demangle(&function.name()) == ARGUMENT_REDUCTION {
+    } else if demangle(&function.name()) == ARGUMENT_REDUCTION {
         add_flag(function, "noinline");
+    } else if stays_small(function) {
+        add_flag(function, "noinline");
+        add_flag(function, "optsize");
     } else if function.has_flag("noreturn") {
         // The inliner would leave a panic's wrappers alone, and their arguments on the stack.
         add_flag(function, "alwaysinline");
@@ -60,6 +76,14 @@ fn retarget_function(function: Value) {
         call.remove_attribute(Position::Function, "cold");
         call.set_convention(Convention::C);
     }
+}
+
+/// Whether it formats or allocates, where the size of the code counts for more than its speed.
+fn stays_small(function: Value) -> bool {
+    let path = demangle(&function.name());
+    function.name().starts_with(omp_abi::out_of_line!())
+        || FORMATTING.iter().any(|module| path.trim_start_matches('<').starts_with(module))
+        || panic_values::looks_for(function)
 }
 
 fn add_flag(function: Value, name: &str) {

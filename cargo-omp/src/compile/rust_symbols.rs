@@ -10,11 +10,6 @@ pub fn is_in_std(path: &str) -> bool {
     path.trim_start_matches('<').starts_with("std::")
 }
 
-/// The global allocator's functions, and the others through which rustc ties them into a program.
-pub fn concerns_allocator(path: &str) -> bool {
-    path.starts_with("__rustc::") && path.contains("alloc")
-}
-
 /// A function of the global allocator.
 #[derive(Clone, Copy)]
 pub enum Allocator {

@@ -1,7 +1,8 @@
 //! Functions that the runtime replaces in device code.
 //!
-//! Every panic of `core` ends in one of these entry points. The originals format a message, which
-//! takes thousands of instructions; the substitutes note where the message is, and exit.
+//! Every panic of `core` ends in one of a few entry points. The originals format a message, which
+//! takes thousands of instructions; the substitutes note where the message is, and exit. The others
+//! print, allocate, or are instructions of the host's.
 
 use omp_abi::builtins::Builtin::{self, *};
 
@@ -9,6 +10,31 @@ use crate::llvm::{Kind, Module, Type, Value};
 
 /// The substitute for the function at `path`.
 pub fn for_function(path: &str, function: Value) -> Option<Builtin> {
+    if !matches!(function.kind(), Kind::Function | Kind::Alias) {
+        return None;
+    }
+    for_panic(path, function).or_else(|| for_host_service(path))
+}
+
+/// These have one signature each, which their callers' crates or LLVM fix.
+fn for_host_service(path: &str) -> Option<Builtin> {
+    Some(match path {
+        "std::io::stdio::_print" => Print,
+        "std::io::stdio::_eprint" => PrintError,
+        "__rustc::__rust_alloc" => Allocate,
+        "__rustc::__rust_alloc_zeroed" => AllocateZeroed,
+        "__rustc::__rust_dealloc" => Deallocate,
+        "__rustc::__rust_realloc" => Reallocate,
+        "llvm.x86.sse.min.ps" => SseMin,
+        "llvm.x86.sse.max.ps" => SseMax,
+        "llvm.x86.sse.cmp.ps" => SseCompare,
+        "llvm.x86.sse2.cvttps2dq" => SseTruncate,
+        _ if path.starts_with("__rustc::__rust_no_alloc_shim") => RequireAllocator,
+        _ => return None,
+    })
+}
+
+fn for_panic(path: &str, function: Value) -> Option<Builtin> {
     let (pointer, size) = (Type::pointer(), Type::int(64));
     let (substitute, parameters): (_, &[_]) = match path {
         "core::panicking::panic_fmt" => (PanicFormatted, &[pointer; 3]),
@@ -28,8 +54,7 @@ pub fn for_function(path: &str, function: Value) -> Option<Builtin> {
         "llvm.trap" | "std::process::abort" => (PanicAbort, &[]),
         _ => return None,
     };
-    let is_function = matches!(function.kind(), Kind::Function | Kind::Alias);
-    (is_function && function.content_type() == Type::function(parameters, Type::void())).then_some(substitute)
+    (function.content_type() == Type::function(parameters, Type::void())).then_some(substitute)
 }
 
 /// Makes a constant of the static at `path`, if it holds what the host has found out about its CPU.
@@ -44,9 +69,14 @@ pub fn fix_variable(module: &Module, path: &str, variable: Value) {
     variable.make_constant();
 }
 
-/// Drops the checks that a debug build puts into the function that records a panic. They cannot
-/// fail, but would make it recursive, which costs every kernel a stack.
+/// Whether this is one of the runtime's functions that write a panic's report.
+pub fn reports_panic(symbol: &str) -> bool {
+    symbol == PanicRecord.symbol() || symbol.starts_with(omp_abi::out_of_line!(panic_))
+}
+
+/// Drops the checks that a debug build puts into those functions. They cannot fail, but would cost every kernel
+/// a stack.
 pub fn drop_nested_panics(module: &Module) {
     let calls = module.calls_of(PanicRecord.symbol()).into_iter();
-    calls.filter(|call| call.callee() == Some(call.function())).for_each(Value::erase);
+    calls.filter(|call| reports_panic(&call.function().name())).for_each(Value::erase);
 }

@@ -20,17 +20,17 @@ fn errors(region: &str) -> [&'static str; 2] {
 }
 
 trials! {
-    fn an_allocation_is_traced_from_its_region() {
-        for error in errors("allocates") {
-            error.has_in_order(&["host_only.rs:", "heap memory", "host_only::sum_of_squares", "host_only::squares", "help: use an array"]);
+    fn a_system_call_is_traced_from_its_region() {
+        for error in errors("asks_system") {
+            error.has_in_order(&["host_only.rs:", "`std::process::id`", "host_only::twice_process", "host_only::process", "help: "]);
         }
-        let [debug, _] = errors("allocates");
-        debug.has_in_order(&["host_only::sum_of_squares, at ", "host_only.rs:16", "host_only.rs:11"]);
+        let [debug, _] = errors("asks_system");
+        debug.has_in_order(&["host_only::twice_process, at ", "host_only.rs:16", "host_only.rs:11"]);
     }
 
     fn each_culprit_is_named_with_a_way_out() {
         for (region, culprit, help) in [
-            ("prints", "`std::io::stdio::_print`, which needs the operating system", "do I/O on the host"),
+            ("yields", "yield_now`, which needs the operating system", "do I/O on the host"),
             ("counts", "the writable static `host_only::CALLS`", "#[declare_target]"),
             ("reads_thread_local", "the thread-local `host_only::SEED", "use a local variable"),
             ("runs_assembly", "inline assembly", "portable Rust"),
@@ -46,7 +46,7 @@ trials! {
 
     fn other_regions_are_not_blamed() {
         for message in &*MESSAGES {
-            message.has("`allocates`").lacks("`innocent`");
+            message.has("`asks_system`").lacks("`innocent`");
         }
     }
 }

@@ -64,7 +64,8 @@ impl<'a> Emitter<'a> {
             Kind::For(each) => self.serial_loop(expr, each),
             Kind::Macro(invocation) => {
                 let name = invocation.standard_name().filter(|_| self.trusted_macros.contains(&expr.id))?;
-                let call = print::invocation(self, quote_spanned!(name.span()=> ::core::#name), invocation);
+                let library = syn::Ident::new(if invocation.formats() { "std" } else { "core" }, name.span());
+                let call = print::invocation(self, quote_spanned!(name.span()=> ::#library::#name), invocation);
                 // The import is ambiguous if the name is another macro's. `std` and `core` each have a `panic`.
                 let import = if name == "panic" { quote!(::core::panic) } else { quote!(__omp::names::macros::*) };
                 let check = invocation.path.get_ident().map(

@@ -11,6 +11,8 @@ use super::tree::{Expr, Kind, Pattern};
 
 /// The language's macros that evaluate their arguments in place, and neither declare nor jump.
 const STANDARD: &[&str] = &["assert", "assert_eq", "assert_ne", "matches", "panic", "unreachable"];
+/// More of them, which `core` lacks. They only format their arguments, or give them back.
+const FORMATTING: &[&str] = &["dbg", "eprint", "eprintln", "format", "print", "println"];
 
 pub struct Invocation {
     pub path: syn::Path,
@@ -54,10 +56,15 @@ impl Invocation {
         }
     }
 
-    /// The name, if it is one of the [`STANDARD`] macros.
+    /// The name, if it is one of the [`STANDARD`] or [`FORMATTING`] macros.
     pub fn standard_name(&self) -> Option<&Ident> {
         let is_standard = |name: &&Ident| STANDARD.contains(&name.to_string().trim_start_matches("debug_"));
-        Self::library_name(&self.path).filter(|name| is_standard(name) && !self.is_local)
+        Self::library_name(&self.path).filter(|name| (is_standard(name) || self.formats()) && !self.is_local)
+    }
+
+    /// Whether it has the name of one of the [`FORMATTING`] macros.
+    pub fn formats(&self) -> bool {
+        Self::library_name(&self.path).is_some_and(|name| FORMATTING.iter().any(|known| name == known))
     }
 
     /// Whether its input is no list of expressions, and so could hold anything.

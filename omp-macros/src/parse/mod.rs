@@ -10,6 +10,7 @@ mod invocation;
 mod list;
 mod map;
 pub mod print;
+mod quoting;
 mod read;
 mod reduction;
 mod table;

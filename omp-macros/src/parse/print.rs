@@ -227,7 +227,13 @@ fn arm(printer: &mut impl Print, Arm { attributes, pattern, guard, body }: &Arm,
 /// The invocation, of the macro at `path`.
 pub fn invocation(printer: &mut impl Print, path: TokenStream, invocation: &Invocation) -> TokenStream {
     let input = match &invocation.input {
-        Input::Arguments(all) => arguments(printer, all),
+        Input::Arguments(all) => {
+            let each: Vec<_> = all.iter().map(|(argument, _)| self::argument(printer, argument)).collect();
+            if let Some(call) = super::quoting::with_written_text(&path, invocation, &each) {
+                return call;
+            }
+            arguments(all, each)
+        }
         Input::Matches(value, pattern, guard) => {
             let (value, pattern, guard) = (printer.expr(value), &pattern.syntax, printer.list(guard.as_deref()));
             quote!(#value, #pattern #(if #guard)*)
@@ -238,15 +244,19 @@ pub fn invocation(printer: &mut impl Print, path: TokenStream, invocation: &Invo
     quote_spanned!(invocation.brackets=> #path!#input)
 }
 
-fn arguments(printer: &mut impl Print, all: &[(Argument, Option<syn::Token![,]>)]) -> TokenStream {
+/// `None` if it is not written out.
+fn argument(printer: &mut impl Print, argument: &Argument) -> Option<TokenStream> {
+    match argument {
+        Argument::Plain(value) => Some(printer.expr(value)),
+        Argument::Named(name, value) => Some([quote!(#name =), printer.expr(value)].into_iter().collect()),
+        Argument::Inline(name) => printer.replace(name).map(|value| quote!(#name = #value)),
+    }
+}
+
+fn arguments(all: &[(Argument, Option<syn::Token![,]>)], each: Vec<Option<TokenStream>>) -> TokenStream {
     let (mut tokens, mut has_comma) = (TokenStream::new(), true);
-    for (argument, comma) in all {
-        let printed = match argument {
-            Argument::Plain(value) => printer.expr(value),
-            Argument::Named(name, value) => [quote!(#name =), printer.expr(value)].into_iter().collect(),
-            Argument::Inline(name) if let Some(value) = printer.replace(name) => quote!(#name = #value),
-            Argument::Inline(_) => continue,
-        };
+    for ((_, comma), printed) in all.iter().zip(each) {
+        let Some(printed) = printed else { continue };
         let missing = (!std::mem::replace(&mut has_comma, comma.is_some())).then(|| quote!(,));
         tokens.extend(quote!(#missing #printed #comma));
     }

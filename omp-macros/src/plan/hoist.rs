@@ -138,6 +138,7 @@ impl<'a, 'm> Hoist<'a, 'm> {
             Kind::Continue(_) => Some(()),
             Kind::Macro(invocation)
                 if invocation.standard_name().is_some_and(|name| name != "matches")
+                    && !invocation.formats()
                     && !invocation.has_unread_tokens() =>
             {
                 let (name, arguments) = (invocation.standard_name()?.to_string(), invocation.expressions());

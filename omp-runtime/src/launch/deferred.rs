@@ -39,7 +39,7 @@ impl Launch<Captures<'_>> {
             let (bytes, device) = (size_of::<J::Output>(), self.0.region.device);
             let output = (bytes > 0).then(|| Allocation::new(device, bytes)).transpose()?;
             let (geometry, mut parameters) = (Geometry::new(job.work(), settings()?)?, Parameters::EMPTY);
-            device.gpu().map_or(Ok(()), DeviceHeap::provide)?;
+            let _heap = device.gpu().map(DeviceHeap::provide).transpose()?;
             let (region, held) = self.0.hold_for_kernel()?;
             // SAFETY: the parameters are the job's, which still has the borrows of all that was shared.
             unsafe {

@@ -19,7 +19,7 @@ pub(crate) fn run<J: Job>(region: &Region, job: &J) -> J::Output {
         on_host_cores(region, site, &mut |place| output = Some(on_cpu(job, place)));
         return output.expect("it has not panicked");
     };
-    DeviceHeap::provide(gpu).or_raise(site);
+    let _heap = DeviceHeap::provide(gpu).or_raise(site);
     let (geometry, mut parameters) = (geometry(job.work(), site), Parameters::EMPTY);
     // SAFETY: the parameters are the job's, which keeps what they point to alive.
     unsafe {

@@ -44,6 +44,7 @@ pub fn display_env(verbose: bool) -> Result<(), Error> {
             ("OMPX_CHECK", switch(settings.check)),
             given("OMPX_CUDA_DRIVER", "libcuda.so.1"),
             ("OMPX_DEVICES", settings.emulated_devices.map(|count| format!("emulated:{count}")).unwrap_or_default()),
+            ("OMPX_PRINT_BUFFER_SIZE", settings.print_bytes.to_string()),
             ("OMPX_SUMMARY", switch(settings.summary)),
         ]);
     }

@@ -16,7 +16,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::trace::Interval;
 use crate::device::Transfer;
 use crate::exec::geometry::{DEFAULT_THREADS, Geometry, Mode};
-use crate::exec::gpu::fault::{DevicePanic, Fault, UNFIT_UPDATE};
+use crate::exec::gpu::fault::{DevicePanic, Fault, Report, UNFIT_UPDATE};
 use crate::exec::gpu::{Frames, Setup, Turns};
 use crate::exec::grid::Grid;
 use crate::exec::parameters::{Header, Parameters};
@@ -53,6 +53,7 @@ struct Kernel {
     /// The part of each thread's stack that the launch provides.
     frame_bytes: usize,
     stack_budget: usize,
+    prints: bool,
     granted_team_memory: AtomicUsize,
 }
 
@@ -70,7 +71,14 @@ impl Gpu {
         let facts = facts.expect("an image describes each of its kernels");
         let stack_budget = self.provide_stack(code.own_stack, facts.stack)?;
         let granted_team_memory = self.hardware.usual_team_memory.saturating_sub(code.static_team_memory).into();
-        let kernel = Kernel { entry, code, frame_bytes: facts.frame_bytes, stack_budget, granted_team_memory };
+        let kernel = Kernel {
+            entry,
+            code,
+            frame_bytes: facts.frame_bytes,
+            stack_budget,
+            prints: facts.prints,
+            granted_team_memory,
+        };
         Ok(self.kernels.0.write().entry(id).or_insert_with(|| Box::leak(Box::new(kernel))))
     }
 
@@ -153,7 +161,9 @@ impl Gpu {
             0 => Frames::default(),
             bytes => self.frames(workspace, bytes, (teams, threads), self.resident_teams(kernel, threads as usize))?,
         };
-        let setup = Setup { scope: self.scope(workspace, exposed)?, frames, turns, stack_budget: kernel.stack_budget };
+        let output = if kernel.prints { self.output(workspace)? } else { Default::default() };
+        let setup =
+            Setup { scope: self.scope(workspace, exposed)?, frames, turns, stack_budget: kernel.stack_budget, output };
         let header = Header {
             state: workspace.state(work.mode, setup)?,
             partials: ptr::without_provenance_mut(partials),
@@ -179,8 +189,9 @@ impl Workspace {
     /// Waits for the kernels, and reports the first that panicked.
     pub fn finish(&mut self) -> Result<()> {
         self.main().wait("finish the kernel")?;
+        let printed = self.print_output();
         // SAFETY: the kernels have ended, and the buffer holds a `Fault`.
-        if unsafe { (*self.fault.host.cast::<Fault>()).kind } == 0 { Ok(()) } else { Err(take_panic(self)) }
+        if unsafe { (*self.fault.host.cast::<Fault>()).kind } == 0 { printed } else { Err(take_panic(self)) }
     }
 }
 
@@ -223,12 +234,26 @@ impl Gpu {
     }
 }
 
+static PANICS: AtomicUsize = AtomicUsize::new(0);
+
+impl Gpu {
+    /// How many kernels are known to have panicked, on all GPUs together.
+    pub(crate) fn panics() -> usize {
+        PANICS.load(Ordering::Relaxed)
+    }
+}
+
 #[cold]
 fn take_panic(workspace: &mut Workspace) -> Error {
-    // SAFETY: the kernel has ended, and the buffer holds a `Fault`.
-    let fault = unsafe { workspace.fault.host.cast::<Fault>().read() };
+    PANICS.fetch_add(1, Ordering::Relaxed);
+    // SAFETY: the kernel has ended, and the buffer holds a `Report`, which counts the notes that were written.
+    let (fault, notes) = unsafe {
+        let report = workspace.fault.host.cast::<Report>();
+        let len = (*report).notes_len.min(Report::MOST_NOTES);
+        ((*report).fault, std::slice::from_raw_parts((&raw const (*report).notes).cast(), len).to_vec())
+    };
     let workspace = std::cell::RefCell::new(workspace);
-    let panic = fault.decode(|address, bytes| {
+    let panic = fault.decode(&notes, |address, bytes| {
         // SAFETY: the driver refuses an address that is not the device's.
         unsafe { workspace.borrow_mut().download(&[Transfer::new(bytes.as_mut_ptr(), address as usize, bytes.len())]) }
             .is_ok()

@@ -4,6 +4,7 @@ mod cache;
 mod frames;
 mod launch;
 mod order;
+mod output;
 mod scope;
 mod stack;
 mod staging;

@@ -10,7 +10,8 @@ use crate::backend::{Backend, Queue, SharedMemory, Way};
 use crate::base::error::Result;
 use crate::device::{Device, Transfer};
 use crate::exec::geometry::Mode;
-use crate::exec::gpu::fault::Fault;
+use crate::exec::gpu::fault::{Fault, Report};
+use crate::exec::gpu::output::Output;
 use crate::exec::gpu::{LaunchState, Setup};
 use crate::exec::sync::CriticalLocks;
 
@@ -112,6 +113,8 @@ pub(super) struct Workspace {
     pub queues: [StagedQueue; 2],
     pub fault: Pinned,
     pub result: Pinned,
+    /// The leased buffer for what the queued kernels print, if any can.
+    pub output: Option<Output>,
     partials: Scratch,
     /// Earlier `partials`, which queued kernels may still use. The driver need not wait for those before it frees.
     outgrown: Vec<Scratch>,
@@ -130,8 +133,9 @@ impl Workspace {
     fn new(backend: &'static dyn Backend, device: i32) -> Result<Self> {
         let mut this = Self {
             queues: [StagedQueue::new(backend)?, StagedQueue::new(backend)?],
-            fault: Pinned::new(backend, size_of::<Fault>())?,
+            fault: Pinned::new(backend, size_of::<Report>())?,
             result: Pinned::empty(backend),
+            output: None,
             partials: Scratch::new(backend, 0)?,
             outgrown: Vec::new(),
             states: Scratch::new(backend, size_of::<[LaunchState; MODES.len()]>())?,
@@ -208,7 +212,8 @@ impl Workspace {
         });
         // SAFETY: both buffers were reserved for these, and no kernel is running on this workspace.
         unsafe {
-            self.fault.host.cast::<Fault>().write(Fault::default());
+            let report = self.fault.host.cast::<Report>();
+            ((*report).fault, (*report).notes_len) = (Fault::default(), 0);
             self.upload(&[Transfer::new(states.as_ptr().cast(), self.states.address, size_of_val(&states))])
         }
     }
@@ -230,6 +235,7 @@ impl Gpu {
     pub(super) fn give_back_workspace(&self, mut workspace: Workspace) {
         workspace.outgrown.clear();
         workspace.sent.clear();
+        workspace.output = None;
         // SAFETY: `lease` has allocated them, for kernels that have ended.
         workspace.leases.drain(..).for_each(|lease| unsafe { self.free(lease.start, lease.len()) });
         self.workspaces.lock().push(workspace);

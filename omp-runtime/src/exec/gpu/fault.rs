@@ -1,8 +1,49 @@
 //! What a panicking GPU thread leaves for the host.
 //!
-//! A GPU thread formats nothing. It notes where its message is, and the host reads it from there.
+//! A GPU thread formats nothing. It notes where its message is, and the values in it, and the host
+//! [reads](super::message) it from there.
 
-/// The first panic of a launch. It lives in pinned host memory, and its addresses are the device's.
+use super::message::Reader;
+
+/// It lives in pinned host memory, and its addresses are the device's.
+#[repr(C)]
+pub struct Report {
+    pub fault: Fault,
+    pub notes_len: usize,
+    /// Only the first `notes_len` are initialised.
+    pub notes: [Note; Self::MOST_NOTES],
+}
+
+impl Report {
+    /// An element of a list takes two.
+    pub const MOST_NOTES: usize = 1360;
+}
+
+/// One step in the formatting of a message's values.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Note {
+    /// A [`NoteKind`], or the code of a [leaf](omp_abi::leaves::Leaf) whose bits or [`Text`] are the details.
+    pub(super) kind: u32,
+    pub(super) details: [u64; 2],
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum NoteKind {
+    /// Starts the next argument.
+    Argument = 1 << 16,
+    /// The argument is no value, but this width or precision.
+    Count,
+    /// A value has written this [`Text`].
+    Text,
+    /// A value has written this `char`.
+    Letter,
+    /// A value has written a message with this [`Text`]. Its arguments follow, up to an `End`.
+    Message,
+    End,
+}
+
+/// The first panic of a launch.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Fault {
@@ -24,15 +65,16 @@ pub const STACK_OVERFLOW: u32 = u32::MAX - 1;
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub(super) enum Cause {
-    /// A [`Text`].
+    /// A [`Text`]. Its arguments are in the notes.
     Message = 1,
     /// The index and the length.
     Index,
     /// The start, the end and the length.
     Range,
-    /// The [`Text`] that precedes the error.
+    /// The [`Text`] that precedes the error, which is in the notes.
     Unwrap,
-    /// A [`Text`] or a null address, and which of `==`, `!=` and `matches` failed.
+    /// A [`Text`] or a null address, and which of `==`, `!=` and `matches` failed. The notes have
+    /// both sides, and then the text's arguments.
     Comparison,
 }
 
@@ -54,9 +96,6 @@ pub struct DevicePanic {
     pub message: String,
 }
 
-/// Stands for a value that only the device could have formatted.
-const HOLE: &str = "{}";
-
 impl Fault {
     /// The bytes of stack that were too few, if that is what happened.
     pub fn exhausted_stack(&self) -> Option<u64> {
@@ -64,26 +103,26 @@ impl Fault {
     }
 
     /// `read` copies from a device address, and says whether it could.
-    pub fn decode(&self, read: impl Fn(u64, &mut [u8]) -> bool) -> Option<DevicePanic> {
+    pub fn decode(&self, notes: &[Note], read: impl Fn(u64, &mut [u8]) -> bool) -> Option<DevicePanic> {
         use Cause::*;
         let causes = [Message, Index, Range, Unwrap, Comparison];
         let cause = causes.into_iter().find(|&cause| cause as u32 == self.kind)?;
 
         let [first, second, third] = self.details;
-        let text = || Text { address: first, len: second }.read(&read).unwrap_or_else(|| HOLE.to_owned());
+        let (mut reader, text) = (Reader::new(notes, &read), Text { address: first, len: second });
         let message = match cause {
-            Message => text(),
+            Message => reader.message(text),
             Index => format!("index out of bounds: the len is {second} but the index is {first}"),
             Range => range_message(first, second, third),
-            Unwrap => format!("{}: {HOLE}", text()),
+            Unwrap => format!("{}: {}", reader.literal(text), reader.debug()),
             Comparison => {
                 let operator = ["==", "!="].get(third as usize).unwrap_or(&"matches");
-                let failure = format!("assertion `left {operator} right` failed");
-                if first == 0 { failure } else { format!("{failure}: {}", text()) }
+                let (left, right) = (reader.debug(), reader.debug());
+                let message = if first == 0 { String::new() } else { format!(": {}", reader.message(text)) };
+                format!("assertion `left {operator} right` failed{message}\n  left: {left}\n right: {right}")
             }
         };
-        let file = self.file.read(&read).unwrap_or_else(|| "<unknown>".to_owned());
-        Some(DevicePanic { file, line: self.line, column: self.column, message })
+        Some(DevicePanic { file: reader.literal(self.file), line: self.line, column: self.column, message })
     }
 }
 
@@ -99,44 +138,4 @@ fn range_message(start: u64, end: u64, len: u64) -> String {
 
 impl Text {
     pub const TEMPLATE: u64 = u64::MAX;
-
-    /// Longer messages are cut short.
-    const LIMIT: usize = 1 << 16;
-
-    fn read(self, read: impl Fn(u64, &mut [u8]) -> bool) -> Option<String> {
-        let mut next = self.address;
-        let mut take = |len: usize| {
-            let mut bytes = vec![0; len];
-            let is_read = len == 0 || read(next, &mut bytes);
-            next += len as u64;
-            is_read.then_some(bytes)
-        };
-        let bytes = match self.len {
-            Self::TEMPLATE => literal_pieces(take)?,
-            len => take(Self::LIMIT.min(len as usize))?,
-        };
-        Some(String::from_utf8_lossy(&bytes).into_owned())
-    }
-}
-
-/// Reads a template in the encoding that the source of `core::fmt::Arguments` describes.
-fn literal_pieces(mut take: impl FnMut(usize) -> Option<Vec<u8>>) -> Option<Vec<u8>> {
-    let mut message = Vec::new();
-    while message.len() < Text::LIMIT {
-        match take(1)?[0] {
-            0 => break,
-            len @ ..0x80 => message.extend(take(len.into())?),
-            0x80 => {
-                let len = u16::from_le_bytes(take(2)?.try_into().ok()?);
-                message.extend(take(len.into())?);
-            }
-            placeholder => {
-                // Its low bits say which follow: the flags, the width, the precision, the position.
-                let fields = [4, 2, 2, 2].into_iter().enumerate();
-                take(fields.filter(|(bit, _)| placeholder >> bit & 1 == 1).map(|(_, size)| size).sum())?;
-                message.extend(HOLE.bytes());
-            }
-        }
-    }
-    Some(message)
 }

@@ -10,9 +10,15 @@ pub(crate) mod fault;
 mod frames;
 #[cfg(omp_gpu)]
 mod maths;
+mod message;
+#[cfg(omp_gpu)]
+mod notes;
+pub(crate) mod output;
 #[cfg(omp_gpu)]
 mod panic;
 mod scope;
+#[cfg(omp_gpu)]
+mod sse;
 mod turns;
 mod warp;
 
@@ -54,6 +60,7 @@ pub(crate) struct Setup {
     pub turns: Turns,
     /// The bytes of stack that each thread's recursion may take.
     pub stack_budget: usize,
+    pub output: output::Output,
 }
 
 const _: () = assert!(std::mem::offset_of!(LaunchState, setup.scope.is_system) == IS_SYSTEM_SCOPE_OFFSET);

@@ -11,38 +11,78 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use omp_abi::builtin;
 use omp_abi::hooks::{self, global};
 
-use super::fault::{Cause, Fault, STACK_OVERFLOW, Text};
+use super::fault::{Cause, Fault, Report, STACK_OVERFLOW, Text};
+use super::notes::{note_array, note_debug};
 
 /// How the launch state starts.
 #[repr(C)]
 struct State {
     panicked: AtomicU32,
     _reserved: u32,
-    fault: *mut Fault,
+    report: *mut Report,
 }
 
-/// The only part of a panic that is not inlined. It takes scalars, so that it needs no stack.
-///
 /// # Safety
 ///
 /// `state` is the running kernel's launch state.
+#[inline(always)]
+pub(super) unsafe fn report(state: *const u8) -> *mut Report {
+    // SAFETY: the launch state starts with a `State`, and both it and the report are in global memory.
+    unsafe { global((*global(state).cast::<State>()).report.cast()).cast() }
+}
+
+/// Writes the fault, or exits if another thread's panic came first.
+///
+/// # Safety
+///
+/// As for [`report`], and `location` is a `Location`.
+#[inline(always)]
+unsafe fn claim(state: *const u8, location: *const u8, kind: u32, details: [u64; 3]) {
+    // SAFETY: the launch state starts with a `State`, and a location is a constant of the module.
+    // Only the thread that sets `panicked` writes the report, which the host reads after the launch.
+    unsafe {
+        if (*global(state).cast::<State>()).panicked.swap(1, Ordering::Relaxed) != 0 {
+            hooks::exit();
+        }
+        let location = &*global(location).cast::<Location>();
+        let (line, column, file) = (location.line(), location.column(), Text::literal(location.file()));
+        report(state).cast::<Fault>().write(Fault { kind, line, column, file, details });
+    }
+}
+
+/// The only part of a panic without values that is not inlined. It takes scalars, so that it needs no stack.
+///
+/// # Safety
+///
+/// As for [`claim`].
 #[unsafe(export_name = builtin!(panic_record))]
 #[inline(never)]
 unsafe fn record(state: *const u8, location: *const u8, kind: u32, first: u64, second: u64, third: u64) -> ! {
-    // SAFETY: the launch state starts with a `State`, and a location is a constant of the module.
-    // Only the thread that sets `panicked` writes the fault, which the host reads after the launch.
+    // SAFETY: `claim` asks no more than this function does.
     unsafe {
-        let state = global(state).cast::<State>();
-        if (*state).panicked.swap(1, Ordering::Relaxed) == 0 {
-            let location = &*global(location).cast::<Location>();
-            global((*state).fault.cast()).cast::<Fault>().write(Fault {
-                kind,
-                line: location.line(),
-                column: location.column(),
-                file: Text::literal(location.file()),
-                details: [first, second, third],
-            });
-        }
+        claim(state, location, kind, [first, second, third]);
+        hooks::exit()
+    }
+}
+
+/// The same for a panic whose [notes](super::notes) follow.
+///
+/// # Safety
+///
+/// As for [`claim`].
+#[unsafe(export_name = omp_abi::out_of_line!(panic_begin))]
+#[inline(never)]
+unsafe fn begin(state: *const u8, location: *const u8, kind: u32, first: u64, second: u64, third: u64) {
+    // SAFETY: `claim` asks no more than this function does.
+    unsafe { claim(state, location, kind, [first, second, third]) }
+}
+
+#[inline(always)]
+fn fail_with_notes(location: &Location, cause: Cause, [first, second, third]: [u64; 3], notes: impl FnOnce()) -> ! {
+    // SAFETY: only device code calls the functions of this module.
+    unsafe {
+        begin(hooks::launch_state(), std::ptr::from_ref(location).cast(), cause as u32, first, second, third);
+        notes();
         hooks::exit()
     }
 }
@@ -60,18 +100,22 @@ impl Text {
         Self { address: text.as_ptr().expose_provenance() as u64, len: text.len() as u64 }
     }
 
-    /// Leaves the arguments untouched, so that the optimiser drops them and their formatting code.
+    /// For a literal the second part of an `Arguments` is no array, but twice the length plus one.
     #[inline(always)]
-    fn formatted(message: Arguments) -> Self {
-        // `as_str` would do, but in a debug build it can itself panic.
-        // SAFETY: `Arguments` is two pointers: to the template, and to the arguments. For a literal
-        // the second is a number instead, twice the length plus one.
-        let [template, arguments] = unsafe { mem::transmute::<Arguments, [*const u8; 2]>(message) };
-        let arguments = arguments.addr() as u64;
+    pub(super) fn of_parts(template: *const u8, array: *const u8) -> Self {
+        let array = array.addr() as u64;
         Self {
             address: template.expose_provenance() as u64,
-            len: if arguments & 1 == 1 { arguments >> 1 } else { Self::TEMPLATE },
+            len: if array & 1 == 1 { array >> 1 } else { Self::TEMPLATE },
         }
+    }
+
+    /// Gives the array of arguments too. `as_str` would do for the text, but in a debug build it can itself panic.
+    #[inline(always)]
+    fn formatted(message: Arguments) -> (Self, *const u8) {
+        // SAFETY: `Arguments` is two pointers: to the template, and to the array.
+        let [template, array] = unsafe { mem::transmute::<Arguments, [*const u8; 2]>(message) };
+        (Self::of_parts(template, array), array)
     }
 
     #[inline(always)]
@@ -87,12 +131,25 @@ fn literal(message: &str, location: &Location) -> ! {
 
 #[unsafe(export_name = builtin!(panic_formatted))]
 fn formatted(message: Arguments, location: &Location) -> ! {
-    fail(location, Cause::Message, Text::formatted(message).and(0))
+    match Text::formatted(message) {
+        (text @ Text { len: Text::TEMPLATE, .. }, array) => {
+            // SAFETY: both come from `message`.
+            fail_with_notes(
+                location,
+                Cause::Message,
+                text.and(0),
+                #[inline(always)]
+                || unsafe { note_array(text, array) },
+            )
+        }
+        (text, _) => fail(location, Cause::Message, text.and(0)),
+    }
 }
 
+/// It has no values: a debug build puts it behind each use of a pointer, also in the code that takes notes.
 #[unsafe(export_name = builtin!(panic_without_unwinding))]
 fn formatted_without_unwinding(message: Arguments, _backtrace: bool, location: &Location) -> ! {
-    formatted(message, location)
+    fail(location, Cause::Message, Text::formatted(message).0.and(0))
 }
 
 #[unsafe(export_name = builtin!(panic_index))]
@@ -111,26 +168,43 @@ fn string_range(_text: &str, _start: usize, _end: usize, location: &Location) ->
 }
 
 #[unsafe(export_name = builtin!(panic_unwrap))]
-fn unwrap_failed(message: &str, _error: &dyn Debug, location: &Location) -> ! {
-    fail(location, Cause::Unwrap, Text::literal(message).and(0))
+fn unwrap_failed(message: &str, error: &dyn Debug, location: &Location) -> ! {
+    fail_with_notes(
+        location,
+        Cause::Unwrap,
+        Text::literal(message).and(0),
+        #[inline(always)]
+        || note_debug(error),
+    )
 }
 
 #[unsafe(export_name = builtin!(panic_comparison))]
 fn comparison_failed(
     operator: u8,
-    _left: &dyn Debug,
-    _right: &dyn Debug,
+    left: &dyn Debug,
+    right: &dyn Debug,
     message: Option<Arguments>,
     location: &Location,
 ) -> ! {
-    let message = message.map_or(Text::default(), Text::formatted);
-    fail(location, Cause::Comparison, message.and(operator.into()))
+    let (text, array) = message.map_or((Text::default(), std::ptr::null()), Text::formatted);
+    fail_with_notes(
+        location,
+        Cause::Comparison,
+        text.and(operator.into()),
+        #[inline(always)]
+        || {
+            note_debug(left);
+            note_debug(right);
+            // SAFETY: both come from `message`, or else the text is no template.
+            unsafe { note_array(text, array) }
+        },
+    )
 }
 
 #[unsafe(export_name = builtin!(panic_allocation))]
 fn allocation_failed(_align: usize, _size: usize) -> ! {
     literal(
-        "a vector's allocator has no room in its pool, or in the heap of LIBOMPTARGET_HEAP_SIZE",
+        "an allocation found no room in the device's heap of LIBOMPTARGET_HEAP_SIZE bytes, or in its allocator's pool",
         Location::caller(),
     )
 }
@@ -149,30 +223,5 @@ extern "C" fn check_stack(bytes_in_use: usize) {
         let (state, location) = (std::ptr::from_ref(state).cast(), std::ptr::from_ref(Location::caller()).cast());
         // SAFETY: that is the running kernel's state.
         unsafe { record(state, location, STACK_OVERFLOW, budget as u64, 0, 0) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::hint::black_box;
-
-    use super::*;
-
-    /// What the host makes of `message`, with its own memory in place of a device's.
-    fn decoded(message: Arguments) -> String {
-        let fault = Fault { kind: Cause::Message as u32, details: Text::formatted(message).and(0), ..Fault::default() };
-        // SAFETY: a template or a literal is readable up to its end, where decoding stops.
-        let read = |address, bytes: &mut [u8]| unsafe {
-            bytes.as_mut_ptr().copy_from(address as *const u8, bytes.len());
-            true
-        };
-        fault.decode(read).unwrap().message
-    }
-
-    #[test]
-    fn messages_keep_their_literal_pieces() {
-        let (x, width) = black_box((1.5, 8));
-        assert_eq!(decoded(format_args!("whole")), "whole");
-        assert_eq!(decoded(format_args!("a {x} b {x:>+width$.2} c {x:#?}")), "a {} b {} c {}");
     }
 }

@@ -44,6 +44,14 @@ impl Bitmap<'_> {
         None
     }
 
+    /// For a run that the caller knows to be free.
+    #[cfg(omp_gpu)]
+    pub fn mark(self, run: Range<usize>) {
+        for word in words_of(&run) {
+            self.words[word].fetch_or(mask(&run, word), Ordering::Relaxed);
+        }
+    }
+
     pub fn give_back(self, run: Range<usize>) {
         for word in words_of(&run) {
             self.words[word].fetch_and(!mask(&run, word), Ordering::Release);

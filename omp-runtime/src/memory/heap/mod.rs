@@ -3,6 +3,8 @@
 //! The same code runs on a GPU and on host cores.
 
 mod bitmap;
+#[cfg(omp_gpu)]
+mod global;
 mod record;
 mod setup;
 
@@ -21,6 +23,7 @@ use crate::device::devices;
 use crate::exec::cpu::Place;
 use crate::exec::gpu;
 
+const SMALLEST_GRANULE: usize = 64;
 const RECORDS: usize = 4096;
 /// The first records are the host's to write, for `uses_allocators`.
 const CLAUSE_RECORDS: usize = 256;
@@ -33,6 +36,7 @@ pub(super) struct Heap {
     granule_bits: u32,
     granules: usize,
     records: usize,
+    /// Two bitmaps: the granules that are taken, and those of them that Rust's global allocator has.
     bitmap: usize,
     memory: usize,
 }
@@ -106,6 +110,14 @@ impl Heap {
         let first = ptr::with_exposed_provenance::<AtomicU64>(self.bitmap);
         // SAFETY: as for `records`.
         Bitmap { words: unsafe { slice::from_raw_parts(first, self.granules.div_ceil(WORD)) }, len: self.granules }
+    }
+
+    #[cfg(omp_gpu)]
+    fn transient(&self) -> Bitmap<'_> {
+        let Bitmap { words, len } = self.bitmap();
+        let first = ptr::with_exposed_provenance(self.bitmap + size_of_val(words));
+        // SAFETY: as for `records`; the second bitmap follows the first.
+        Bitmap { words: unsafe { slice::from_raw_parts(first, words.len()) }, len }
     }
 
     /// The number of a custom allocator's record, and the generation in which it had it.

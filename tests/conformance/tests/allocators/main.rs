@@ -10,6 +10,7 @@ mod sim;
 mod stack;
 mod team_memory;
 mod variables;
+mod vectors;
 
 use omp::{AllocTrait, Allocator, MemorySpace};
 

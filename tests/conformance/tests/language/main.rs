@@ -13,6 +13,7 @@ mod names;
 mod overflow;
 mod panics;
 mod parallel_blocks;
+mod printing;
 mod privates;
 mod races;
 mod reductions;

@@ -123,3 +123,67 @@ fn a_panic_between_constructs() {
     run(&mut x);
     assert_eq!(x, [2]);
 }
+
+#[test]
+fn a_message_has_the_values_that_serial_rust_shows() {
+    #[derive(Debug, PartialEq)]
+    enum Phase {
+        Solid,
+        Liquid { share: f32, cells: [i8; 2] },
+    }
+
+    #[derive(Debug)]
+    struct Kelvin(f64);
+
+    impl std::fmt::Display for Kelvin {
+        fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            write!(f, "{:.1} K", self.0)
+        }
+    }
+
+    fn fail(which: usize, x: &[f64]) {
+        let (value, count) = (x[0], x.len());
+        match which {
+            0 => panic!(
+                "{value} {value:>+9.2e} {count:#06x} {:?} {:count$}|{:.count$}",
+                x,
+                -(count as i128) << 70,
+                1.0 / value
+            ),
+            1 => assert_eq!(count, 7, "in {:>5}, {:?} {}", "row", 'é', value < 0.0),
+            2 => assert_eq!(Some(Phase::Liquid { share: value as f32, cells: [-1, count as i8] }), Some(Phase::Solid)),
+            3 => _ = u8::try_from(count << 8).unwrap(),
+            _ => panic!("{} is {:?}", Kelvin(value), (Kelvin(value), "a\"b")),
+        }
+    }
+
+    #[target]
+    fn run(which: usize, x: &[f64]) {
+        #[omp(teams distribute parallel for)]
+        for _ in 0..40 {
+            fail(which, x);
+        }
+    }
+
+    for which in 0..5 {
+        let x = [-0.375, 1e21, f64::NAN];
+        let serial = std::panic::catch_unwind(|| fail(which, &x)).unwrap_err().downcast::<String>().unwrap();
+        assert_fails(Panic, &[&serial], || run(which, &x));
+    }
+    assert_fails(Panic, &["[0.5, 0.5, 0.5, "], || run(0, &[0.5; 2000]));
+}
+
+#[test]
+fn an_assertion_quotes_what_was_written() {
+    #[target]
+    fn drain(levels: &mut [i32]) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..levels.len() {
+            levels[i] -= 2;
+            assert!(levels[i] != -1, "level {} at {i}", levels[i]);
+            assert!(levels[i] >= 0);
+        }
+    }
+    assert_fails(Panic, &["level -1 at 2"], || drain(&mut [5, 5, 1]));
+    assert_fails(Panic, &["assertion failed: levels[i] >= 0"], || drain(&mut [5, 0]));
+}
