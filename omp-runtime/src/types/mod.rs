@@ -4,6 +4,8 @@
 //! *structured*: it holds pointers, has no identity, and is rebuilt for each launch around the
 //! bitwise buffers that it leads to.
 
+#[warn(missing_docs)]
+mod bitwise;
 mod containers;
 mod element;
 pub(crate) mod integer;
@@ -16,6 +18,7 @@ mod statics;
 
 use std::any::TypeId;
 
+pub use bitwise::Bitwise;
 pub use containers::{Hold, Pointee, Pointer, Referent, SlicePointer};
 pub use element::Element;
 pub use leaf::Clause;

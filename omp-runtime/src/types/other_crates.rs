@@ -3,6 +3,51 @@
 #[cfg(feature = "half")]
 super::primitives::scalars!(AnyBits: half::f16, half::bf16);
 
+#[cfg(feature = "glam")]
+mod for_glam {
+    use std::any::TypeId;
+
+    use glam::*;
+
+    use crate::types::{Map, Plain, Repr, Shape, has_part};
+
+    macro_rules! numbers {
+        ($($number:ty: $($type:ty),+;)*) => {$($(
+            // SAFETY: it is nothing but such numbers, side by side.
+            unsafe impl Map for $type {
+                const SHAPE: Shape = Shape::aggregate(<$number as Map>::SHAPE.repr);
+
+                fn has_field(offset: usize, part: TypeId) -> bool {
+                    has_part::<$number, _>(0, offset % size_of::<$number>(), part)
+                }
+            }
+            // SAFETY: as above.
+            unsafe impl Plain for $type {}
+        )+)*};
+    }
+
+    numbers! {
+        f32: Vec2, Vec3, Vec4, Quat, Mat2, Mat3, Mat4, Affine3;
+        f64: DVec2, DVec3, DVec4, DQuat, DMat2, DMat3, DMat4, DAffine2, DAffine3;
+        i32: IVec2, IVec3, IVec4;
+        u32: UVec2, UVec3, UVec4;
+        bool: BVec2, BVec3, BVec4;
+    }
+
+    macro_rules! padded {
+        ($($type:ty),+) => {$(
+            // SAFETY: it is numbers and, with some of glam's features, padding.
+            unsafe impl Map for $type {
+                const SHAPE: Shape = Shape::aggregate(Repr::SomeBits);
+            }
+            // SAFETY: as above.
+            unsafe impl Plain for $type {}
+        )+};
+    }
+
+    padded!(Vec3A, Mat3A, Affine2, Affine3A, BVec3A, BVec4A, EulerRot);
+}
+
 #[cfg(feature = "nalgebra")]
 mod for_nalgebra {
     use std::any::TypeId;
