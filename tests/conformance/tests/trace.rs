@@ -257,3 +257,13 @@ fn a_device_describes_itself() {
     assert!(output.starts_with(&format!("device 0: {name}\n")) && output.ends_with("host threads: 5\n"), "{output}");
     assert_eq!(output.contains("compute capability"), !["host", "emulated"].contains(&name), "{output}");
 }
+
+#[test]
+fn a_region_prints_floating_point_numbers() {
+    #[target]
+    fn show(x: f64) {
+        eprintln!("<{x} {:9.3} {}>", x * 1e4, x * 1e-7);
+    }
+    let output = in_own_process(&[], || show(0.1));
+    output.inspect(|output| assert!(output.contains("<0.1  1000.000 0.00000001>\n"), "{output}"));
+}
