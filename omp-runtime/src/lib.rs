@@ -23,7 +23,7 @@
 //!
 //! | Feature | Effect |
 //! |---|---|
-//! | `glam`, `half`, `nalgebra`, `ndarray`, `num-complex` | That crate's types can cross to a device |
+//! | `glam`, `half`, `nalgebra`, `ndarray`, `num-complex` | That crate's types can cross to a device, and its arrays are [`Strided`] |
 //! | `bytemuck` | [`Bitwise`] takes the types that it vouches for without `unsafe` |
 //! | `cust` | Under `cargo omp`, regions can use that crate's buffers, and it is `omp::cust` |
 //! | `mpi` | Adds `omp::ext::mpi`, and makes device memory a buffer of the `mpi` crate |
@@ -82,7 +82,7 @@ pub use memory::routines::*;
 pub use memory::{Access, AllocError, AllocTrait, Allocator, Buffer, Fallback, MemorySpace, Partition, SyncHint};
 pub use omp_macros::{Plain, declare_mapper, declare_target, offload, omp, target};
 pub use task::Depend;
-pub use types::{Bitwise, Map, Plain};
+pub use types::{Bitwise, Map, Plain, Strided};
 
 /// The macros, and the types that most programs name.
 pub mod prelude {

@@ -49,6 +49,8 @@ pub struct Clauses<'a> {
     pub privates: Vec<Private<'a>>,
     /// The `allocate` clauses, which apply to some of those.
     pub allocations: Vec<(Option<&'a Allocator>, Item<'a>)>,
+    /// The items of `ompx_checked`.
+    pub checked: Vec<Item<'a>>,
     /// Each `unsafe(ompx_disjoint(..))`.
     pub promises: Vec<(Span, Vec<Item<'a>>)>,
     pub entry: Option<(Span, &'a Entry)>,
@@ -219,6 +221,7 @@ impl<'a> Checker<'a, '_> {
             Clause::TaskReduction(how, items) | Clause::InReduction(how, items) => {
                 all.task.reductions.extend(self.items(items, Self::variable).into_iter().map(|item| (how, item)));
             }
+            Clause::Checked(items) => all.checked.extend(self.items(items, Self::variable)),
             Clause::Disjoint(items) => all.promises.push((span, self.items(items, Self::variable))),
             Clause::Entry(entry) => {
                 self.argument(&entry.module);

@@ -192,6 +192,21 @@ impl<'a> Space<'a> {
         }
     }
 
+    /// The names in `pattern` that stand for chunks, each with the most that it holds.
+    pub fn chunks<'p>(&self, pattern: &'p Pat) -> Vec<(&'p Ident, &'a Expr)> {
+        match (self, pattern) {
+            (Self::Pieces { size, .. }, Pat::Ident(PatIdent { ident, mutability: None, .. })) => vec![(ident, size)],
+            (Self::Zip(first, second), Pat::Tuple(pair)) if pair.elems.len() == 2 => {
+                [first.chunks(&pair.elems[0]), second.chunks(&pair.elems[1])].concat()
+            }
+            (Self::Adapted(inner, adapter, _), Pat::Tuple(pair)) if *adapter == "enumerate" => {
+                pair.elems.get(1).map_or(Vec::new(), |item| inner.chunks(item))
+            }
+            (Self::Adapted(inner, adapter, _), _) if *adapter != "enumerate" => inner.chunks(pattern),
+            _ => Vec::new(),
+        }
+    }
+
     /// Its numbers and ranges.
     pub fn values(&self) -> Vec<&'a Expr> {
         match *self {

@@ -8,9 +8,9 @@ use syn::ext::IdentExt;
 use super::proof::Symbols;
 use super::tokens::{all, hidden, in_place_of, near, relocated};
 use super::{Emitter, Storage};
-use crate::check::{ConstructId, Place};
-use crate::parse::print::Print;
-use crate::parse::tree::{Expr, Id};
+use crate::check::{ConstructId, Intent, Place};
+use crate::parse::print::{Print, as_written};
+use crate::parse::tree::{Expr, Id, Kind};
 use crate::plan::access::Level;
 use crate::plan::captures::{AtomicPlace, Captures, View};
 use crate::plan::proof::Key;
@@ -45,6 +45,9 @@ impl<'a> Emitter<'a> {
         let mut root = match (capture.view, access) {
             (View::Window | View::WindowMut, _) => quote!(#handle),
             (View::Cells, Some((access, _))) if access.is_length() => quote!(#handle),
+            (View::Cells, Some((access, _))) if access.asks_extent() && captures.rank(index).is_some() => {
+                quote!(#handle)
+            }
             (View::Cells | View::Lent, Some((access, writes))) => {
                 let method = if writes { quote!(omp_write) } else { quote!(omp_read) };
                 let pins = Symbols(captures).pins(access).map(|pin| quote!(__omp::require_apart(#pin);));
@@ -62,22 +65,40 @@ impl<'a> Emitter<'a> {
         quote_spanned!(span=> #root #(.#members)*)
     }
 
+    /// The construct that serves an indexed place, the access's number there, and how many of its indices make its key.
+    fn keyed(&self, place: &Expr) -> Option<(&'a Captures<'a>, usize, usize)> {
+        let (captures, number) = self.served(place.split_indices().0.without_deref().id)?;
+        let (access, key) = (&captures.analysis.accesses[number], captures.served[number].key.as_ref());
+        let levels = captures.claim_of(number).map(|(claims, _)| claims.levels).or(key.map(|key| key.indices.len()))?;
+        Some((captures, number, access.coordinates().map_or(levels, <[_]>::len)))
+    }
+
+    /// Whether `exprs` use a capture.
+    fn uses(&self, exprs: &[&Expr], captures: &Captures, capture: Option<usize>) -> bool {
+        let mut numbers = exprs.iter().flat_map(|expr| expr.all()).filter_map(|expr| captures.served_access(expr.id));
+        numbers.any(|number| captures.served[number].capture == capture)
+    }
+
     pub(super) fn indexed(&mut self, expr: &Expr) -> Option<TokenStream> {
         let (base, levels) = expr.split_indices();
         let named = base.without_deref();
         let place = self.model.place(named)?;
-        let keyed = self
-            .served(named.id)
-            .and_then(|(captures, number)| Some((captures, number, captures.served[number].key.as_ref()?)));
-        let (mut tokens, keyed_levels) = match keyed {
-            Some((captures, number, key)) => {
-                let indices: Vec<_> = levels.iter().map(|&(_, index)| index).take(key.indices.len()).collect();
-                let (handle, key) =
-                    (handle(captures, captures.served[number].capture?), self.key(captures, number, key, &indices));
+        let (mut tokens, keyed_levels) = match self.keyed(expr) {
+            Some((captures, number, depth)) => {
+                let (access, served) = (&captures.analysis.accesses[number], &captures.served[number]);
+                let (handle, key) = (handle(captures, served.capture?), self.key(captures, number, depth));
                 // Through a shared borrow, an access that was taken to read cannot turn out to write.
-                let view = if captures.served[number].writes { quote!(#handle) } else { quote!(&#handle) };
-                let view = in_place_of(place.span(), view);
-                (quote_spanned!(levels[0].0.mark=> #view[#key]), indices.len())
+                let view = in_place_of(place.span(), if served.writes { quote!(#handle) } else { quote!(&#handle) });
+                let (mark, made) = (levels[0].0.mark, hidden("key"));
+                // A slice's index may read the slice, as in `y[y[i]] = 0`.
+                let element = match self.uses(&access.written_indices()[..depth], captures, served.capture) {
+                    true if access.intent == Intent::Write => {
+                        let element = quote_spanned!(mark=> #view[#made]);
+                        quote_spanned!(near(mark)=> (*{ let #made = #key; &mut #element }))
+                    }
+                    _ => quote_spanned!(mark=> #view[#key]),
+                };
+                (element, if access.coordinates().is_some() { 1 } else { depth })
             }
             None if self.served(named.id).is_some()
                 || matches!(self.storage.get(&place.variable), Some(Storage::Captured(_))) =>
@@ -93,38 +114,69 @@ impl<'a> Emitter<'a> {
         Some(tokens)
     }
 
-    /// The user's indices, with what the launch has proved of their analysed forms.
-    fn key(&mut self, captures: &Captures, number: usize, key: &Key, given: &[&Expr]) -> TokenStream {
-        let (access, symbols) = (&captures.analysis.accesses[number], Symbols(captures));
-        let (span, names, given) = (near(access.place.span()), index_names(given), self.list(given.iter().copied()));
-        let (index, has_casts) =
-            (captures.served[number].capture.expect("a key has a capture"), captures.proof.has_casts);
-        let guards: Vec<_> =
-            key.indices.iter().flat_map(|index| &index.guards).flat_map(|&axis| symbols.guard(axis)).collect();
-        let in_bounds = match captures.level {
-            Level::Team => quote!(false),
-            _ => all(key.loops.iter().map(|&axis| symbols.is_within(axis)).map(|it| quote!(#it)).chain(guards.clone())),
+    /// A field of an element whose other fields other threads may use meanwhile.
+    pub(super) fn field_of_element(&mut self, expr: &Expr) -> Option<TokenStream> {
+        let Kind::Field(element, member) = &expr.kind else { return None };
+        let (captures, number, depth) =
+            self.keyed(element.bare()).filter(|_| matches!(element.bare().kind, Kind::Index(..)))?;
+        captures.claim_of(number).filter(|(claims, _)| !claims.fields.is_empty())?;
+        let (served, span) = (&captures.served[number], element.span());
+        let (view, key) = (in_place_of(span, handle(captures, served.capture?)), self.key(captures, number, depth));
+        let ([made, whole], span) = (["key", "whole"].map(hidden), near(span));
+        let field = match served.writes {
+            true => quote_spanned!(span=> omp_field_mut(#made, |#whole| &raw mut (*#whole).#member)),
+            false => quote_spanned!(span=> omp_field(#made, |#whole| &raw const (*#whole).#member)),
         };
-        let (first, forms) = (&key.indices[0], key.indices.iter().map(|index| symbols.mirror(&index.value.mirror)));
-        let (needs_guards, guards) = (symbols.needs_guards(), all(&guards));
-        let guarded =
-            (key.is_separated_by_proof && captures.proof.may_need_guards).then(|| quote!((#guards | !#needs_guards)));
-        let loops = key.separating_loops.iter().map(|&axis| symbols.is_within(axis)).map(|it| quote!(#it));
-        let is_read_only = captures.all[index].view == View::Window;
-        let is_apart = if is_read_only { quote!(true) } else { all(loops.chain(symbols.pins(access)).chain(guarded)) };
-        let parts = key.parts.each_ref().map(|part| symbols.wrapped(part));
-        let premises = quote! {
-            __omp::Premises { first: [#(#parts),*], in_bounds: #in_bounds, is_small: #has_casts, is_apart: #is_apart }
+        Some(quote_spanned!(span=> (*{
+            let #made = #key;
+            #view.omp_admit(&#made, |#whole| &#whole.#member);
+            #[allow(dangerous_implicit_autorefs)]
+            unsafe { #view.#field }
+        })))
+    }
+
+    /// `y[i] += y[j]`, whose right side comes first. A slice's elements can be borrowed apart, but not a view's.
+    pub(super) fn compound_assignment(&mut self, expr: &Expr) -> Option<TokenStream> {
+        let Kind::Assign(target, Some(_), value) = &expr.kind else { return None };
+        let mut element = target.bare();
+        while let Kind::Field(base, _) = &element.kind {
+            element = base.bare();
+        }
+        let (captures, number, _) = self.keyed(element)?;
+        self.uses(&[value], captures, captures.served[number].capture).then(|| {
+            let (operand, evaluated) = (hidden("operand"), self.expr(value));
+            let assignment = self.substituting([(&**value, quote!(#operand))], |this| as_written(this, expr));
+            quote!(match #evaluated { #operand => #assignment })
+        })
+    }
+
+    /// The user's first `depth` indices, with why no other thread comes there.
+    fn key(&mut self, captures: &Captures, number: usize, depth: usize) -> TokenStream {
+        let given = &captures.analysis.accesses[number].written_indices()[..depth];
+        let (names, values) = (index_names(given), self.list(given.iter().copied()));
+        let made = self.key_of(captures, number, &names);
+        quote_spanned!(near(captures.analysis.accesses[number].place.span())=> { #(let #names = #values;)* #made })
+    }
+
+    /// The same for indices that have these names.
+    fn key_of(&self, captures: &Captures, number: usize, names: &[Ident]) -> TokenStream {
+        let (access, key) = (&captures.analysis.accesses[number], captures.served[number].key.as_ref());
+        let (span, own) = (near(access.place.span()), key.map(|key| own_key(captures, number, key, names)));
+        let Some(claim) = self.claim(captures, number) else { return quote_spanned!(span=> unsafe { #own }) };
+        let is_number = access.coordinates().is_some() || key.is_some_and(|key| key.indices[0].end.is_none());
+        let (made, pins) = (hidden("claim"), Symbols(captures).pins(access));
+        let claimed = match names {
+            [only] if !is_number => quote_spanned!(span=> #made.index(#only)),
+            _ => quote_spanned!(span=> #made.element([#(#names),*])),
         };
-        let made = match first.end.as_ref().map(|end| symbols.mirror(&end.mirror)) {
-            _ if is_read_only => {
-                let handle = handle(captures, index);
-                quote_spanned!(span=> #handle.omp_locate(#(#names)*, #(#forms)*, #premises))
+        let made_key = match own {
+            Some(own) => {
+                quote_spanned!(span=> __omp::Either { is_claimed: #made.is_on(), own: #own, claimed: #claimed })
             }
-            Some(end) => quote_spanned!(span=> __omp::OwnRange::new(#(#names)*, [#(#forms)*, #end], #premises)),
-            None => quote_spanned!(span=> __omp::OwnElement::new([#(#names),*], [#(#forms),*], #premises)),
+            None => claimed,
         };
-        quote_spanned!(span=> { #(let #names = #given;)* unsafe { #made } })
+        // An access that makes no claim may count on these.
+        quote_spanned!(span=> #(__omp::require_apart(#pins);)* unsafe { let #made = #claim; #made_key })
     }
 
     /// The address for an `atomic` on a variable that many threads write. No reference to it is made.
@@ -138,18 +190,24 @@ impl<'a> Emitter<'a> {
             AtomicPlace::Variable => quote_spanned!(span=> #view.omp_pointer()),
             AtomicPlace::Referent => quote_spanned!(span=> #view.omp_referent()),
             AtomicPlace::Element => {
-                let indices: Vec<_> = access.syntax?.split_indices().1.into_iter().map(|(_, index)| index).collect();
-                // An element that is the iteration's own needs no more than its key.
-                let key = match served.key.as_ref().filter(|key| key.indices.len() == indices.len()) {
-                    Some(key) => self.key(captures, number, key, &indices),
-                    None => {
-                        let (names, given) = (index_names(&indices), self.list(indices));
-                        quote_spanned! {near(span)=>
-                            { #(let #names = #given;)* unsafe { __omp::AnyElement::new([#(#names),*]) } }
-                        }
-                    }
+                let (indices, writes) = (access.written_indices(), served.writes);
+                let (names, given) = (index_names(&indices), self.list(indices));
+                let through = |key| {
+                    let key = quote_spanned!(near(span)=> { #key });
+                    quote_spanned!(span=> #view.omp_pointer(#key, #writes))
                 };
-                quote_spanned!(span=> #view.omp_pointer(#key))
+                let anywhere =
+                    || through(quote_spanned!(near(span)=> unsafe { __omp::AnyElement::new([#(#names),*]) }));
+                // A key keeps it from the plain accesses of other threads.
+                let pointer = match self.keyed(access.syntax?) {
+                    Some((.., depth)) if depth == names.len() => through(self.key_of(captures, number, &names)),
+                    Some((.., depth)) => {
+                        let (row, element) = (through(self.key_of(captures, number, &names[..depth])), anywhere());
+                        quote!(#row; #element)
+                    }
+                    None => anywhere(),
+                };
+                quote_spanned!(near(span)=> { #(let #names = #given;)* #pointer })
             }
         };
         let (pins, address) = (Symbols(captures).pins(access), hidden("address"));
@@ -190,6 +248,41 @@ impl<'a> Emitter<'a> {
             relocated(statements, captures.all[capture].place.span())
         };
         self.written_in(construct).map(lend).collect()
+    }
+}
+
+/// The key of indices with these names, by what the launch has proved of their analysed forms.
+fn own_key(captures: &Captures, number: usize, key: &Key, names: &[Ident]) -> TokenStream {
+    let (access, symbols) = (&captures.analysis.accesses[number], Symbols(captures));
+    let (index, has_casts) = (captures.served[number].capture.expect("a key has a capture"), captures.proof.has_casts);
+    let guards: Vec<_> =
+        key.indices.iter().flat_map(|index| &index.guards).flat_map(|&axis| symbols.guard(axis)).collect();
+    let in_bounds = match captures.level == Level::Team || !key.is_bounded {
+        true => quote!(false),
+        false => all(key.loops.iter().map(|&axis| symbols.is_within(axis)).map(|it| quote!(#it)).chain(guards.clone())),
+    };
+    // The proof says nothing of the other parts of `[i, j]`.
+    let forms = names.iter().enumerate().map(|(level, name)| match key.levels.each().position(|it| it == level) {
+        Some(position) => symbols.mirror(&key.indices[position].value.mirror),
+        None => quote!(__omp::Integer::wrapped(#name)),
+    });
+    let (needs_guards, guards) = (symbols.needs_guards(), all(&guards));
+    let guarded =
+        (key.is_separated_by_proof && captures.proof.may_need_guards).then(|| quote!((#guards | !#needs_guards)));
+    let loops = key.separating_loops.iter().map(|&axis| symbols.is_within(axis)).map(|it| quote!(#it));
+    let is_read_only = captures.all[index].view == View::Window;
+    let is_apart = if is_read_only { quote!(true) } else { all(loops.chain(symbols.pins(access)).chain(guarded)) };
+    let (parts, span) = (key.parts.each_ref().map(|part| symbols.wrapped(part)), near(access.place.span()));
+    let premises = quote! {
+        __omp::Premises { first: [#(#parts),*], in_bounds: #in_bounds, is_small: #has_casts, is_apart: #is_apart }
+    };
+    match key.indices[0].end.as_ref().map(|end| symbols.mirror(&end.mirror)) {
+        _ if is_read_only => {
+            let handle = handle(captures, index);
+            quote_spanned!(span=> #handle.omp_locate(#(#names)*, #(#forms)*, #premises))
+        }
+        Some(end) => quote_spanned!(span=> __omp::OwnRange::new(&#(#names)*, [#(#forms)*, #end], #premises)),
+        None => quote_spanned!(span=> __omp::OwnElement::new([#(#names),*], [#(#forms),*], #premises)),
     }
 }
 

@@ -33,6 +33,15 @@ pub(super) fn extent(section: Option<Extent>) -> TokenStream {
     }
 }
 
+/// Whether threads share a variable as a row or as something strided, and by how many indices at once.
+pub(super) fn indexing(captures: &Captures, capture: usize, source: &TokenStream) -> (TokenStream, usize) {
+    let span = near(captures.all[capture].place.span());
+    match captures.rank(capture) {
+        Some(rank) => (quote_spanned!(span=> __omp::probe::AsWhole), rank),
+        None => (quote_spanned!(span=> (&__omp::probe::Probe(&#source)).omp_indexing()), 1),
+    }
+}
+
 impl Emitter<'_> {
     /// The runtime's `Item` for a place.
     pub(super) fn rule(&self, place: &Place, Rules { scalar, aggregate }: Rules) -> TokenStream {
@@ -141,8 +150,13 @@ impl Emitter<'_> {
                     }
                 }
                 (View::WindowMut, _, Some(_)) => window_mut,
-                (View::Cells, ..) => quote_spanned!(span=> __omp::Cells::new(#window_mut)),
+                (View::Cells, _, Some(_)) => quote_spanned!(span=> __omp::Cells::new(#window_mut)),
+                (View::Cells, _, None) => {
+                    let (indexing, rank) = indexing(captures, index, &source);
+                    quote_spanned!(span=> #indexing.share::<#mapper, #rank, _, _>(&mut #launch, #source.omp_reborrow(), #item))
+                }
             };
+            arguments.making.extend(Self::widths(captures, index, &source));
             arguments.making.extend(quote!(let #handle = #making;));
             arguments.handles.push(handle);
         }

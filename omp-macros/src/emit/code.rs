@@ -50,7 +50,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn lowered(&mut self, expr: &Expr) -> Option<TokenStream> {
         match &expr.kind {
             Kind::Path(_) | Kind::Field(..) => {
-                let place = self.model.place(expr)?;
+                let Some(place) = self.model.place(expr) else { return self.field_of_element(expr) };
                 self.access(expr.id, &place).or_else(|| self.redirected(&place))
             }
             Kind::Deref(inner) => {
@@ -58,9 +58,10 @@ impl<'a> Emitter<'a> {
                 is_partial.then(|| self.expr(inner))
             }
             Kind::Index(..) => self.indexed(expr),
-            Kind::Assign(..) => {
-                self.plan.updates.get(&expr.id).map(|&(update, overflow)| self.update(expr, update, overflow))
-            }
+            Kind::Assign(..) => match self.plan.updates.get(&expr.id) {
+                Some(&(update, overflow)) => Some(self.update(expr, update, overflow)),
+                None => self.compound_assignment(expr),
+            },
             Kind::For(each) => self.serial_loop(expr, each),
             Kind::Macro(invocation) => {
                 let name = invocation.standard_name().filter(|_| self.trusted_macros.contains(&expr.id))?;

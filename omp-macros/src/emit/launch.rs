@@ -5,6 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::Ident;
 
 use super::arguments::Arguments;
+use super::claims::ledger;
 use super::code::without_return;
 use super::loops::{chunk, item_names, own_axis, product, space_names};
 use super::privates::{Delivery, copies, iteration, operation, partial, reducer};
@@ -58,6 +59,10 @@ impl<'a> Emitter<'a> {
         let (terms, nest) =
             (self.terms(captures), symbols.nest(&space_names(loop_count(construct)), launch.is_from_host));
         let (separation, in_bounds) = (symbols.separation(launch.is_from_host), symbols.in_bounds());
+        let ledgers = Self::ledgers(captures, launch.is_from_host);
+        let kept: Vec<_> = captures.claims().map(|(index, _)| ledger(captures, index)).collect();
+        let note = self.note_teams_checks(construct).filter(|_| launch.is_from_host);
+        arguments.handles.extend(kept.iter().cloned());
         let make_job = at_directive(self.job(launch, &arguments.handles), construct.span());
         let variety = match (&construct.phases, construct.form) {
             (Some(phases), _) => {
@@ -97,7 +102,9 @@ impl<'a> Emitter<'a> {
                 #terms
                 #nest
                 #separation
-                let #proven = #in_bounds;
+                #ledgers
+                #note
+                let #proven = #in_bounds #(& #kept.admits_proof())*;
                 let #job = #make_job;
                 #launcher.#run(unsafe { #job.proven(#proven) } #variety) #wait
             };
@@ -288,7 +295,7 @@ impl<'a> Emitter<'a> {
             ),
             (None, Form::Bare) => {
                 let items = item_names(GRID_LOOPS);
-                (quote!(FlatLoop), quote!(#grid), quote!([#(#items),*], _, _), None)
+                (quote!(FlatLoop), quote!(#grid), quote!([#(#items),*], _, #iteration), None)
             }
             (None, _) => (quote!(FlatLoop), space, quote!(#item, #partial, #iteration), None),
         };
@@ -307,6 +314,7 @@ impl<'a> Emitter<'a> {
         Launch { construct, privates, captures, steps, .. }: &'a Launch<'a>,
     ) -> (Option<TokenStream>, TokenStream) {
         let (terms, mut start) = (self.terms(captures), self.witnesses(captures));
+        start.extend([Self::claimants(captures)].into_iter().chain(self.clock(captures)));
         for (index, outcome) in privates.sections.iter().enumerate() {
             start.extend(self.redirect(outcome.copy, Storage::Partial(section_names(index)[0].to_token_stream())));
         }

@@ -153,10 +153,9 @@ impl<'a> Emitter<'a> {
 
     /// Declares the axes of an inner loop, from the loop's own item, which no name of the user's can hide.
     pub(super) fn inner_axes(&self, header: &Expr, item: &Ident) -> TokenStream {
-        self.axes_at(LoopSite::For(header.id))
-            .iter()
-            .map(|(symbols, each)| symbols.bind(each, &quote!(#item)))
-            .collect()
+        let ranges = self.axes_at(LoopSite::For(header.id)).into_iter().map(|(it, each)| it.bind(each, &quote!(#item)));
+        let counts = self.axes_at(LoopSite::Count(header.id)).into_iter();
+        ranges.chain(counts.map(|(symbols, each)| symbols.bind_and_check(each, &quote!(#item.0)))).collect()
     }
 
     /// A `for` that one thread runs, if there is more to it than the user has written.

@@ -7,6 +7,7 @@
 mod accesses;
 mod arguments;
 mod atomic;
+mod claims;
 mod code;
 mod evaluations;
 mod foreign;

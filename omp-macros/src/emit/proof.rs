@@ -11,7 +11,7 @@ use crate::parse::print::symbol;
 use crate::plan::access::{Access, Axis, Constant, Index, InnerLoop, Level, Mirror, Polynomial, Term, Width};
 use crate::plan::captures::{Capture, Captures, View};
 use crate::plan::proof::{Bounds, Signs};
-use crate::plan::races::Meeting;
+use crate::plan::races::{Meeting, is_sure};
 
 /// The most accesses that a device's message names, which it cannot put together when it runs.
 const MOST_NAMED: usize = 4;
@@ -160,6 +160,13 @@ impl<'c> Symbols<'c, '_> {
         quote!(let #counter = __omp::Integer::wrapped(#item); let #variable = #counter - #offset;)
     }
 
+    /// The same for a `usize` that counts from 0, and is compared with the axis's end each time.
+    pub fn bind_and_check(self, each: &InnerLoop, count: &TokenStream) -> TokenStream {
+        let (bound, is_within, end) =
+            (self.bind(each, count), self.is_within(each.axis), self.mirror(&each.end.mirror));
+        quote!(#bound let #is_within = #end.exceeds(#count);)
+    }
+
     /// A team's tables are arrays, and the others' slices.
     fn list(self, items: impl Iterator<Item = TokenStream>) -> TokenStream {
         if self.0.level == Level::Team { quote!([#(#items),*]) } else { quote!(&[#(#items),*] as &[_]) }
@@ -216,19 +223,26 @@ impl<'c> Symbols<'c, '_> {
         }
     }
 
-    /// Refuses the construct unless all writes are apart. It follows [`nest`](Self::nest).
-    pub fn separation(self, is_from_host: bool) -> TokenStream {
-        let proofs = self
-            .0
-            .all
-            .iter()
-            .filter(|capture| !capture.verdict.meetings.is_empty())
-            .map(|it| self.separate(it, is_from_host));
-        let needs_guards = self.needs_guards();
-        quote!(let #needs_guards = false #(| #proofs)*;)
+    /// The outcome of a capture's proof: whether it has needed the conditions, or `None` if it has failed.
+    fn outcome(self, capture: usize) -> Ident {
+        self.name(format_args!("outcome_{capture}"))
     }
 
-    fn separate(self, Capture { place, verdict, .. }: &Capture, is_from_host: bool) -> TokenStream {
+    pub fn is_proved(self, capture: usize) -> TokenStream {
+        let outcome = self.outcome(capture);
+        if self.0.all[capture].verdict.meetings.is_empty() { quote!(true) } else { quote!(#outcome.is_some()) }
+    }
+
+    /// Tries to prove that all writes are apart. It follows [`nest`](Self::nest).
+    pub fn separation(self, is_from_host: bool) -> TokenStream {
+        let captures = self.0.all.iter().enumerate().filter(|(_, capture)| !capture.verdict.meetings.is_empty());
+        let (outcomes, proofs): (Vec<_>, Vec<_>) =
+            captures.map(|(index, capture)| (self.outcome(index), self.separate(capture, is_from_host))).unzip();
+        let needs_guards = self.needs_guards();
+        quote!(#(let #outcomes = #proofs;)* let #needs_guards = false #(| #outcomes.unwrap_or(false))*;)
+    }
+
+    fn separate(self, Capture { place, verdict, claims, .. }: &Capture, is_from_host: bool) -> TokenStream {
         let accesses: Vec<_> = verdict.forms.iter().map(|&number| &self.0.analysis.accesses[number]).collect();
         let indices =
             || accesses.iter().map(|it| (it.affine(verdict.levels).unwrap_or_default(), it.context.enclosing));
@@ -247,11 +261,14 @@ impl<'c> Symbols<'c, '_> {
             quote!(&__omp::Accesses { plain: #plain, guarded: #guarded, meetings: &[#(#meetings),*] }),
         );
         if is_from_host {
-            let (launch, name, sites) =
-                (hidden("launch"), place.to_string(), accesses.iter().map(|it| site(&it.text(), it.place.span())));
-            return quote_spanned! {near(place.span())=>
-                #launch.require_apart(#nest.separate(#table), #name, &[#(#sites),*])
-            };
+            let sites = accesses.iter().map(|access| {
+                let (site, is_sure) = (site(&access.text(), access.place.span()), is_sure(access, &self.0.analysis));
+                quote!((#site, #is_sure))
+            });
+            let (launch, name) = (hidden("launch"), place.to_string());
+            return quote_spanned!(near(place.span())=> #launch.separate(&#nest, #table, #name, &[#(#sites),*]));
+        } else if claims.is_some() {
+            return quote!(#nest.separate(#table).ok());
         }
         let mut named: Vec<_> = accesses.iter().take(MOST_NAMED).map(|it| format!("`{}`", it.text())).collect();
         named.extend((accesses.len() > MOST_NAMED).then(|| "others".to_owned()));
@@ -262,7 +279,7 @@ impl<'c> Symbols<'c, '_> {
         );
         let refusal = quote_spanned!(accesses[0].place.span()=> ::core::panic!(#message));
         quote!((match #nest.separate(#table) {
-            ::core::result::Result::Ok(it) => it,
+            ::core::result::Result::Ok(it) => ::core::option::Option::Some(it),
             ::core::result::Result::Err(_) => #refusal,
         }))
     }
@@ -271,10 +288,11 @@ impl<'c> Symbols<'c, '_> {
     pub fn in_bounds(self) -> TokenStream {
         let (nest, proof, analysis) = (hidden("nest"), &self.0.proof, &self.0.analysis);
         let has_casts = proof.has_casts;
-        let rows = proof.bounds.iter().flat_map(|Bounds { capture, indices, has_checked_indices }| {
+        let rows = proof.bounds.iter().flat_map(|Bounds { capture, level, indices, has_checked_indices }| {
             let handle = handle(self.0, *capture);
             let table = self.accesses(indices.iter().map(|(index, enclosing)| (vec![index], *enclosing)));
-            let fit = (!indices.is_empty()).then(|| quote!(#nest.all_fit(#table, #handle.omp_bounds(), #has_casts)));
+            let fit =
+                (!indices.is_empty()).then(|| quote!(#nest.all_fit(#table, #handle.omp_bounds(#level), #has_casts)));
             fit.into_iter().chain(has_checked_indices.then(|| quote!(#handle.omp_starts_at_zero())))
         });
         let ranges = proof.loops(analysis).map(|InnerLoop { start, end, .. }| {
@@ -306,9 +324,10 @@ impl Emitter<'_> {
             let value = match &captures.analysis.terms[number] {
                 Term::Value(place) => of_place(place, &[View::Read], false),
                 Term::Length(place) => of_place(place, &[View::Cells, View::Window], true),
-                Term::Constant(Constant { path, items }) => items
-                    .iter()
-                    .rfold(probe(quote!(#path), false), |inner, items| quote!({ #(#[allow(unused)] #items)* #inner })),
+                Term::Constant(Constant { path, items, is_length }) => items.iter().rfold(
+                    probe(quote!(#path), *is_length),
+                    |inner, items| quote!({ #(#[allow(unused)] #items)* #inner }),
+                ),
                 &Term::League { capture, view, is_length } => {
                     let league =
                         self.kernels.iter().find(|it| it.level == Level::League).expect("a team is in a league");

@@ -136,6 +136,7 @@ impl<'a> Emitter<'a> {
             Description { contracts: target.clauses.sizes.contracts, is_capped: true, ..Description::default() };
         let (description, arguments, span) =
             (self.description(target, &description, quote!(__OmpConstruct)), chain(&handles), near(target.span()));
+        let note = self.note_teams_checks(target);
         let run = if is_deferred && !is_staged {
             quote_spanned!(span=> _ = #launch.defer(#job))
         } else {
@@ -150,6 +151,7 @@ impl<'a> Emitter<'a> {
             #[allow(unused_mut)]
             let mut #launch = __omp::Launch::new(&mut #region);
             #making
+            #note
             let #job = __omp::#kind::new(__OmpConstruct, #limits, #arguments, #closure);
             let #value = #run;
             #after

@@ -7,6 +7,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use super::accesses::handle;
+use super::arguments::indexing;
 use super::code::without_return;
 use super::launch::num_threads;
 use super::loops::{chunk, item_names, own_axis, product, space_names};
@@ -346,6 +347,7 @@ impl<'a> Emitter<'a> {
         let loops = space_names(construct.nest.as_ref().map_or(1, |nest| nest.loops.len()));
         let separation =
             has_proofs.then(|| [symbols.nest(&loops, false), symbols.separation(false)]).into_iter().flatten();
+        let (ledgers, actors) = (Self::ledgers(captures, false), self.actors(construct).map(|[before, _]| before));
         let (terms, handles, proof) = (self.terms(captures), self.teams_handles(captures), symbols.proof());
         let has_results = !privates.results.is_empty() || !privates.counters.is_empty();
         let deliver = has_results.then(|| {
@@ -367,6 +369,8 @@ impl<'a> Emitter<'a> {
                 #terms
                 #handles
                 #(#separation)*
+                #ledgers
+                #actors
                 let #proof = __omp::Proof::PENDING;
                 #run
             };
@@ -380,7 +384,10 @@ impl<'a> Emitter<'a> {
         let make = |(index, Capture { place, view, is_reborrowed, .. }): (usize, &Capture)| {
             let (span, handle, named) = (near(place.span()), handle(captures, index), self.place(place));
             let made = match view {
-                View::Cells => quote_spanned!(span=> __omp::Cells::new(__omp::window_mut(#named.omp_reborrow()))),
+                View::Cells => {
+                    let (indexing, rank) = indexing(captures, index, &named);
+                    quote_spanned!(span=> #indexing.share_in_place::<#rank, _>(#named.omp_reborrow()))
+                }
                 _ if *is_reborrowed => {
                     let reborrowed = hidden(format_args!("reborrowed_{index}"));
                     return quote_spanned! {span=>
@@ -404,10 +411,12 @@ impl<'a> Emitter<'a> {
         start: TokenStream,
     ) -> TokenStream {
         self.in_kernel(captures, |this| {
-            let lend = this.lend(construct.id);
+            let (lend, texts) = (this.lend(construct.id), Self::claimants(captures));
+            let actor = this.actors(construct).map(|[_, own]| own);
             let code =
                 this.with_results(construct, privates, |it| it, |this| this.thread_code(construct, Some(captures)));
-            let body = without_return(all_within(construct.statements(this.model)), quote!(#lend #start #code));
+            let body =
+                without_return(all_within(construct.statements(this.model)), quote!(#lend #texts #actor #start #code));
             quote!({ #body })
         })
     }
@@ -465,9 +474,7 @@ impl<'a> Emitter<'a> {
         let number = quote!(#thread.number());
         let mut start = own_axis(&plan.captures, 0, &number).to_token_stream();
         for (symbols, each) in self.axes_at(LoopSite::Threads(construct.id)) {
-            let (is_within, axis, end) =
-                (symbols.is_within(each.axis), symbols.axis(each.axis), symbols.mirror(&each.end.mirror));
-            start.extend([symbols.bind(each, &number), quote!(let #is_within = #axis.is_below(#end);)]);
+            start.extend(symbols.bind_and_check(each, &number));
         }
         start.extend(self.local_copies(&plan.privates));
         let (reducer, partial, body) =

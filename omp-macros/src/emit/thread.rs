@@ -53,7 +53,8 @@ impl<'a> Emitter<'a> {
     fn meet(&self, construct: &Construct, number: u32) -> Option<TokenStream> {
         let Role::Collective(block) = construct.role else { return None };
         let (thread, fence) = (hidden("thread"), block.map(|block| self.fence(block, construct.span())));
-        Some(quote_spanned!(near(construct.span())=> #fence #thread.barrier(#number);))
+        let next_turn = block.and_then(|block| self.next_turn(block));
+        Some(quote_spanned!(near(construct.span())=> #fence #thread.barrier(#number); #next_turn))
     }
 
     /// `work`, for the threads that carry out `construct`.

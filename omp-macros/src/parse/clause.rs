@@ -52,6 +52,8 @@ pub enum Clause {
     Depend(Dependence, Vec<ListItem>),
     TaskReduction(Reducing, Vec<ListItem>),
     InReduction(Reducing, Vec<ListItem>),
+    /// `ompx_checked`.
+    Checked(Vec<ListItem>),
     /// `unsafe(ompx_disjoint(..))`.
     Disjoint(Vec<ListItem>),
     /// `unsafe(ompx_entry(..))`.

@@ -67,6 +67,12 @@ impl Invocation {
         Self::library_name(&self.path).is_some_and(|name| FORMATTING.iter().any(|known| name == known))
     }
 
+    /// Whether it could declare a name again, or jump. It is only a guess that those named like the library's do not.
+    pub fn may_interfere(&self) -> bool {
+        let prints = |name: &Ident| ["dbg", "eprint", "eprintln", "print", "println"].iter().any(|it| name == it);
+        self.standard_name().is_none() && (self.is_local || !Self::library_name(&self.path).is_some_and(prints))
+    }
+
     /// Whether its input is no list of expressions, and so could hold anything.
     pub fn has_unread_tokens(&self) -> bool {
         matches!(self.input, Input::Tokens(_))

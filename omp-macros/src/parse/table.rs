@@ -180,6 +180,9 @@ const CLAUSES: &[Row] = &[
     many("in_reduction", &[Target], |input, _| reduction::plain(input, Clause::InReduction)),
     many("task_reduction", &[TaskGroup], |input, _| reduction::plain(input, Clause::TaskReduction)),
     many("unsafe", &[Target, Teams, Distribute, Parallel, For, Loop], clause::promise),
+    many("ompx_checked", &[Teams, Distribute, Parallel, For, Loop], |input, _| {
+        variables(input, "ompx_checked").map(Clause::Checked)
+    }),
     flag("ompx_bare", &[Teams], || Clause::Bare),
     many("inclusive", &[Scan], |input, _| Ok(Clause::Prefix(Prefix::Inclusive, list::items(input)?))),
     many("exclusive", &[Scan], |input, _| Ok(Clause::Prefix(Prefix::Exclusive, list::items(input)?))),

@@ -338,6 +338,14 @@ impl Expr {
         (base, levels)
     }
 
+    /// `i` and `j` of the index `[i, j]` or `(i, j)`.
+    pub fn coordinates(&self) -> Option<&[Self]> {
+        match &self.bare().kind {
+            Kind::Array(parts) | Kind::Tuple(parts) if !parts.is_empty() => Some(parts),
+            _ => None,
+        }
+    }
+
     /// `a` for `*a`, and else itself.
     pub fn without_deref(&self) -> &Self {
         if let Kind::Deref(inner) = &self.bare().kind { inner.bare() } else { self.bare() }

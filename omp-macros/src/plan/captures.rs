@@ -6,6 +6,7 @@ use proc_macro2::Span;
 use syn::{Error, Result};
 
 use super::access::{Access, Analysis, Level, Protection, Shape, Term};
+use super::claims::{self, Claims};
 use super::mapping::{Mapping, Transfer, Treatment};
 use super::proof::{Bounds, Key, Proof};
 use super::races::{self, Verdict};
@@ -33,7 +34,8 @@ pub enum View {
 pub struct Capture<'a> {
     pub place: Place,
     pub view: View,
-    pub verdict: Verdict,
+    pub verdict: Verdict<'a>,
+    pub claims: Option<Claims<'a>>,
     pub transfer: Transfer<'a>,
     pub keeping: Keeping,
     /// Whether the variable is a `&mut` that is not `mut` itself, and must be reborrowed.
@@ -130,6 +132,22 @@ impl<'a> Captures<'a> {
         self.served[number].capture.map(|index| &self.all[index])
     }
 
+    /// How many parts an index of the capture has, if they are written out as `[i, j]`.
+    pub fn rank(&self, capture: usize) -> Option<usize> {
+        self.accesses_of(capture).find_map(|(access, _)| Some(access.coordinates()?.len()))
+    }
+
+    /// The claims that an access takes part in, and its position among theirs.
+    pub fn claim_of(&self, number: usize) -> Option<(&Claims<'a>, usize)> {
+        let claims = self.capture_of(number)?.claims.as_ref()?;
+        Some((claims, claims.position(number)?))
+    }
+
+    /// The captures that have claims, by number.
+    pub fn claims(&self) -> impl Iterator<Item = (usize, &Claims<'a>)> {
+        self.all.iter().enumerate().filter_map(|(index, capture)| Some((index, capture.claims.as_ref()?)))
+    }
+
     /// The number of the access with this id, if it has a capture.
     pub fn served_access(&self, id: Id) -> Option<usize> {
         self.numbers.get(&id).copied().filter(|&number| self.served[number].capture.is_some())
@@ -204,6 +222,7 @@ impl<'a> Server<'a, '_> {
                 place: place.clone(),
                 view,
                 verdict: Verdict::default(),
+                claims: None,
                 transfer: Transfer::default(),
                 keeping: Keeping::Kept,
                 is_reborrowed: false,
@@ -266,11 +285,18 @@ impl<'a> Server<'a, '_> {
         promises.flat_map(|(_, items)| items).any(|item| item.place.contains(&access.place))
     }
 
+    fn is_listed_as_checked(&self, access: &Access) -> bool {
+        let around = access.context.constructs.iter().map(|&id| &self.model[id]);
+        let constructs = around.chain(self.model.enclosing(self.captures.construct.parent));
+        constructs.flat_map(|it| &it.clauses.checked).any(|item| item.place.contains(&access.place))
+    }
+
     /// A method is taken to write only where it could, and where that could be no race.
     fn writes_among_others(&self, access: &Access) -> bool {
         let is_safe = || {
             access.context.concurrency.protection != Protection::None
                 || self.is_promised(access)
+                || (self.is_listed_as_checked(access) && access.is_indexed())
                 || races::is_alone(access)
                 || races::levels_needed(access).is_some()
         };
@@ -287,39 +313,73 @@ impl<'a> Server<'a, '_> {
             let accesses = || numbers.iter().map(|&number| &self.accesses()[number]);
             let is_sure = accesses().any(|access| access.intent == Intent::Write);
             let is_row = accesses().all(|access| access.place == place) && accesses().any(Access::is_indexed);
-            let verdict = match self.judge(&place, &numbers, &writes, is_row) {
-                Ok(verdict) => verdict,
-                Err(_) if !is_sure => continue,
-                Err(error) => {
-                    self.errors.push(error);
-                    Verdict::default()
+            let is_listed = accesses().any(|access| self.is_listed_as_checked(access));
+            let (verdict, claims) = match self.judge(&place, &numbers, &writes, is_row, is_listed) {
+                Err(_) | Ok((_, Some(Claims { cause: claims::Cause::Obstacle(_), .. }))) if !is_sure && !is_listed => {
+                    continue;
                 }
+                outcome => self.errors.keep(outcome).unwrap_or_default(),
             };
             let capture = self.add(&place, if is_row { View::Cells } else { View::Lent });
-            self.captures.all[capture].verdict = verdict;
             for number in numbers {
-                self.captures.served[number] = Served { capture: Some(capture), writes: writes[number], key: None };
+                // A claim is as the method turns out to need it.
+                let access = &self.accesses()[number];
+                let is_claimed = claims.as_ref().is_some_and(|it| it.are_certain() && it.position(number).is_some());
+                let may_write =
+                    is_claimed && access.intent == Intent::Method && claims.iter().all(|it| it.fields.is_empty());
+                let writes = writes[number] || (may_write && self.variable(&place).may_write());
+                self.captures.served[number] = Served { capture: Some(capture), writes, key: None };
             }
+            (self.captures.all[capture].verdict, self.captures.all[capture].claims) = (verdict, claims);
         }
     }
 
-    fn judge(&self, place: &Place, numbers: &[usize], writes: &[bool], is_row: bool) -> Result<Verdict> {
+    fn judge(
+        &self,
+        place: &Place,
+        numbers: &[usize],
+        writes: &[bool],
+        is_row: bool,
+        is_listed: bool,
+    ) -> Result<(Verdict<'a>, Option<Claims<'a>>)> {
         if let Some(whole) = self.accesses().iter().find(|it| it.place.contains(place) && it.place != *place) {
             let advice = "name the fields that are read, or copy them to variables first";
             let message = format!("data race: `{}` is used whole while threads write `{place}`; {advice}", whole.place);
             return Err(Error::new(whole.place.span(), message));
         }
-        let is_judged = |access: &Access| !(self.is_promised(access) || is_row && access.is_length());
-        let judged = numbers.iter().filter(|&&number| is_judged(&self.accesses()[number]));
-        let verdict =
-            races::judge(&self.captures.analysis, &judged.map(|&number| (number, writes[number])).collect::<Vec<_>>())?;
+        let within = || numbers.iter().map(|&number| &self.accesses()[number]);
+        let is_shared = |it: &&Access| !races::is_alone(it) && !self.is_promised(it);
+        let is_indexed = within().filter(is_shared).any(|it| it.place == *place && it.is_indexed());
+        if let Some(field) = within().filter(is_shared).find(|it| is_indexed && it.place != *place) {
+            let advice = "copy it to a variable before the loop";
+            let message = format!("`{}` is used while threads write the elements of `{place}`; {advice}", field.place);
+            return Err(Error::new(field.place.span(), message));
+        }
+        let Captures { construct, level, ref analysis, .. } = self.captures;
+        let has_coordinates = numbers.iter().any(|&number| analysis.accesses[number].coordinates().is_some());
+        let is_about_shape = |it: &Access| is_row && (it.is_length() || (has_coordinates && it.asks_extent()));
+        let uses = numbers.iter().filter(|&&number| !is_about_shape(&analysis.accesses[number]));
+        let uses: Vec<_> = uses.map(|&number| (number, writes[number])).collect();
+        let judged: Vec<_> =
+            uses.iter().copied().filter(|&(it, _)| !self.is_promised(&analysis.accesses[it])).collect();
+        let verdict = races::judge(analysis, &judged)?;
         let problem = if self.is_teams_partial_result(place) {
             "is the team's part of a `reduction`, which only its first thread has; \
              list it in a `reduction` on the `parallel` construct too"
-        } else if !is_row && !verdict.by_index.is_empty() {
+        } else if !is_row && !verdict.rivals.is_empty() {
             "is written both whole and by index; bind the part that is indexed to a variable first"
+        } else if verdict.rivals.iter().any(|&it| {
+            analysis.accesses[it].coordinates().map(<[_]>::len)
+                != analysis.accesses[verdict.rivals[0]].coordinates().map(<[_]>::len)
+        }) {
+            "is written by threads, so all its indices must have as many parts, written out: `a[[i, j]]`"
         } else {
-            return Ok(verdict);
+            let body = claims::Body { construct, level, analysis, model: self.model };
+            let is_tested = is_row && verdict.rivals.is_empty() && judged.len() < uses.len();
+            return Ok(match if is_tested { body.promised(&uses) } else { body.claims(&verdict, is_listed) } {
+                Some(claims) if claims.are_certain() => (Verdict::default(), Some(claims)),
+                claims => (verdict, claims),
+            });
         };
         Err(Error::new(place.span(), format!("`{place}` {problem}")))
     }

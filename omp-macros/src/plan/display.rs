@@ -5,11 +5,12 @@ use std::fmt::Display;
 
 use super::access::{Analysis, Axis, Index, Polynomial, Protection, Term, axes_in};
 use super::captures::{Capture, Captures, Keeping};
+use super::claims::{Cause, Claims};
 use super::hoist::Evaluation;
 use super::lists::{Entry, List};
 use super::mapping::{Rule, Rules, Transfer};
 use super::privates::{Combination, Outcome, Overflow, Privates};
-use super::races::Meeting;
+use super::races::{Meeting, Obstacle};
 use super::region::{Region, Run};
 use super::team::{Control, Declaration, Home, Step};
 use super::{Lowering, Plan};
@@ -131,7 +132,9 @@ impl<'a> Outline<'a> {
 
     fn captures(&mut self, captures @ Captures { analysis, proof, .. }: &Captures) {
         proof.axes.iter().for_each(|&axis| self.line(format!("axis v{axis}: {}", analysis.describe_axis(axis))));
-        for (index, Capture { place, view, verdict, transfer: how, keeping, .. }) in captures.all.iter().enumerate() {
+        for (index, Capture { place, view, verdict, claims, transfer: how, keeping, .. }) in
+            captures.all.iter().enumerate()
+        {
             let keeping = match keeping {
                 Keeping::Kept => "",
                 Keeping::Copy => ", a copy",
@@ -148,9 +151,30 @@ impl<'a> Outline<'a> {
                         (Protection::Atomic, _) => " atomically".to_owned(),
                         (Protection::Critical(_), _) => " under a lock".to_owned(),
                         (Protection::None, forms) if !forms.is_empty() => format!(" as {forms}"),
-                        (Protection::None, _) => if access.is_indexed() { ", checked" } else { "" }.to_owned(),
+                        (Protection::None, _) => {
+                            if access.is_indexed() { ", with a bounds check" } else { "" }.to_owned()
+                        }
                     };
                     this.line(format!("{} {}{how}", if served.writes { "writes" } else { "reads" }, access.text()));
+                }
+                if let Some(Claims { cause, accesses, levels, fields, is_once, .. }) = claims {
+                    let cause = match cause {
+                        Cause::Clause => "as its clause says".to_owned(),
+                        Cause::Obstacle(Obstacle::Term(it) | Obstacle::Control(it)) => {
+                            format!("because of {}", it.text())
+                        }
+                        Cause::FailedProof => "if the proof fails".to_owned(),
+                        Cause::Promise => "in a debug build".to_owned(),
+                    };
+                    let texts = joined(accesses.iter().map(|&it| analysis.accesses[it].text()), ", ");
+                    let how = if *is_once {
+                        ", with one bit"
+                    } else if fields.is_empty() {
+                        ""
+                    } else {
+                        ", by field"
+                    };
+                    this.line(format!("claims {cause}, at depth {levels}{how}: {texts}"));
                 }
                 for Meeting { writes, others, parallel } in &verdict.meetings {
                     let texts = |run: &std::ops::Range<usize>| {
@@ -269,7 +293,7 @@ impl Analysis<'_> {
         match &self.terms[term] {
             Term::Value(place) => place.to_string(),
             Term::Length(place) => format!("{place}.len()"),
-            Term::Constant(constant) => constant.path.text(),
+            Term::Constant(it) => format!("{}{}", it.path.text(), if it.is_length { ".len()" } else { "" }),
             Term::League { capture, is_length, .. } => {
                 format!("capture{capture}{}", if *is_length { ".len()" } else { "" })
             }

@@ -7,6 +7,7 @@
 pub mod access;
 pub mod arithmetic;
 pub mod captures;
+pub mod claims;
 #[cfg(test)]
 pub mod display;
 pub mod foreign;

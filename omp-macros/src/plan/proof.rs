@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::access::{
-    Access, Affine, Analysis, Axis, Index, InnerLoop, Level, Mirror, Polynomial, Term, Width, axes_in,
+    Access, Affine, Analysis, Axis, Index, InnerLoop, Level, Levels, Mirror, Polynomial, Term, Width, axes_in,
 };
 use super::captures::{Captures, View};
 
@@ -22,6 +22,8 @@ pub struct Proof {
 /// What must hold of one row for the body to run without checking its affine indices.
 pub struct Bounds {
     pub capture: usize,
+    /// Which part of `[i, j]` it is about, or else 0.
+    pub level: usize,
     /// Each with the axes of the loops around it.
     pub indices: Vec<(Polynomial, u64)>,
     /// Whether others are checked, which is faster for a section that starts at 0.
@@ -42,6 +44,10 @@ pub struct Signs {
 /// The first levels of an indexed access, for which the body relies on the launch.
 pub struct Key {
     pub indices: Vec<Index>,
+    /// Which of the access's those are.
+    pub levels: Levels,
+    /// Whether they are all that a launch's proof of bounds needs.
+    pub is_bounded: bool,
     /// The first, as the two steps that lead to its element.
     pub parts: [Polynomial; 2],
     /// The inner loops around it, by axis, whose ranges must be as they were analysed.
@@ -141,7 +147,7 @@ impl Proof {
 fn relied_on<'c>(captures: &'c Captures, number: usize) -> Vec<&'c Index> {
     let access = &captures.analysis.accesses[number];
     match captures.capture_of(number) {
-        Some(capture) if capture.verdict.by_index.binary_search(&number).is_ok() => {
+        Some(capture) if capture.verdict.rivals.binary_search(&number).is_ok() => {
             access.affine(capture.verdict.levels).unwrap_or_default()
         }
         Some(capture) if capture.view == View::Window => access.checked_once().into_iter().collect(),
@@ -161,7 +167,9 @@ impl Key {
         let is_dealt = |axis: usize| matches!(captures.analysis.axes[axis], Axis::Between { dealing: Some(_), .. });
         let separating_loops = loops.iter().copied().filter(|&axis| is_separated_by_proof || is_dealt(axis)).collect();
         let parts = Self::parts(&indices.first()?.value.polynomial, captures);
-        Some(Self { indices, parts, loops, separating_loops, is_separated_by_proof })
+        let levels = if capture.view == View::Window { Levels::first(1) } else { capture.verdict.levels };
+        let is_bounded = captures.analysis.accesses[number].coordinates().is_none_or(|all| all.len() == levels.len());
+        Some(Self { indices, levels, is_bounded, parts, loops, separating_loops, is_separated_by_proof })
     }
 
     /// The first step is one that accesses can share. In a flat loop that is all that varies, as in a stencil.
@@ -179,17 +187,27 @@ impl Bounds {
     pub fn all(captures: &Captures) -> Vec<Self> {
         let rows =
             captures.all.iter().enumerate().filter(|(_, capture)| matches!(capture.view, View::Window | View::Cells));
-        let of_row = |(capture, _)| {
+        let of_row = |(capture, level): (usize, usize)| {
             let (mut indices, mut has_checked_indices) = (Vec::new(), false);
             for (access, served) in captures.accesses_of(capture) {
-                match served.key.as_ref().map(|key| &key.indices[0].proved) {
+                match served
+                    .key
+                    .as_ref()
+                    .filter(|key| key.is_bounded)
+                    .and_then(|key| key.indices.get(level))
+                    .map(|index| &index.proved)
+                {
                     Some(index) => indices.push((index.clone(), access.context.enclosing | index.axes())),
-                    None => has_checked_indices |= !access.is_length() || access.context.is_uncertain,
+                    None => has_checked_indices |= level == 0 && (!access.is_length() || access.context.is_uncertain),
                 }
             }
-            Self { capture, indices: extremes(indices), has_checked_indices }
+            Self { capture, level, indices: extremes(indices), has_checked_indices }
         };
-        rows.filter(|_| matches!(captures.level, Level::Flat | Level::League)).map(of_row).collect()
+        let levels = rows.flat_map(|(index, capture)| {
+            let rank = captures.rank(index).filter(|_| capture.view == View::Cells);
+            (0..rank.unwrap_or(1)).map(move |level| (index, level))
+        });
+        levels.filter(|_| matches!(captures.level, Level::Flat | Level::League)).map(of_row).collect()
     }
 }
 

@@ -1,28 +1,36 @@
 //! Decides whether the accesses to one written variable can race.
 //!
-//! What is plainly a race is a compile error. What depends on strides and extents is left as a
-//! proof for each launch to make. Accesses that the same threads make in the same way are judged as
-//! one group, so that the proof's size grows with their number, and not with that of their pairs.
+//! What is plainly a race is a compile error. What depends on strides and extents is left as a proof for each
+//! launch to make, and what no proof can follow is left to [claims](super::claims). Accesses that the same threads
+//! make in the same way are judged as one group, so that the proof's size grows with their number, and not with
+//! that of their pairs.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
-use syn::{Error, Result};
+use syn::{Error, Member};
 
-use super::access::{Access, Analysis, Axis, Concurrency, Index, Polynomial, Protection, axes_in};
+use super::access::{Access, Analysis, Axis, Concurrency, Index, Levels, Literals, Polynomial, Protection, axes_in};
+use crate::check::Intent;
+use crate::parse::tree::Expr;
 
-const MAX_LEVELS: usize = 4;
+pub const MAX_LEVELS: usize = 4;
 
 /// What is wrong, and the safe ways out.
 type Race = (&'static str, &'static str);
 
 const WITH_ITSELF: Race = (
     "several threads could write the same part of",
-    "write at an index that is affine in all parallel loop variables (`y[i]`, `u[i * n + j]`),\n\
+    "write at an index that differs for each iteration (`y[i]`, `u[i * n + j]`, `y[places[i]]`),\n\
      loop over `iter_mut` or `chunks_mut`, use `reduction`, `atomic` or `critical`",
 );
 const TOO_DEEP: Race = (
     "the first 4 levels of indexing do not tell the threads apart in",
     "put the parallel loop variables in those levels, flatten the array",
+);
+const IN_A_FIELD: Race = (
+    "an index after a field does not tell the threads apart in",
+    "borrow that field with `let` before the parallel loop, and index the borrow",
 );
 const WITH_ANOTHER: Race = (
     "this could touch what another thread writes of",
@@ -31,14 +39,34 @@ const WITH_ANOTHER: Race = (
 );
 
 #[derive(Default)]
-pub struct Verdict {
-    /// How many levels of indexing it takes to tell the iterations apart.
-    pub levels: usize,
-    /// The accesses, by number, that are kept apart by their indices.
-    pub by_index: Vec<usize>,
+pub struct Verdict<'a> {
+    /// The accesses, by number, that can be made at the same time as one that they would race with.
+    pub rivals: Vec<usize>,
+    /// The fields that those take of their elements, if the fields keep some of them apart.
+    pub fields: Vec<&'a Member>,
+    /// What no proof can follow. With one, the rest is empty.
+    pub obstacle: Option<Obstacle<'a>>,
+    /// The levels of indexing that tell the iterations apart.
+    pub levels: Levels,
     /// One access for each index form that the launch must prove apart from others.
     pub forms: Vec<usize>,
     pub meetings: Vec<Meeting>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Obstacle<'a> {
+    /// A term of an index.
+    Term(&'a Expr),
+    /// A condition, loop or jump, without which two accesses would meet.
+    Control(&'a Expr),
+}
+
+/// Why there is no proof.
+enum Failure<'a> {
+    Race(Error),
+    Obstacle(Obstacle<'a>),
+    /// Two accesses meet at these levels, but differ at the next.
+    TooShallow,
 }
 
 /// Two runs of [`Verdict::forms`], which may reach one element only where all `parallel` axes are equal.
@@ -51,6 +79,7 @@ pub struct Meeting {
 struct Group<'g> {
     concurrency: &'g Concurrency,
     writes: bool,
+    field: Option<&'g Member>,
     members: Vec<usize>,
 }
 
@@ -72,63 +101,211 @@ pub fn is_alone(access: &Access) -> bool {
     parallel(&access.context.concurrency, &access.context.concurrency) == 0
 }
 
-/// How many levels of a write's indices name all its parallel axes.
-pub fn levels_needed(write: &Access) -> Option<usize> {
-    let needed = parallel(&write.context.concurrency, &write.context.concurrency);
+/// Whether it is sure to be made as it was analysed, by a thread of its own for each value of its parallel axes.
+pub fn is_sure(access: &Access, analysis: &Analysis) -> bool {
+    let is_dealt = |axis: usize| matches!(analysis.axes.get(axis), Some(Axis::Between { dealing: Some(_), .. }) | None);
+    access.is_certain() && access.intent != Intent::Method && !axes_in(access.context.enclosing).any(is_dealt)
+}
+
+/// The levels that all of these accesses index with affine parts of `[i, j]`, if they do so index.
+fn affine_coordinates(accesses: &[&Access]) -> Option<Levels> {
+    let count = accesses.first()?.coordinates()?.len();
+    let is_affine = |&level: &usize| accesses.iter().all(|it| it.affine(Levels(1 << level)).is_some());
+    Some(Levels(Levels::first(count).each().filter(is_affine).fold(0, |mask, level| mask | 1 << level)))
+}
+
+/// Whether a write's indices at these levels name all its parallel axes.
+fn names_its_axes(write: &Access, levels: Levels) -> bool {
     let named = |indices: Vec<&Index>| indices.iter().fold(0, |mask, index| mask | index.value.polynomial.axes());
-    (1..=MAX_LEVELS).find(|&levels| write.affine(levels).is_some_and(|indices| needed & !named(indices) == 0))
+    let needed = parallel(&write.context.concurrency, &write.context.concurrency);
+    write.is_indexed() && write.affine(levels).is_some_and(|indices| needed & !named(indices) == 0)
+}
+
+/// The levels of a write's indices that it takes to name all its parallel axes.
+pub fn levels_needed(write: &Access) -> Option<Levels> {
+    let candidates = affine_coordinates(&[write]).map_or((1..=MAX_LEVELS).map(Levels::first).collect(), |it| vec![it]);
+    candidates.into_iter().find(|&levels| levels.len() > 0 && names_its_axes(write, levels))
+}
+
+/// Groups of accesses, and the pairs of them that can run at once, of which the first writes.
+struct Encounters<'g> {
+    groups: Vec<Group<'g>>,
+    /// With their parallel axes. A write that races with itself is the better thing to point at, and comes first.
+    pairs: Vec<(usize, usize, u64)>,
+}
+
+impl<'g> Encounters<'g> {
+    fn new(accesses: &'g [Access], numbers: &[(usize, bool)], by_field: bool) -> Self {
+        let mut groups: Vec<Group> = Vec::new();
+        for &(number, writes) in numbers {
+            let (concurrency, field) =
+                (&accesses[number].context.concurrency, accesses[number].field().filter(|_| by_field));
+            match groups.iter_mut().find(|it| (it.writes, it.field, it.concurrency) == (writes, field, concurrency)) {
+                Some(group) => group.members.push(number),
+                None => groups.push(Group { concurrency, writes, field, members: vec![number] }),
+            }
+        }
+        let mut pairs = Vec::new();
+        for (a, writers) in groups.iter().enumerate().filter(|(_, group)| group.writes) {
+            for (b, others) in groups.iter().enumerate().filter(|&(b, others)| !others.writes || b >= a) {
+                let parallel = parallel(writers.concurrency, others.concurrency);
+                pairs.extend((parallel != 0 && writers.field == others.field).then_some((a, b, parallel)));
+            }
+        }
+        pairs.sort_by_key(|&(a, b, _)| a != b);
+        Self { groups, pairs }
+    }
+
+    fn writes(&self) -> impl Iterator<Item = usize> {
+        self.pairs.iter().flat_map(|&(a, ..)| &self.groups[a].members).copied()
+    }
+
+    fn rivals(&self) -> Vec<usize> {
+        let others = self.pairs.iter().flat_map(|&(_, b, _)| &self.groups[b].members).copied();
+        std::collections::BTreeSet::from_iter(self.writes().chain(others)).into_iter().collect()
+    }
+}
+
+/// Those of a variable's accesses that can be made at the same time as one that they would race with.
+pub fn rivals(analysis: &Analysis, numbers: &[(usize, bool)]) -> Vec<usize> {
+    Encounters::new(&analysis.accesses, numbers, false).rivals()
+}
+
+/// The fields that the accesses take of their elements, if each takes one, and not all the same.
+pub fn fields<'a>(accesses: &[&Access<'a>]) -> Vec<&'a Member> {
+    let mut fields = Vec::new();
+    for access in accesses {
+        match access.field().filter(|_| access.indices().len() == accesses[0].indices().len().min(MAX_LEVELS)) {
+            Some(field) => fields.extend((!fields.contains(&field)).then_some(field)),
+            None => return Vec::new(),
+        }
+    }
+    if fields.len() > 1 { fields } else { Vec::new() }
 }
 
 /// `numbers` are a variable's accesses, each with whether it writes.
-pub fn judge(Analysis { accesses, axes, .. }: &Analysis, numbers: &[(usize, bool)]) -> Result<Verdict> {
-    let mut groups: Vec<Group> = Vec::new();
-    for &(number, writes) in numbers {
-        let concurrency = &accesses[number].context.concurrency;
-        match groups.iter_mut().find(|group| group.writes == writes && group.concurrency == concurrency) {
-            Some(group) => group.members.push(number),
-            None => groups.push(Group { concurrency, writes, members: vec![number] }),
+pub fn judge<'a>(analysis: &Analysis<'a>, numbers: &[(usize, bool)]) -> syn::Result<Verdict<'a>> {
+    let whole = Encounters::new(&analysis.accesses, numbers, false);
+    let rivals = whole.rivals();
+    let accesses: Vec<_> = rivals.iter().map(|&number| &analysis.accesses[number]).collect();
+    if let Some(write) = whole.writes().map(|number| &analysis.accesses[number]).find(|it| !it.is_indexed()) {
+        return Err(error(write, WITH_ITSELF));
+    } else if let Some(other) = accesses.iter().find(|it| !it.is_indexed()) {
+        return Err(error(other, WITH_ANOTHER));
+    }
+    let (mut outcome, mut fields) = (prove(analysis, &whole, None), fields(&accesses));
+    // A field that a `Deref` leads to takes claims, so fields are not told apart without need.
+    let depth = Levels::first(accesses.first().map_or(0, |it| it.indices().len()));
+    fields.retain(|_| match &outcome {
+        Ok(Verdict { levels, .. }) => {
+            let forms =
+                |it: &&Access| it.affine(*levels).into_iter().flatten().map(|it| it.unguarded.clone()).collect();
+            *levels == depth && accesses.iter().map(forms).collect::<HashSet<Vec<_>>>().len() > 1
+        }
+        Err(_) => true,
+    });
+    if !fields.is_empty() {
+        let numbers: Vec<_> = numbers.iter().copied().filter(|(it, _)| rivals.binary_search(it).is_ok()).collect();
+        outcome = prove(analysis, &Encounters::new(&analysis.accesses, &numbers, true), Some(depth));
+    }
+    match outcome {
+        Ok(verdict) => Ok(Verdict { rivals, fields, ..verdict }),
+        Err(Failure::Obstacle(obstacle)) => {
+            Ok(Verdict { rivals, fields, obstacle: Some(obstacle), ..Verdict::default() })
+        }
+        Err(Failure::Race(error)) => Err(error),
+        Err(Failure::TooShallow) => unreachable!("`prove` goes deeper itself"),
+    }
+}
+
+/// What is left for a launch to prove: at the `given` levels, or else at as few as will do.
+fn prove<'a>(
+    analysis: &Analysis<'a>,
+    encounters: &Encounters,
+    given: Option<Levels>,
+) -> Result<Verdict<'a>, Failure<'a>> {
+    let writes: Vec<_> = encounters.writes().map(|number| &analysis.accesses[number]).collect();
+    let mut unnamed: Vec<_> =
+        writes.iter().filter(|it| levels_needed(it).is_none()).map(|it| failure(it, analysis)).collect();
+    if !unnamed.is_empty() {
+        return Err(unnamed.swap_remove(unnamed.iter().position(|it| matches!(it, Failure::Race(_))).unwrap_or(0)));
+    }
+    let rivals: Vec<_> = encounters.rivals().into_iter().map(|number| &analysis.accesses[number]).collect();
+    let fixed = given.or(affine_coordinates(&rivals));
+    let mut levels =
+        fixed.unwrap_or(Levels(writes.iter().filter_map(|it| levels_needed(it)).fold(0, |all, it| all | it.0)));
+    loop {
+        let is_named = levels.len() > 0 && writes.iter().all(|write| names_its_axes(write, levels));
+        if let Some(opaque) =
+            rivals.iter().find(|it| it.affine(levels).is_none() || (!is_named && it.obstacle.is_some()))
+        {
+            let whole = opaque.syntax.expect("it is indexed");
+            return Err(Failure::Obstacle(Obstacle::Term(opaque.obstacle.unwrap_or(whole))));
+        }
+        let next = levels.len() + 1;
+        let can_deepen = fixed.is_none() && next <= MAX_LEVELS && rivals.iter().all(|it| it.indices().len() >= next);
+        match meetings(analysis, encounters, levels, can_deepen) {
+            Err(Failure::TooShallow) => levels = Levels::first(next),
+            outcome => return outcome,
         }
     }
-    let mut meetings = Vec::new();
-    for (a, writers) in groups.iter().enumerate().filter(|(_, group)| group.writes) {
-        for (b, others) in groups.iter().enumerate().filter(|&(b, others)| !others.writes || b >= a) {
-            meetings.extend(Some((a, b, parallel(writers.concurrency, others.concurrency))).filter(|it| it.2 != 0));
-        }
+}
+
+/// For a write whose affine indices do not name all its parallel axes.
+fn failure<'a>(write: &Access<'a>, analysis: &Analysis<'a>) -> Failure<'a> {
+    let is_too_deep = write.indices().len() > MAX_LEVELS && write.affine(Levels::first(MAX_LEVELS)).is_some();
+    let needed = parallel(&write.context.concurrency, &write.context.concurrency);
+    let is_guarded = write.context.bounds.iter().any(|bound| bound.value.axes() & needed != 0);
+    let whole = write.syntax.expect("it is indexed");
+    match (write.obstacle, write.context.doubt) {
+        _ if is_too_deep => Failure::Race(error(write, TOO_DEEP)),
+        (Some(term), _) => Failure::Obstacle(Obstacle::Term(term)),
+        _ if write.affine(Levels::first(write.indices().len())).is_none() => Failure::Obstacle(Obstacle::Term(whole)),
+        (None, Some(doubt)) => Failure::Obstacle(Obstacle::Control(analysis.doubts[doubt])),
+        (None, None) if is_guarded => Failure::Obstacle(Obstacle::Term(whole)),
+        (None, None) => Failure::Race(error(write, if write.is_indexed_further() { IN_A_FIELD } else { WITH_ITSELF })),
     }
-    // A write that races with itself is the better thing to point at.
-    meetings.sort_by_key(|&(a, b, _)| a != b);
-    let mut verdict = Verdict::default();
-    for write in meetings.iter().flat_map(|&(a, ..)| &groups[a].members).map(|&number| &accesses[number]) {
-        let race = if write.indices().len() > MAX_LEVELS { TOO_DEEP } else { WITH_ITSELF };
-        verdict.levels = verdict.levels.max(levels_needed(write).ok_or_else(|| error(write, race))?);
-    }
-    let mut runs: Vec<Option<Range<usize>>> = vec![None; groups.len()];
-    for (a, b, parallel) in meetings {
-        let distinct = |group: usize| distinct(&groups[group].members, accesses, verdict.levels);
-        let (writes, others) = (distinct(a)?, distinct(b)?);
+}
+
+fn meetings<'a>(
+    Analysis { accesses, axes, doubts, .. }: &Analysis<'a>,
+    Encounters { groups, pairs }: &Encounters,
+    levels: Levels,
+    can_deepen: bool,
+) -> Result<Verdict<'a>, Failure<'a>> {
+    let (mut verdict, mut runs) = (Verdict { levels, ..Verdict::default() }, vec![None; groups.len()]);
+    let mut obstacle = None;
+    for &(a, b, parallel) in pairs {
+        let [writes, others] = [a, b].map(|group| distinct(&groups[group].members, accesses, levels));
         for axis in axes_in(parallel) {
-            let along = |forms: &[Form]| forms.iter().map(|form| Along::new(form, axis, axes)).collect::<Vec<_>>();
-            let writes = along(&writes);
-            let mut others = along(&others).into_iter().zip(&others);
-            if let Some((_, form)) = others.find(|(other, _)| writes.iter().any(|write| write.plainly_meets(other))) {
-                return Err(error(&accesses[form.number], WITH_ANOTHER));
+            let [ours, theirs] =
+                [&writes, &others].map(|forms| Vec::from_iter(forms.iter().map(|it| Along::new(it, axis, axes))));
+            let all = theirs.iter().flat_map(|other| ours.iter().map(move |write| (write, other)));
+            for (write, other) in all.filter(|(write, other)| write.plainly_meets(other)) {
+                let [write, other] = [write, other].map(|it| &accesses[it.number]);
+                let next = |it: &Access| Some(it.indices()[levels.len()].as_ref()?.unguarded.clone());
+                match write.context.doubt.or(other.context.doubt) {
+                    _ if can_deepen && (next(write).is_none() || next(write) != next(other)) => {
+                        return Err(Failure::TooShallow);
+                    }
+                    Some(doubt) => _ = obstacle.get_or_insert(Obstacle::Control(doubts[doubt])),
+                    None if write.context.bounds != other.context.bounds => {}
+                    None => return Err(Failure::Race(error(other, WITH_ANOTHER))),
+                }
             }
         }
-        verdict.by_index.extend(groups[a].members.iter().chain(&groups[b].members));
         if !writes.iter().chain(&others).all(|form| form.is_plainly_apart(&writes[0], parallel)) {
             let [writes, others] = [(a, writes), (b, others)].map(|(group, forms)| {
                 let run = runs[group].get_or_insert_with(|| {
                     verdict.forms.extend(forms.iter().map(|form| form.number));
                     verdict.forms.len() - forms.len()..verdict.forms.len()
                 });
-                run.clone()
+                Range::clone(run)
             });
             verdict.meetings.push(Meeting { writes, others, parallel });
         }
     }
-    verdict.by_index.sort_unstable();
-    verdict.by_index.dedup();
-    Ok(verdict)
+    obstacle.map_or(Ok(verdict), |obstacle| Err(Failure::Obstacle(obstacle)))
 }
 
 fn error(at: &Access, (what, ways_out): Race) -> Error {
@@ -143,16 +320,18 @@ struct Form<'f> {
     indices: Vec<&'f Index>,
 }
 
-/// Each form among the accesses, once.
-fn distinct<'f>(numbers: &[usize], accesses: &'f [Access], levels: usize) -> Result<Vec<Form<'f>>> {
-    let (mut forms, mut seen) = (Vec::new(), std::collections::HashSet::new());
-    for &number in numbers {
-        let access = &accesses[number];
-        let indices = access.affine(levels).ok_or_else(|| error(access, WITH_ANOTHER))?;
+/// Each form among the accesses, once. They are affine at these levels.
+fn distinct<'f>(numbers: &[usize], accesses: &'f [Access], levels: Levels) -> Vec<Form<'f>> {
+    let (mut forms, mut seen) = (Vec::new(), HashSet::new());
+    // One that every iteration makes stands best for the others.
+    let (certain, others): (Vec<usize>, Vec<usize>) =
+        numbers.iter().partition(|&&number| accesses[number].is_certain());
+    for number in certain.into_iter().chain(others) {
+        let (access, indices) = (&accesses[number], accesses[number].affine(levels).unwrap_or_default());
         let key: Vec<_> = indices.iter().map(|index| (&index.proved, &index.unguarded)).collect();
         forms.extend(seen.insert((key, access.context.enclosing)).then_some(Form { number, indices }));
     }
-    Ok(forms)
+    forms
 }
 
 impl Form<'_> {
@@ -171,6 +350,7 @@ impl Form<'_> {
 
 /// A form as one axis moves it. Each vector has an entry for each level.
 struct Along {
+    number: usize,
     strides: Vec<Polynomial>,
     is_moved: bool,
     values: Vec<Polynomial>,
@@ -179,11 +359,22 @@ struct Along {
     /// The values as so many strides and a remainder.
     steps: Option<(i64, Vec<Polynomial>)>,
     len: Option<i64>,
+    /// Whether the values depend only on the construct's own loops, which start at 0 and take each number.
+    is_from_origin: bool,
 }
 
 impl Along {
     fn new(form: &Form, axis: usize, axes: &[Axis]) -> Self {
-        let range = if let Some(Axis::Own { range, .. }) = axes.get(axis) { *range } else { Default::default() };
+        let range = |axis: usize| match axes.get(axis) {
+            Some(Axis::Own { range, .. }) => *range,
+            Some(Axis::Between { start, end, .. }) => {
+                Literals { len: (end.clone() - start.clone()).as_constant(), ..Literals::default() }
+            }
+            _ => Literals::default(),
+        };
+        let is_full = |axis| range(axis).first == Some(0) && !range(axis).is_stepped;
+        let is_from_origin = form.indices.iter().flat_map(|index| axes_in(index.unguarded.axes())).all(is_full);
+        let range = range(axis);
         let values: Vec<_> = form.indices.iter().map(|index| index.value.polynomial.clone()).collect();
         let strides: Vec<_> = values.iter().map(|value| value.stride(Some(axis))).collect();
         let levels = || values.iter().zip(&strides);
@@ -194,6 +385,8 @@ impl Along {
             steps: steps.and_then(|steps| Some((steps, moved(-Polynomial::constant(steps))?))),
             is_moved: strides.iter().any(|stride| !stride.0.is_empty()),
             len: range.len,
+            number: form.number,
+            is_from_origin,
             values,
             strides,
         }
@@ -205,10 +398,15 @@ impl Along {
             (false, false, ..) => self.values == other.values,
             (true, false, ..) => self.at_first.as_ref() == Some(&other.values),
             (false, true, ..) => false,
-            _ if self.strides != other.strides => true,
+            _ if self.strides != other.strides => {
+                let is_linear = |value: &Polynomial| value.terms().next().is_none() && value.number() == 0;
+                [self, other]
+                    .iter()
+                    .all(|it| it.is_from_origin && it.len.is_none_or(|len| len > 2) && it.values.iter().all(is_linear))
+            }
             (_, _, Some((ours, remainder)), Some((theirs, other_remainder))) => {
                 let shift = ours.abs_diff(*theirs);
-                shift != 0 && self.len.is_none_or(|len| shift < len.unsigned_abs()) && remainder == other_remainder
+                shift != 0 && shift < self.len.map_or(2, i64::unsigned_abs) && remainder == other_remainder
             }
             _ => false,
         }

@@ -2,6 +2,7 @@
 //!
 //! It knows no driver and no mapping. A GPU's instructions are hooks, which the device linker fills in.
 
+pub(crate) mod conflict;
 pub(crate) mod cpu;
 pub(crate) mod geometry;
 pub(crate) mod gpu;

@@ -4,12 +4,13 @@
 //! one block of parameters by the host, and read back from it as views, on whichever device.
 
 pub(crate) mod argument;
+pub mod claim;
 pub(crate) mod construct;
 mod entry;
 mod iter;
 pub(crate) mod job;
 pub mod probe;
-mod proof;
+pub(crate) mod proof;
 pub mod reduce;
 pub(crate) mod share;
 pub(crate) mod view;
@@ -27,13 +28,14 @@ pub use job::{Construct, Description};
 pub use probe::family;
 pub use proof::host_nest::HostNest;
 pub use proof::names;
-pub use proof::nest::{Accesses, Form, Indexing, Meeting, Nest};
+pub use proof::nest::{Accesses, Form, Indexing, Meeting, Nest, Rivals};
 pub use proof::premises::{Premises, Proof, require_apart};
 pub use reduce::scan::{Scanned, Together};
 pub use reduce::section::KnownUpdates;
 pub use reduce::{overflow, simd};
 pub use share::InPlace;
-pub use view::cells::{AnyElement, Cells, OwnElement, OwnRange, end_borrows};
+pub use view::cells::{Cells, end_borrows};
+pub use view::keys::{AnyElement, Either, OwnElement, OwnRange};
 pub use view::lent::Lent;
 pub use view::per_thread::PerThread;
 pub use view::whole::{Callable, mode};

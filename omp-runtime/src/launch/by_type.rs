@@ -3,9 +3,12 @@
 use super::Launch;
 use crate::kernel::probe::{AsRow, AsWhole, Category};
 use crate::kernel::share::{RowWindow, Share};
+use crate::kernel::view::cells::{Cells, Rows};
+use crate::kernel::view::lattice::Lattice;
 use crate::kernel::view::whole::{ScalarWithoutMapClause, Whole, mode};
+use crate::kernel::view::window::window_mut;
 use crate::mapping::Item;
-use crate::types::{Row, Section};
+use crate::types::{Row, Section, Strided};
 
 impl AsRow {
     #[inline(always)]
@@ -29,9 +32,47 @@ impl AsRow {
     ) -> RowWindow<'a, C, R, M, true> {
         launch.window_mut(row, Section::ALL, item)
     }
+
+    /// For a variable whose elements many threads write, by `N` indices at once.
+    #[inline(always)]
+    #[track_caller]
+    pub fn share<'a, M, const N: usize, C: Share<R::Item, M>, R: Row + ?Sized>(
+        self,
+        launch: &mut Launch<C>,
+        row: &'a mut R,
+        item: Item,
+    ) -> Cells<'a, Rows<'a, R::Item>> {
+        Cells::new(launch.window_mut(row, Section::ALL, item))
+    }
+
+    /// The same for a variable of a team's.
+    #[inline(always)]
+    pub fn share_in_place<const N: usize, R: Row + ?Sized>(self, row: &mut R) -> Cells<'_, Rows<'_, R::Item>> {
+        Cells::new(window_mut(row))
+    }
 }
 
 impl AsWhole {
+    #[inline(always)]
+    #[track_caller]
+    pub fn share<'a, M, const N: usize, C: Share<S::Element, M>, S: Strided<N> + ?Sized>(
+        self,
+        launch: &mut Launch<C>,
+        source: &'a mut S,
+        item: Item,
+    ) -> Cells<'a, Lattice<'a, S, N>> {
+        Cells::lent_by(source, |elements| launch.window_mut::<M, _>(elements, Section::ALL, item))
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub fn share_in_place<const N: usize, S: Strided<N> + ?Sized>(
+        self,
+        source: &mut S,
+    ) -> Cells<'_, Lattice<'_, S, N>> {
+        Cells::lent_by(source, window_mut)
+    }
+
     #[inline(always)]
     #[track_caller]
     pub fn read<'a, M, C: Share<T, M>, T>(

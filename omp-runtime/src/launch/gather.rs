@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::run;
-use crate::base::error::{Error, ErrorKind, OrRaise, Site};
+use crate::base::error::OrRaise;
 use crate::kernel::job::Job;
 use crate::kernel::share::{InPlace, RowWindow, Share};
 use crate::kernel::view::lent::Lent;
@@ -172,12 +172,6 @@ impl<'r> Launch<Captures<'r>> {
         Self(Captures::new(region))
     }
 
-    /// Refuses the launch unless its iterations were proved to use `name` apart. `sites` are those of the accesses.
-    #[track_caller]
-    pub fn require_apart(&self, proof: Result<bool, [usize; 2]>, name: &'static str, sites: &[&Site]) -> bool {
-        proof.unwrap_or_else(|pair| race(pair.map(|it| sites[it])).about(name).raise(self.0.region.site))
-    }
-
     #[track_caller]
     pub fn run<J: Job>(mut self, job: J) -> J::Output {
         let region = &*self.0.region;
@@ -197,16 +191,6 @@ impl<'r> Launch<Captures<'r>> {
 
 impl Launch<InPlace> {
     pub const IN_PLACE: Self = Self(InPlace);
-}
-
-#[cold]
-fn race([write, other]: [&Site; 2]) -> Error {
-    let accesses = if write == other { write.to_string() } else { format!("{write} and {other}") };
-    let cause = format!(
-        "two iterations could touch the same element through {accesses}: with these strides and extents their \
-         indices overlap or overflow; if they cannot, say so with `unsafe(ompx_disjoint(..))`"
-    );
-    Error::new(ErrorKind::Race, cause)
 }
 
 impl Region {

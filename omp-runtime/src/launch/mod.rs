@@ -1,6 +1,7 @@
 //! From a region to kernels on a device: it gathers a body's variables, and starts the body.
 
 mod by_type;
+mod claims;
 mod deferred;
 mod gather;
 pub mod hoisted;

@@ -10,30 +10,40 @@ use std::mem::MaybeUninit;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, RawWakerVTable, Waker};
 
+use super::claims::zeroed_on;
 use crate::base::error::Result;
 use crate::base::settings::settings;
+use crate::base::trace;
 use crate::device::{Allocation, Device, Gpu, GpuLaunch, KernelIds, Transfer};
 use crate::exec::cpu::{self, Place};
 use crate::exec::geometry::{Geometry, Limits, Work};
 use crate::exec::gpu;
 use crate::exec::parameters::{Header, Parameters};
 use crate::kernel::argument::{Argument, Bits, Decoding};
+use crate::kernel::claim::{OnCpu, Zeroed};
 use crate::kernel::construct::serial::require_plain_result;
 use crate::kernel::job::{Construct, Job, body};
 use crate::kernel::share::InPlace;
 use crate::launch::Launch;
 use crate::types::Map;
 
-/// The kernel that a pending body asks for.
+/// What a pending body asks for.
 #[repr(C)]
 struct Request {
     parameters: Parameters,
     /// `None` if the body has waited for something of its own.
-    ids: Option<KernelIds>,
+    wish: Option<Wish>,
     work: Work,
     /// Where in the body's frame the kernel's output goes.
     output: *mut u8,
     output_bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Wish {
+    Launch(KernelIds),
+    /// The address of so many zeroed bytes, which last through the next launch.
+    Zeroed(usize),
 }
 
 /// What each poll leaves for the host.
@@ -94,7 +104,7 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
                 (&raw mut (*frame).body).write(body::<F>()(views));
             }
             let step = Header::of(parameters).result.cast::<Step<Body::Output>>();
-            (&raw mut (*(&raw mut (*step).request).cast::<Request>()).ids).write(None);
+            (&raw mut (*(&raw mut (*step).request).cast::<Request>()).wish).write(None);
             let waker = std::mem::ManuallyDrop::new(Waker::new(step.cast(), &NEVER_WOKEN));
             let result = match Pin::new_unchecked(&mut (*frame).body).poll(&mut Context::from_waker(&waker)) {
                 Poll::Ready(result) => Some(result),
@@ -120,10 +130,10 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
     unsafe fn drive(gpu: &'static Gpu, launch: GpuLaunch<'_>) -> Result<Body::Output> {
         let GpuLaunch { name, kernels, parameters, geometry, exposed, turns } = launch;
         let frame = Allocation::new(gpu, size_of::<Frame<Body>>())?;
-        let mut started = false;
+        let (mut started, mut ledgers) = (false, Vec::new());
         loop {
             let mut step = MaybeUninit::<Step<Body::Output>>::uninit();
-            // SAFETY: the caller's promise. Only `Launch::run` below writes the ids, and with them
+            // SAFETY: the caller's promise. Only `ask` below makes a wish, and with that for a launch
             // a whole request for a kernel of this program.
             unsafe {
                 Parameters::encode(parameters, &Bits((frame.address as *mut u8, started)));
@@ -133,7 +143,20 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
                 if let Some(result) = result {
                     return Ok(result);
                 }
-                let ids = (&raw const (*request.as_ptr()).ids).read().expect("a target region cannot `await`");
+                started = true;
+                let ids = match (*request.as_ptr()).wish.expect("a target region cannot `await`") {
+                    Wish::Launch(ids) => ids,
+                    Wish::Zeroed(bytes) => {
+                        trace::note_checks();
+                        let address = &raw const ledgers.push_mut(zeroed_on(gpu, bytes)?).address;
+                        gpu.upload(&[Transfer::new(
+                            address.cast(),
+                            (*request.as_ptr()).output.addr(),
+                            size_of::<usize>(),
+                        )])?;
+                        continue;
+                    }
+                };
                 let mut request = request.assume_init();
                 let geometry = Geometry::new(request.work, settings()?)?;
                 let mut output = Box::<[u8]>::new_uninit_slice(request.output_bytes);
@@ -142,7 +165,7 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
                 gpu.run(launch, output.as_mut_ptr().cast(), output.len())?;
                 gpu.upload(&[Transfer::new(output.as_ptr().cast(), request.output.addr(), output.len())])?;
             }
-            started = true;
+            ledgers.clear();
         }
     }
 }
@@ -154,25 +177,52 @@ impl Launch<InPlace> {
         if !gpu::is_running() {
             return super::run::on_cpu(&job, Place::current());
         }
-        let mut output = MaybeUninit::<J::Output>::uninit();
-        let mut asked = false;
-        future::poll_fn(|context| {
-            if std::mem::replace(&mut asked, true) {
-                return Poll::Ready(());
-            }
-            let request = context.waker().data().cast::<Request>().cast_mut();
-            // SAFETY: on a GPU only `on_gpu` polls this, and its waker carries the step's address.
-            unsafe {
+        // SAFETY: it fills in the rest of the request, and a launch's output is a job's.
+        unsafe {
+            ask(Wish::Launch(ids), |request| {
                 Parameters::encode(&raw mut (*request).parameters, job.arguments());
-                (&raw mut (*request).ids).write(Some(ids));
                 (&raw mut (*request).work).write(job.work());
-                (&raw mut (*request).output).write(output.as_mut_ptr().cast());
-                (&raw mut (*request).output_bytes).write(size_of::<J::Output>());
-            }
-            Poll::Pending
-        })
-        .await;
-        // SAFETY: the host has written it before polling again.
-        unsafe { output.assume_init() }
+            })
+            .await
+        }
     }
+
+    /// The memory of a ledger for the next launch.
+    pub async fn zeroed(&self, bytes: Option<usize>, _: &'static str) -> Zeroed<OnCpu> {
+        match bytes {
+            None => Zeroed::NONE,
+            // SAFETY: the answer to this wish is an address.
+            Some(bytes) if gpu::is_running() => Zeroed::at(unsafe { ask(Wish::Zeroed(bytes), |_| ()) }.await, None),
+            Some(bytes) => {
+                trace::note_checks();
+                Zeroed::on_cpu(bytes)
+            }
+        }
+    }
+}
+
+/// Pauses a GPU's body until the host has granted a wish.
+///
+/// # Safety
+///
+/// `complete` writes what else of the request the wish needs, and the answer is a `T`.
+async unsafe fn ask<T>(wish: Wish, complete: impl Fn(*mut Request)) -> T {
+    let (mut answer, mut asked) = (MaybeUninit::<T>::uninit(), false);
+    future::poll_fn(|context| {
+        if std::mem::replace(&mut asked, true) {
+            return Poll::Ready(());
+        }
+        let request = context.waker().data().cast::<Request>().cast_mut();
+        complete(request);
+        // SAFETY: on a GPU only `on_gpu` polls this, and its waker carries the step's address.
+        unsafe {
+            (&raw mut (*request).wish).write(Some(wish));
+            (&raw mut (*request).output).write(answer.as_mut_ptr().cast());
+            (&raw mut (*request).output_bytes).write(size_of::<T>());
+        }
+        Poll::Pending
+    })
+    .await;
+    // SAFETY: the host has written it before polling again.
+    unsafe { answer.assume_init() }
 }

@@ -22,7 +22,7 @@ impl Allocator {
     }
 
     /// Memory that the caller can make references to.
-    pub(super) fn obtain(self, layout: Layout) -> Result<NonNull<u8>> {
+    pub(crate) fn obtain(self, layout: Layout) -> Result<NonNull<u8>> {
         if layout.size() == 0 {
             return Ok(layout.dangling_ptr());
         }
@@ -37,7 +37,7 @@ impl Allocator {
     /// # Safety
     ///
     /// It came from `self.obtain(layout)`, or was lent with that layout. Nothing uses it any more.
-    pub(super) unsafe fn relinquish(self, memory: NonNull<u8>, layout: Layout) {
+    pub(crate) unsafe fn relinquish(self, memory: NonNull<u8>, layout: Layout) {
         // SAFETY: it goes back to where `obtain` took it from, with the same layout.
         unsafe {
             if self.is_global() {

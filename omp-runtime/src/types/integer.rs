@@ -155,6 +155,11 @@ impl Wrapped {
     }
 
     #[inline(always)]
+    pub fn exceeds(self, count: usize) -> bool {
+        (count.cast_signed() >= 0) & ((count as i64) < self.wide)
+    }
+
+    #[inline(always)]
     pub fn equals(self, other: Self) -> bool {
         self.wide == other.wide
     }

@@ -15,6 +15,7 @@ mod primitives;
 mod row;
 mod section;
 mod statics;
+pub(crate) mod strided;
 
 use std::any::TypeId;
 
@@ -27,6 +28,7 @@ pub use row::{Row, Run};
 pub use section::Section;
 pub(crate) use section::subrun;
 pub use statics::{FunctionAddress, Static, StaticKind};
+pub use strided::Strided;
 
 /// Device allocations are aligned to this, so no type that crosses may need more.
 pub(crate) const ALIGN: usize = 256;

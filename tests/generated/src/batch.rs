@@ -59,6 +59,15 @@ impl Trial {
     fn is_built(&self) -> bool {
         self.refusal.is_none() && self.faults.is_empty()
     }
+
+    /// The variable, if it was refused for a race. Then its twin still runs, to show that.
+    fn raced_on(&self) -> Option<&str> {
+        self.refusal.as_ref()?.strip_prefix("error: data race")?.split('`').nth(1)
+    }
+
+    fn is_run(&self) -> bool {
+        self.is_built() || self.raced_on().is_some()
+    }
 }
 
 pub struct Batch<'a> {
@@ -77,7 +86,13 @@ impl Batch<'_> {
         let trial = |program| Trial { program, refusal: None, agreements: Vec::new(), faults: Vec::new() };
         let mut trials: Vec<_> = programs.into_iter().map(trial).collect();
         self.compile(&mut trials.iter_mut().collect::<Vec<_>>(), Goal::Expansion)?;
-        self.build_and_run(trials.iter_mut().filter(|trial| trial.is_built()).collect())?;
+        self.build_and_run(trials.iter_mut().filter(|trial| trial.is_run()).collect())?;
+        for trial in trials.iter_mut().filter(|trial| trial.raced_on().is_some()) {
+            let has = |word: &str| trial.agreements.iter().any(|it| it == word);
+            if has("NoRaceWithThisInput") && !has("RaceRefused") {
+                trial.fail("RefusedWithoutRace", trial.refusal.clone().unwrap_or_default());
+            }
+        }
         fs::remove_dir_all(self.folder)?;
         Ok(trials)
     }
@@ -98,8 +113,8 @@ impl Batch<'_> {
         let Some(first) = errors.first() else {
             return self.devices.iter().try_for_each(|device| self.run(&mut trials, device));
         };
-        if trials.iter().any(|trial| !trial.is_built()) {
-            trials.retain(|trial| trial.is_built());
+        if trials.iter().any(|trial| !trial.is_run()) {
+            trials.retain(|trial| trial.is_run());
             return self.build_and_run(trials);
         }
         // An error without a place, such as the device linker's, is no refusal: every program can run on a device.
@@ -141,12 +156,13 @@ impl Batch<'_> {
 
 fn main_file(trials: &[&mut Trial]) -> Result<String> {
     let (mut modules, mut list) = (String::new(), String::new());
-    for seed in trials.iter().map(|trial| trial.program.seed) {
-        writeln!(modules, "mod p{seed}_region;\nmod p{seed}_serial;")?;
-        writeln!(
-            list,
-            "harness::Program {{ seed: {seed}, region: p{seed}_region::run, serial: p{seed}_serial::run }},"
-        )?;
+    for trial @ Trial { program: Program { seed, .. }, .. } in trials.iter().map(|trial| &**trial) {
+        writeln!(modules, "mod p{seed}_serial;")?;
+        let region = match trial.raced_on() {
+            Some(variable) => format!("Err({variable:?})"),
+            None => writeln!(modules, "mod p{seed}_region;").map(|()| format!("Ok(p{seed}_region::run)"))?,
+        };
+        writeln!(list, "harness::Program {{ seed: {seed}, region: {region}, serial: p{seed}_serial::run }},")?;
     }
     Ok(format!("{modules}fn main() {{ harness::main(&[\n{list}]) }}\n"))
 }

@@ -26,7 +26,8 @@ impl Tally {
         let is_refusal = |word: &String| word.contains("Refused");
         self.programs += 1;
         self.not_compiled += usize::from(trial.refusal.is_some());
-        self.never_launched += usize::from(!trial.agreements.is_empty() && trial.agreements.iter().all(is_refusal));
+        self.never_launched +=
+            usize::from(trial.refusal.is_none() && trial.faults.is_empty() && trial.agreements.iter().all(is_refusal));
         self.compared += usize::from(trial.agreements.iter().any(|word| word == "SameResult"));
         self.faulty += usize::from(!trial.faults.is_empty());
     }

@@ -67,6 +67,7 @@ pub enum Term<'a> {
 pub struct Constant<'a> {
     pub path: &'a Expr,
     pub items: Vec<Vec<&'a Item>>,
+    pub is_length: bool,
 }
 
 /// An operation on terms that a polynomial does not have.
@@ -92,7 +93,8 @@ pub enum Width {
 impl PartialEq for Constant<'_> {
     fn eq(&self, other: &Self) -> bool {
         let addresses = |it: &Self| it.items.iter().flatten().map(|&item| &raw const *item).collect::<Vec<_>>();
-        self.path.text() == other.path.text() && addresses(self) == addresses(other)
+        (self.path.text(), self.is_length) == (other.path.text(), other.is_length)
+            && addresses(self) == addresses(other)
     }
 }
 
@@ -164,7 +166,7 @@ impl<'a> Collector<'a, '_> {
         }
         match &expr.kind {
             Kind::Literal(_) => expr.as_integer().map(Affine::constant),
-            Kind::Path(_) if self.model.variable(expr).is_none() => self.constant(expr),
+            Kind::Path(_) if self.model.variable(expr).is_none() => self.constant(expr, false),
             Kind::Path(_) if let Some(value) = self.model.variable(expr).and_then(|it| self.values.get(&it)) => {
                 Some(value.clone())
             }
@@ -191,7 +193,7 @@ impl<'a> Collector<'a, '_> {
             }
             Kind::Method { receiver, name, arguments, .. } => {
                 let (derivation, argument) = match (&*name.to_string(), &arguments[..]) {
-                    ("len", []) => return self.invariant(receiver, true),
+                    ("len", []) => return self.length(receiver),
                     ("min", [argument]) => (Derivation::Min, argument),
                     ("max", [argument]) => (Derivation::Max, argument),
                     ("div_ceil", [argument]) => (Derivation::DivCeil, argument),
@@ -202,6 +204,19 @@ impl<'a> Collector<'a, '_> {
             }
             _ => None,
         }
+    }
+
+    pub(super) fn length(&mut self, row: &'a Expr) -> Option<Affine> {
+        if self.model.is_constant(row) { self.constant(row.bare(), true) } else { self.invariant(row, true) }
+    }
+
+    /// The smallest part of `expr` that keeps it from being affine.
+    pub(super) fn obstacle(&mut self, expr: &'a Expr) -> &'a Expr {
+        let parts = match &expr.bare().kind {
+            Kind::Binary(..) | Kind::Cast(..) | Kind::Negate(_) | Kind::Range { .. } => expr.bare().children(),
+            _ => Vec::from_iter(self.model.variable(expr).and_then(|it| self.definitions.get(&it)).copied()),
+        };
+        parts.into_iter().find(|part| self.affine(part).is_none()).map_or(expr.bare(), |part| self.obstacle(part))
     }
 
     /// The value or length of a variable from outside.
@@ -216,7 +231,7 @@ impl<'a> Collector<'a, '_> {
     }
 
     /// A constant, by Rust's naming convention, if it can be evaluated before the body.
-    fn constant(&mut self, path: &'a Expr) -> Option<Affine> {
+    fn constant(&mut self, path: &'a Expr, is_length: bool) -> Option<Affine> {
         let Kind::Path(syntax) = &path.kind else { return None };
         syntax.path.segments.last().filter(|last| is_capitalised(&last.ident))?;
         let (mut wanted, mut items) = (identifiers(syntax.to_token_stream()), Vec::new());
@@ -235,7 +250,7 @@ impl<'a> Collector<'a, '_> {
             }
             items.splice(0..0, (!taken.is_empty()).then_some(taken));
         }
-        Some(self.term(Term::Constant(Constant { path, items })))
+        Some(self.term(Term::Constant(Constant { path, items, is_length })))
     }
 
     pub(super) fn derived(&mut self, derivation: Derivation, left: &Affine, right: &Affine) -> Option<Affine> {
@@ -261,9 +276,11 @@ impl<'a> Collector<'a, '_> {
         for (syntax, value) in pairs {
             if let Pat::Ident(syn::PatIdent { ident, by_ref: None, mutability: None, .. }) = syntax
                 && let Some(variable) = self.model.declared_as(pattern, ident)
-                && let Some(value) = self.affine(value)
             {
-                self.values.insert(variable, value);
+                match self.affine(value) {
+                    Some(value) => _ = self.values.insert(variable, value),
+                    None => _ = self.definitions.insert(variable, value),
+                }
             }
         }
     }

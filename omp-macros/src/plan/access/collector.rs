@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::{Access, Affine, Analysis, Concurrency, Context, Level, Protection, Shape, Teamwork};
+use super::{Access, Affine, Analysis, Concurrency, Context, Level, Protection, Shape, Teamwork, written_indices};
 use crate::check::{Atomic, AtomicAction, Body, Construct, Form, Holds, Intent, Item, Model, Place, Role, VariableId};
 use crate::parse::Invocation;
 use crate::parse::tree::{Expr, Id, Kind, Opening, Operation, Part, Statement};
@@ -22,6 +22,12 @@ pub struct Collector<'a, 'p> {
     pub(super) context: Context,
     /// The body's variables that are affine.
     pub(super) values: HashMap<VariableId, Affine>,
+    /// What the body's other immutable variables were given.
+    pub(super) definitions: HashMap<VariableId, &'a Expr>,
+    /// The chunks of the construct's own loops, each with the most that it holds.
+    pub(super) chunks: HashMap<VariableId, &'a Expr>,
+    /// By expression: the field, element or method that is taken of it.
+    takers: HashMap<Id, &'a Expr>,
     /// The values of `get_team_num` and its kin, where they are affine.
     pub(super) routines: Vec<(&'static str, Affine)>,
     /// The body's blocks around the present code.
@@ -54,10 +60,15 @@ impl<'a, 'p> Collector<'a, 'p> {
                 enclosing: 0,
                 bounds: Rc::default(),
                 is_uncertain: false,
+                doubt: None,
+                repeats: false,
                 constructs: vec![id],
                 macros: Vec::new(),
             },
             values: HashMap::new(),
+            definitions: HashMap::new(),
+            chunks: HashMap::new(),
+            takers: HashMap::new(),
             routines: Vec::new(),
             blocks: Vec::new(),
             is_branching: false,
@@ -85,7 +96,21 @@ impl<'a, 'p> Collector<'a, 'p> {
 
     fn record(&mut self, id: Id, place: Place, shape: Shape, intent: Intent, syntax: Option<&'a Expr>) {
         if self.is_outer(place.variable) {
-            self.analysis.accesses.push(Access { id, place, shape, intent, context: self.context.clone(), syntax });
+            let taker = |of: &&Expr| self.takers.get(&of.id).copied();
+            let continuation = std::iter::successors(syntax.as_ref().and_then(taker), taker).collect();
+            let access = Access {
+                id,
+                place,
+                shape,
+                intent,
+                context: self.context.clone(),
+                syntax,
+                continuation,
+                obstacle: None,
+            };
+            let mut indices = access.written_indices().into_iter().zip(access.indices());
+            let obstacle = indices.find(|(_, index)| index.is_none()).map(|(written, _)| self.obstacle(written));
+            self.analysis.accesses.push(Access { obstacle, ..access });
         }
     }
 
@@ -120,20 +145,25 @@ impl<'a, 'p> Collector<'a, 'p> {
 
     fn statement(&mut self, statement: &'a Statement) {
         let is_certain = !statement.is_conditional();
-        let afterwards = if is_certain { self.after_early_exit(statement) } else { Default::default() };
+        let afterwards = self.after_early_exit(statement);
         if let Statement::Let(local) = statement
             && let Some(allocator) = self.model.placement(&local.pattern).and_then(|it| it.heap?.expression())
         {
             self.expr(allocator);
         }
         let may_diverge = matches!(statement, Statement::Let(local) if local.otherwise.is_some());
-        self.followed_if(is_certain && !may_diverge, |this| statement.expressions().for_each(|expr| this.expr(expr)));
+        let outer = self.context.doubt;
+        for (position, expr) in statement.expressions().enumerate() {
+            if position > 0 || !is_certain {
+                self.doubt(expr);
+            }
+            self.followed_if(is_certain && !may_diverge, |this| this.expr(expr));
+        }
+        self.context.doubt = outer;
         match statement {
             Statement::Let(local) if is_certain && !may_diverge => self.note_values(local),
             // It may declare again any variable that it is given.
-            Statement::Expr(expr @ Expr { kind: Kind::Macro(invocation), .. }, _)
-                if invocation.standard_name().is_none() =>
-            {
+            Statement::Expr(expr @ Expr { kind: Kind::Macro(invocation), .. }, _) if invocation.may_interfere() => {
                 for (variable, _) in self.model.uses_among(expr.all()) {
                     self.values.remove(&variable);
                 }
@@ -164,6 +194,9 @@ impl<'a, 'p> Collector<'a, 'p> {
         if self.place(expr, self.model.intent(expr), None) {
             return;
         }
+        if let Kind::Field(base, _) | Kind::Index(base, _) | Kind::Method { receiver: base, .. } = &expr.kind {
+            self.takers.insert(base.bare().id, expr);
+        }
         match &expr.kind {
             Kind::Method { receiver, name, arguments, .. }
                 if (name == "len" || name == "is_empty")
@@ -179,16 +212,40 @@ impl<'a, 'p> Collector<'a, 'p> {
             }
             Kind::If(condition, then, otherwise) => self.branch(condition, then, otherwise.as_deref()),
             Kind::For(each) => self.serial_loop(each),
-            Kind::While(_, condition, body) => self.repeating(&body.statements, |this| {
-                this.followed_if(false, |this| this.expr(condition));
-                this.statements(&body.statements);
+            Kind::While(_, condition, body) => self.any_number_of_times(condition, |this| {
+                this.repeating(&body.statements, |this| {
+                    this.followed_if(false, |this| this.expr(condition));
+                    this.statements(&body.statements);
+                });
             }),
-            Kind::Loop(_, body) => self.repeating(&body.statements, |this| this.statements(&body.statements)),
-            Kind::Match(value, _) => self.assuming(self.unknown_condition(value), |this| this.each_part(expr)),
+            Kind::Loop(_, body) => self.any_number_of_times(expr, |this| {
+                this.repeating(&body.statements, |this| this.statements(&body.statements));
+            }),
+            Kind::Closure { .. } | Kind::Block(Opening::Async(_), _) => {
+                self.any_number_of_times(expr, |this| this.each_part(expr));
+            }
+            Kind::Match(value, _) => {
+                let known = self.unknown_condition(value);
+                self.assuming(known, |this| this.each_part(expr));
+            }
             Kind::Macro(invocation) => self.invocation(expr, invocation),
             Kind::Directive(..) => self.model.construct_at(expr).into_iter().for_each(|inner| self.inner(inner)),
             _ => self.each_part(expr),
         }
+    }
+
+    /// Notes that `cause` may keep an iteration from the present code.
+    pub(super) fn doubt(&mut self, cause: &'a Expr) {
+        self.context.doubt = Some(self.analysis.doubts.len());
+        self.analysis.doubts.push(cause);
+    }
+
+    fn any_number_of_times(&mut self, cause: &'a Expr, visit: impl FnOnce(&mut Self)) {
+        let outer = self.context.clone();
+        self.doubt(cause);
+        self.context.repeats = true;
+        visit(self);
+        self.leave(outer);
     }
 
     fn each_part(&mut self, expr: &'a Expr) {
@@ -207,7 +264,7 @@ impl<'a, 'p> Collector<'a, 'p> {
         };
         let shape = match levels[..] {
             [] => Shape::Whole,
-            _ => Shape::Indexed(levels.iter().map(|(_, index)| self.index(index)).collect()),
+            _ => Shape::Indexed(written_indices(expr).into_iter().map(|index| self.index(index)).collect()),
         };
         self.record(named.bare().id, place, shape, intent, Some(expr));
         if let (Some(protection), Some(access)) = (protection, self.analysis.accesses.last_mut()) {
@@ -220,6 +277,8 @@ impl<'a, 'p> Collector<'a, 'p> {
     fn invocation(&mut self, expr: &'a Expr, invocation: &Invocation) {
         let (outer, is_standard) = (self.context.clone(), invocation.standard_name().is_some());
         self.context.is_uncertain |= !is_standard;
+        // Some of its arguments are evaluated only after a failure, or in a debug build.
+        self.doubt(expr);
         self.context.macros.push((expr.id, is_standard));
         self.analysis.macros_in_blocks.extend((is_standard && self.is_in_block()).then_some(expr.id));
         self.each_part(expr);

@@ -5,12 +5,15 @@ use std::rc::Rc;
 use super::affine::wide_type;
 use super::collector::Collector;
 use super::{Bound, Polynomial, Width};
+use crate::check::jumps::exits;
 use crate::parse::tree::{Block, Expr, Kind, Operation, Statement};
 use crate::plan::arithmetic::routine;
 
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct Known<'a> {
     bounds: Vec<Bound>,
+    /// What else must hold.
+    doubt: Option<&'a Expr>,
     is_uncertain: bool,
 }
 
@@ -29,7 +32,7 @@ impl Bound {
 
 impl<'a> Collector<'a, '_> {
     /// What holds where `condition` has the value `holds`.
-    pub(super) fn conditions(&mut self, condition: &'a Expr, holds: bool) -> Known {
+    pub(super) fn conditions(&mut self, condition: &'a Expr, holds: bool) -> Known<'a> {
         match &condition.bare().kind {
             Kind::Not(inner) => self.conditions(inner, !holds),
             Kind::Binary(left, operation, right)
@@ -37,10 +40,14 @@ impl<'a> Collector<'a, '_> {
             {
                 let (mut left, right) = (self.conditions(left, holds), self.conditions(right, holds));
                 left.bounds.extend(right.bounds);
-                Known { is_uncertain: left.is_uncertain || right.is_uncertain, ..left }
+                Known {
+                    is_uncertain: left.is_uncertain || right.is_uncertain,
+                    doubt: left.doubt.or(right.doubt),
+                    ..left
+                }
             }
             Kind::Binary(left, operation, right) if let Some(bounds) = self.bounds(left, *operation, right, holds) => {
-                Known { bounds, is_uncertain: false }
+                Known { bounds, ..Known::default() }
             }
             _ => self.unknown_condition(condition),
         }
@@ -65,8 +72,8 @@ impl<'a> Collector<'a, '_> {
     }
 
     /// A condition that is not understood matters if it tests a loop variable, and not just data.
-    pub(super) fn unknown_condition(&self, condition: &Expr) -> Known {
-        Known { bounds: Vec::new(), is_uncertain: self.tests_an_axis(condition) }
+    pub(super) fn unknown_condition(&self, condition: &'a Expr) -> Known<'a> {
+        Known { bounds: Vec::new(), doubt: Some(condition), is_uncertain: self.tests_an_axis(condition) }
     }
 
     fn tests_an_axis(&self, expr: &Expr) -> bool {
@@ -76,7 +83,8 @@ impl<'a> Collector<'a, '_> {
             || (!matches!(expr.kind, Kind::Index(..)) && expr.children().into_iter().any(|it| self.tests_an_axis(it)))
     }
 
-    pub(super) fn assume(&mut self, known: Known) {
+    pub(super) fn assume(&mut self, known: Known<'a>) {
+        known.doubt.into_iter().for_each(|cause| self.doubt(cause));
         self.context.is_uncertain |= known.is_uncertain;
         known.bounds.into_iter().for_each(|bound| self.assume_bound(bound));
     }
@@ -99,7 +107,7 @@ impl<'a> Collector<'a, '_> {
         }
     }
 
-    pub(super) fn assuming(&mut self, known: Known, visit: impl FnOnce(&mut Self)) {
+    pub(super) fn assuming(&mut self, known: Known<'a>, visit: impl FnOnce(&mut Self)) {
         let outer = self.context.clone();
         self.assume(known);
         visit(self);
@@ -119,16 +127,20 @@ impl<'a> Collector<'a, '_> {
     }
 
     /// What holds after `statement`, if it is like `if i >= n { continue; }`.
-    pub(super) fn after_early_exit(&mut self, statement: &'a Statement) -> Known {
+    pub(super) fn after_early_exit(&mut self, statement: &'a Statement) -> Known<'a> {
         match statement.as_expr().map(|expr| &expr.kind) {
             Some(Kind::If(condition, then, None))
                 if let Some(last) = then.statements.last().and_then(Statement::as_expr)
                     && matches!(last.kind, Kind::Continue(_) | Kind::Break(..))
-                    && !last.is_conditional() =>
+                    && !last.is_conditional()
+                    && !statement.is_conditional() =>
             {
                 self.conditions(condition, false)
             }
-            _ => Known::default(),
+            Some(Kind::Macro(invocation)) if invocation.may_interfere() => {
+                Known { doubt: statement.as_expr(), ..Known::default() }
+            }
+            _ => Known { doubt: exits([statement]).first().copied(), ..Known::default() },
         }
     }
 }

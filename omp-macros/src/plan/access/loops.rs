@@ -9,6 +9,7 @@ use super::{
     Affine, Axis, Bound, Dealing, Derivation, InnerLoop, Level, Literals, LoopSite, MAX_AXES, Polynomial, Teamwork,
     Term,
 };
+use crate::check::jumps::exits;
 use crate::check::{Construct, ConstructId, Form, Role, Space};
 use crate::parse::Schedule;
 use crate::parse::tree::{Expr, ForLoop, Kind, Pattern, Statement, all_within};
@@ -36,6 +37,9 @@ impl<'a> Collector<'a, '_> {
                 for each in &nest.loops {
                     let axis = self.own_axis(each.counter.map(|_| literals(&each.space)), true);
                     self.values.extend(each.counter.map(|counter| (counter.variable, axis)));
+                    let chunks = each.space.chunks(&each.pattern.syntax).into_iter();
+                    let declared = |(name, size)| Some((self.model.declared_as(each.pattern, name)?, size));
+                    self.chunks.extend(chunks.filter_map(declared).collect::<Vec<_>>());
                 }
             }
             (Form::Bare, None) => {
@@ -143,7 +147,12 @@ impl<'a> Collector<'a, '_> {
     pub(super) fn serial_loop(&mut self, ForLoop { pattern, header, body, .. }: &'a ForLoop) {
         self.expr(header);
         let outer = self.context.clone();
-        self.loop_variable(pattern, header, None);
+        if self.loop_variable(pattern, header, None).is_none() {
+            self.doubt(header);
+        }
+        let leaves = |jump: &&Expr| !matches!(jump.kind, Kind::Continue(None));
+        exits(&body.statements).into_iter().find(leaves).into_iter().for_each(|jump| self.doubt(jump));
+        self.context.repeats = true;
         self.repeating(&body.statements, |this| this.statements(&body.statements));
         self.leave(outer);
     }
@@ -171,6 +180,10 @@ impl<'a> Collector<'a, '_> {
                 Some(None) => None,
                 dealing => self.loop_variable(each.pattern, each.header, dealing.flatten()),
             };
+            self.context.repeats = true;
+            if axis.is_none() && (construct.role == Role::Alone || each.counter.is_some()) {
+                self.doubt(each.header);
+            }
             if construct.role != Role::Alone {
                 let bit = 1 << axis.or_else(|| self.axis(Axis::Opaque(self.analysis.axes.len()))).unwrap_or(MAX_AXES);
                 self.context.enclosing |= bit;
@@ -198,9 +211,7 @@ impl<'a> Collector<'a, '_> {
 
     /// Enters `for i in a..b`, and gives its axis. A `min` in `b` sets further bounds.
     fn loop_variable(&mut self, pattern: &Pattern, header: &'a Expr, dealing: Option<Dealing>) -> Option<usize> {
-        let Pat::Ident(PatIdent { ident, mutability: None, by_ref: None, subpat: None, .. }) = &pattern.syntax else {
-            return None;
-        };
+        let Some(ident) = plain_name(&pattern.syntax) else { return self.count_variable(pattern, header) };
         let Kind::Range { start, is_inclusive, end } = &range_of(header).kind else { return None };
         let (variable, start) = (self.model.declared_as(pattern, ident)?, self.affine(start.as_deref()?)?);
         let candidates = self.upper_bounds(end.as_deref()?);
@@ -227,6 +238,10 @@ impl<'a> Collector<'a, '_> {
                 below: Some(past(other) - fixed),
             });
         }
+        let is_ragged = (first.clone() - offset.clone()).axes() | (past(&end) - offset.clone()).axes() != 0;
+        if is_ragged || !ends_there || has_steps(header) {
+            self.doubt(header);
+        }
         self.context.enclosing |= 1 << axis;
         self.values.insert(variable, Affine::counter(axis, value, &start));
         self.analysis.inner_loops.push(InnerLoop {
@@ -240,6 +255,52 @@ impl<'a> Collector<'a, '_> {
         Some(axis)
     }
 
+    /// Enters `for (i, item) in items.enumerate()`, and gives the axis of `i`.
+    fn count_variable(&mut self, pattern: &Pattern, header: &'a Expr) -> Option<usize> {
+        let (Pat::Tuple(pair), Kind::Method { receiver, name, .. }) = (&pattern.syntax, &header.bare().kind) else {
+            return None;
+        };
+        let variable =
+            self.model.declared_as(pattern, plain_name(pair.elems.first().filter(|_| name == "enumerate")?)?)?;
+        let (start, end) = (Affine::constant(0), self.most_items(receiver).filter(|it| it.polynomial.axes() == 0)?);
+        let (offset, depth) = (Polynomial::default(), self.context.enclosing.count_ones() as usize);
+        let axis =
+            self.axis(Axis::Between { start: offset.clone(), end: end.polynomial.clone(), depth, dealing: None })?;
+        self.doubt(header);
+        self.context.enclosing |= 1 << axis;
+        self.values.insert(variable, Affine::counter(axis, Polynomial::axis(axis), &start));
+        let at = LoopSite::Count(header.id);
+        self.analysis.inner_loops.push(InnerLoop { at, axis, offset, start, end, ends_there: false });
+        Some(axis)
+    }
+
+    /// The most items that an iterator has, or elements a row.
+    fn most_items(&mut self, items: &'a Expr) -> Option<Affine> {
+        match &items.bare().kind {
+            Kind::Method { receiver, name, arguments, .. } => match (&*name.to_string(), &arguments[..]) {
+                ("iter" | "iter_mut" | "into_iter" | "copied" | "cloned" | "rev", []) | ("map", [_]) => {
+                    self.most_items(receiver)
+                }
+                ("zip", [other]) => self.most_items(receiver).or_else(|| self.most_items(other)),
+                ("take", [count]) => self.affine(count),
+                _ => None,
+            },
+            Kind::Borrow { place, .. } => self.most_items(place),
+            Kind::Index(_, range) if matches!(range.bare().kind, Kind::Range { .. }) => self.most_items(range),
+            Kind::Range { start, is_inclusive, end } => {
+                let start = start.as_deref().map_or(Some(Affine::constant(0)), |start| self.affine(start))?;
+                let len = self.affine(end.as_deref()?)?.polynomial - start.polynomial;
+                Some(Affine::of(len + Polynomial::constant((*is_inclusive).into())))
+            }
+            Kind::Array(elements) => Some(Affine::constant(elements.len().try_into().ok()?)),
+            _ => match self.model.variable(items).map(|it| (self.chunks.get(&it), self.definitions.get(&it))) {
+                Some((Some(&size), _)) => self.affine(size),
+                Some((_, Some(&value))) => self.most_items(value),
+                _ => self.length(items),
+            },
+        }
+    }
+
     /// The values that `end` is the least of; `None` for one that is not affine.
     fn upper_bounds(&mut self, end: &'a Expr) -> Vec<Option<Affine>> {
         match (self.affine(end), &end.bare().kind) {
@@ -249,6 +310,17 @@ impl<'a> Collector<'a, '_> {
             (affine, _) => vec![affine],
         }
     }
+}
+
+fn plain_name(pattern: &Pat) -> Option<&syn::Ident> {
+    match pattern {
+        Pat::Ident(PatIdent { ident, mutability: None, by_ref: None, subpat: None, .. }) => Some(ident),
+        _ => None,
+    }
+}
+
+fn has_steps(header: &Expr) -> bool {
+    matches!(&header.bare().kind, Kind::Method { receiver, name, .. } if name == "step_by" || has_steps(receiver))
 }
 
 /// The range in a loop's header, of which `rev` and `step_by` give a part.

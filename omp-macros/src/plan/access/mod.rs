@@ -16,9 +16,10 @@ pub use affine::{Affine, Constant, Derivation, Mirror, Term, Width};
 pub use collector::Collector;
 pub use loops::range_of;
 pub use polynomial::{Polynomial, axes_in};
+use syn::Member;
 
 use crate::check::{ConstructId, Form, Intent, Place};
-use crate::parse::tree::{Expr, Id};
+use crate::parse::tree::{Expr, Id, Kind};
 
 /// The most loop variables and conditions that one construct's indices may depend on.
 const MAX_AXES: usize = 48;
@@ -44,6 +45,8 @@ pub struct Analysis<'a> {
     pub inner_loops: Vec<InnerLoop>,
     /// The language's macros that stand where threads meet at barriers.
     pub macros_in_blocks: Vec<Id>,
+    /// The conditions, loops and jumps that were not understood.
+    pub doubts: Vec<&'a Expr>,
 }
 
 /// One use of a variable from outside.
@@ -56,6 +59,28 @@ pub struct Access<'a> {
     pub context: Context,
     /// With the indices. A list item has none.
     pub syntax: Option<&'a Expr>,
+    /// The fields, elements and methods that are taken of that in turn.
+    pub continuation: Vec<&'a Expr>,
+    /// The first term of its indices that is not affine.
+    pub obstacle: Option<&'a Expr>,
+}
+
+/// Some of an access's indices, as bits.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Levels(pub u64);
+
+impl Levels {
+    pub fn first(count: usize) -> Self {
+        Self((1 << count.min(63)) - 1)
+    }
+
+    pub fn each(self) -> impl Iterator<Item = usize> {
+        axes_in(self.0)
+    }
+
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
 }
 
 pub enum Shape {
@@ -64,7 +89,7 @@ pub enum Shape {
     Result,
     /// The receiver of `len` or `is_empty`.
     Length,
-    /// One entry for each level of indexing; `None` where the index is not affine.
+    /// One entry for each level of indexing, or for each part of `[i, j]`; `None` where the index is not affine.
     Indexed(Vec<Option<Index>>),
 }
 
@@ -130,6 +155,8 @@ pub struct InnerLoop {
 pub enum LoopSite {
     /// The `for` with this header.
     For(Id),
+    /// The `for` with this header, which ends in `enumerate`.
+    Count(Id),
     /// The threads of this `parallel` block.
     Threads(ConstructId),
 }
@@ -179,12 +206,16 @@ pub struct Context {
     /// Whether a condition on the loop variables was not understood. Then an index may well look
     /// out of bounds, so it keeps its check rather than spoil the proof for the others.
     pub is_uncertain: bool,
+    /// Which of [`Analysis::doubts`] may keep an iteration of its loops from coming here.
+    pub doubt: Option<usize>,
+    /// Whether a loop or a closure in the body may bring one iteration here twice.
+    pub repeats: bool,
     pub constructs: Vec<ConstructId>,
     /// The macros around it, each with whether it is one of the language's.
     pub macros: Vec<(Id, bool)>,
 }
 
-impl Access<'_> {
+impl<'a> Access<'a> {
     pub fn indices(&self) -> &[Option<Index>] {
         if let Shape::Indexed(indices) = &self.shape { indices } else { &[] }
     }
@@ -201,19 +232,64 @@ impl Access<'_> {
         matches!(self.shape, Shape::Whole | Shape::Result)
     }
 
-    /// Its first `levels` indices, if they are all affine and only a single one may be a range.
-    pub fn affine(&self, levels: usize) -> Option<Vec<&Index>> {
-        let indices: Vec<_> = self.indices().get(..levels)?.iter().map(Option::as_ref).collect::<Option<_>>()?;
-        (levels == 1 || indices.iter().all(|index| index.end.is_none())).then_some(indices)
+    /// `i` and `j` of `a[[i, j]]`.
+    pub fn coordinates(&self) -> Option<&'a [Expr]> {
+        self.syntax?.split_indices().1.first()?.1.coordinates()
+    }
+
+    /// What the user has written for each of its [`indices`](Self::indices).
+    pub fn written_indices(&self) -> Vec<&'a Expr> {
+        self.syntax.map_or(Vec::new(), written_indices)
+    }
+
+    /// The field that it takes of its element.
+    pub fn field(&self) -> Option<&'a Member> {
+        let is_element = self.coordinates().is_none() || self.syntax?.split_indices().1.len() == 1;
+        match &self.continuation.first()?.kind {
+            Kind::Field(_, member) if is_element && self.is_indexed() => Some(member),
+            _ => None,
+        }
+    }
+
+    /// Whether it goes on to index a field of its element.
+    pub fn is_indexed_further(&self) -> bool {
+        self.continuation.iter().any(|it| matches!(it.kind, Kind::Index(..)))
+    }
+
+    /// Whether it is the receiver of `nrows`, `ncols` or `dim`.
+    pub fn asks_extent(&self) -> bool {
+        matches!(self.continuation.first().map(|it| &it.kind), Some(Kind::Method { name, arguments, .. })
+            if self.is_whole() && arguments.is_empty() && ["nrows", "ncols", "dim"].iter().any(|it| name == it))
+    }
+
+    /// Whether each iteration of its loops makes it.
+    pub fn is_certain(&self) -> bool {
+        self.context.doubt.is_none() && self.context.bounds.is_empty()
+    }
+
+    /// Its indices at these levels, if they are all affine and only a single one may be a range.
+    pub fn affine(&self, levels: Levels) -> Option<Vec<&Index>> {
+        let indices: Vec<_> = levels.each().map(|level| self.indices().get(level)?.as_ref()).collect::<Option<_>>()?;
+        ((levels.len() == 1 && self.coordinates().is_none()) || indices.iter().all(|index| index.end.is_none()))
+            .then_some(indices)
     }
 
     /// Its first index, if one check before the loop can stand for its own.
     pub fn checked_once(&self) -> Option<&Index> {
         let is_worthwhile = |index: &&Index| index.end.is_none() && index.value.polynomial.axes() != 0;
-        self.indices().first()?.as_ref().filter(|index| is_worthwhile(index) && !self.context.is_uncertain)
+        let is_plain = !self.context.is_uncertain && self.coordinates().is_none();
+        self.indices().first()?.as_ref().filter(|index| is_worthwhile(index) && is_plain)
     }
 
     pub fn text(&self) -> String {
         self.syntax.map_or_else(|| self.place.to_string(), Expr::text)
+    }
+}
+
+fn written_indices(place: &Expr) -> Vec<&Expr> {
+    let levels = place.split_indices().1;
+    match levels.first().and_then(|(_, index)| index.coordinates()) {
+        Some(coordinates) => coordinates.iter().collect(),
+        None => levels.into_iter().map(|(_, index)| index).collect(),
     }
 }

@@ -49,3 +49,15 @@ fn histogram(samples: &[u8], counts: &mut [u32]) {
         }
     }
 }
+
+#[target]
+fn claims(y: &mut [u32], u: &mut Array2<f64>, p: &mut [Particle], places: &[usize], n: usize) {
+    #[omp(teams distribute parallel for)]
+    for i in 1..n {
+        y[places[i]] = 1;
+        if i % 2 == 0 {
+            u[[i, 0]] = u[[i - 1, 0]];
+        }
+        p[i].force = p[places[i]].position;
+    }
+}

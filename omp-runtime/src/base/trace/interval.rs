@@ -62,6 +62,13 @@ pub(super) fn current_directive() -> Option<(&'static Site, i32)> {
     with_thread(|thread| thread.frames.last().map(|frame| (frame.site, frame.device)))?
 }
 
+/// Marks the current directive as one whose writes are checked as it runs.
+pub(crate) fn note_checks() {
+    if let Some(directive) = is_on().then(current_directive).flatten() {
+        summary::add(Some(directive), Totals { has_checks: true, ..Totals::default() });
+    }
+}
+
 pub(crate) fn note_block(block: String) {
     with_thread(|thread| thread.frames.last_mut()?.own_blocks.as_mut().map(|blocks| blocks.push(block)));
 }

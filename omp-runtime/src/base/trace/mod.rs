@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use display::display_env;
-pub(crate) use interval::{Direction, Interval, Mappings, note_block};
+pub(crate) use interval::{Direction, Interval, Mappings, note_block, note_checks};
 
 use crate::base::error::{Error, Result};
 use crate::base::settings::settings;

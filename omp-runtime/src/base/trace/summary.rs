@@ -20,6 +20,8 @@ pub(super) struct Totals {
     pub copy_time: Duration,
     /// By `Direction`.
     pub bytes: [u64; 2],
+    /// Whether a launch has checked its writes as it ran.
+    pub has_checks: bool,
 }
 
 impl AddAssign for Totals {
@@ -29,6 +31,7 @@ impl AddAssign for Totals {
         self.kernels += other.kernels;
         self.kernel_time += other.kernel_time;
         self.copy_time += other.copy_time;
+        self.has_checks |= other.has_checks;
         self.bytes = [0, 1].map(|direction| self.bytes[direction] + other.bytes[direction]);
     }
 }
@@ -61,7 +64,7 @@ pub(super) fn print() {
         _ = writeln!(table, " {directive}");
     };
     line(["runs", "total ms", "kernels", "kernel ms", "copy ms", "bytes to", "bytes from", "device"], "directive");
-    for (key, Totals { runs, time, kernels, kernel_time, copy_time, bytes }) in rows {
+    for (key, Totals { runs, time, kernels, kernel_time, copy_time, bytes, has_checks }) in rows {
         let [time, kernel_time, copy_time] =
             [time, kernel_time, copy_time].map(|time| format!("{:.3}", time.as_secs_f64() * 1e3));
         let [runs, kernels, to, from] = [runs, kernels, bytes[0], bytes[1]].map(|count| count.to_string());
@@ -69,7 +72,8 @@ pub(super) fn print() {
             Some((file, line, directive, device)) => (device.to_string(), Site { directive, file, line }.to_string()),
             None => ("-".into(), "routines".into()),
         };
-        line([&runs, &time, &kernels, &kernel_time, &copy_time, &to, &from, &device], &directive);
+        let mark = if has_checks { ", with writes checked as it runs" } else { "" };
+        line([&runs, &time, &kernels, &kernel_time, &copy_time, &to, &from, &device], &(directive + mark));
     }
     super::print(&table);
 }

@@ -67,6 +67,18 @@ impl Gpu {
         self.backend.bind().map(|()| self.backend)
     }
 
+    /// Returns when the bytes are zero.
+    ///
+    /// # Safety
+    ///
+    /// They are this device's, and nothing else uses them meanwhile.
+    pub(crate) unsafe fn zero(&self, address: usize, bytes: usize) -> Result<()> {
+        self.with_workspace(|workspace| {
+            // SAFETY: the caller's promise.
+            unsafe { workspace.clear(address, bytes) }.and_then(|()| workspace.main().wait("clear memory"))
+        })
+    }
+
     pub(crate) fn processors(&self) -> usize {
         self.hardware.processors
     }

@@ -76,6 +76,8 @@ pub(super) enum Cause {
     /// A [`Text`] or a null address, and which of `==`, `!=` and `matches` failed. The notes have
     /// both sides, and then the text's arguments.
     Comparison,
+    /// The address of a text, and the words of a [`Conflict`](crate::exec::conflict::Conflict).
+    Conflict,
 }
 
 /// A string in device memory.
@@ -105,7 +107,7 @@ impl Fault {
     /// `read` copies from a device address, and says whether it could.
     pub fn decode(&self, notes: &[Note], read: impl Fn(u64, &mut [u8]) -> bool) -> Option<DevicePanic> {
         use Cause::*;
-        let causes = [Message, Index, Range, Unwrap, Comparison];
+        let causes = [Message, Index, Range, Unwrap, Comparison, Conflict];
         let cause = causes.into_iter().find(|&cause| cause as u32 == self.kind)?;
 
         let [first, second, third] = self.details;
@@ -115,6 +117,10 @@ impl Fault {
             Index => format!("index out of bounds: the len is {second} but the index is {first}"),
             Range => range_message(first, second, third),
             Unwrap => format!("{}: {}", reader.literal(text), reader.debug()),
+            Conflict => {
+                let (conflict, len) = crate::exec::conflict::Conflict::from_words([second, third]);
+                conflict.describe(&reader.literal(Text { address: first, len }))
+            }
             Comparison => {
                 let operator = ["==", "!="].get(third as usize).unwrap_or(&"matches");
                 let (left, right) = (reader.debug(), reader.debug());

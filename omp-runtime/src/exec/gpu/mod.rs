@@ -15,7 +15,7 @@ mod message;
 mod notes;
 pub(crate) mod output;
 #[cfg(omp_gpu)]
-mod panic;
+pub(super) mod panic;
 mod scope;
 #[cfg(omp_gpu)]
 mod sse;

@@ -13,6 +13,7 @@ use omp_abi::hooks::{self, global};
 
 use super::fault::{Cause, Fault, Report, STACK_OVERFLOW, Text};
 use super::notes::{note_array, note_debug};
+use crate::exec::conflict::Conflict;
 
 /// How the launch state starts.
 #[repr(C)]
@@ -122,6 +123,13 @@ impl Text {
     fn and(self, detail: u64) -> [u64; 3] {
         [self.address, self.len, detail]
     }
+}
+
+#[inline(always)]
+#[track_caller]
+pub(crate) fn conflict(conflict: Conflict, text: &str) -> ! {
+    let [first, second] = conflict.to_words(text.len());
+    fail(Location::caller(), Cause::Conflict, [Text::literal(text).address, first, second])
 }
 
 #[unsafe(export_name = builtin!(panic_literal))]

@@ -46,9 +46,10 @@ where
     ///
     /// The parameters are this job's, and each position is run once.
     #[inline(always)]
-    unsafe fn run(parameters: *const u8, how: Decoding, Position { team, thread, .. }: Position) {
-        // No clause of a bare region asks which iteration it is in.
-        let iteration = Iteration::new(0, 0);
+    unsafe fn run(parameters: *const u8, how: Decoding, position @ Position { team, thread, grid }: Position) {
+        // Only claims ask which iteration it is.
+        let before = position.team_rank().saturating_mul(grid.team_size().into());
+        let iteration = Iteration::new(before.saturating_add(position.rank().into()) as usize, 0);
         // SAFETY: the parameters are those that the loop encoded, and no other call has this position, whose
         // coordinates are the item that the body's proofs rest on.
         unsafe {

@@ -110,6 +110,11 @@ impl Thread {
     }
 
     #[inline(always)]
+    pub(crate) fn count(self) -> usize {
+        self.count as usize
+    }
+
+    #[inline(always)]
     #[track_caller]
     pub fn barrier(self, number: u32) {
         if !self.on_gpu {

@@ -147,7 +147,7 @@ impl Team {
     }
 
     #[inline(always)]
-    unsafe fn fill<E: Copy>(self, first: *mut E, len: usize, element: E) {
+    pub(crate) unsafe fn fill<E: Copy>(self, first: *mut E, len: usize, element: E) {
         let (mut index, step) = if self.on_gpu { (gpu::thread() as usize, self.threads as usize) } else { (0, 1) };
         while index < len {
             // SAFETY: the caller has room for `len` elements, and each has one writer.
@@ -288,7 +288,7 @@ pub(crate) fn share_out(len: usize, schedule: Chunk, thread: usize, threads: usi
 /// A value that all threads of a team may hold.
 pub trait Handle {}
 impl<T: Copy> Handle for T {}
-impl<T> Handle for Cells<'_, T> {}
+impl<V> Handle for Cells<'_, V> {}
 impl<T: ?Sized> Handle for Lent<'_, T> {}
 
 pub struct Walk<S> {

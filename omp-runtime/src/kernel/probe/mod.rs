@@ -12,16 +12,18 @@ use std::marker::PhantomData;
 use self::family::Member;
 use crate::kernel::reduce::{Array, NoArray};
 use crate::kernel::share::Share;
-use crate::kernel::view::cells::Cells;
+use crate::kernel::view::cells::{Cells, Rows};
+use crate::kernel::view::lattice::Lattice;
 use crate::kernel::view::whole::{Variable, Whole, mode};
 use crate::kernel::view::window::Window;
 use crate::types::integer::{Exact, Integer, Width, Wrapped};
+use crate::types::strided::Library;
 use crate::types::{Plain, Repr, Row, Scalar};
 
 pub struct Probe<'a, T: ?Sized>(pub &'a T);
 
 /// The type that an expression would have.
-pub struct TypeOf<T: ?Sized>(PhantomData<T>);
+pub struct TypeOf<T: ?Sized>(pub(crate) PhantomData<T>);
 
 #[inline(always)]
 pub fn type_of<T>(_: impl FnOnce() -> T) -> TypeOf<T> {
@@ -102,7 +104,14 @@ impl<T, K, const WRITABLE: bool> Sealed for Window<'_, T, K, WRITABLE> {
     }
 }
 
-impl<T> Sealed for Cells<'_, T> {
+impl<S: Library<N> + ?Sized, const N: usize> Sealed for Cells<'_, Lattice<'_, S, N>> {
+    #[inline(always)]
+    fn sealed_len(&self) -> usize {
+        self.len()
+    }
+}
+
+impl<T> Sealed for Cells<'_, Rows<'_, T>> {
     #[inline(always)]
     fn sealed_len(&self) -> usize {
         self.len()

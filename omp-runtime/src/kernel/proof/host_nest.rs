@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
-use super::nest::{self, Axis, MOST_VARIABLES, Nest};
+use super::nest::{self, Axis, MOST_VARIABLES, Nest, Rivals};
+use super::witness;
 use crate::types::integer::Exact;
 
 type Form<'a> = nest::Form<&'a [(usize, Exact)]>;
 type Indexing<'a> = nest::Indexing<&'a [Form<'a>]>;
-type Accesses<'a> = nest::Accesses<'a, &'a [Form<'a>]>;
+pub(crate) type Accesses<'a> = nest::Accesses<'a, &'a [Form<'a>]>;
 
 pub struct HostNest(Nest<MOST_VARIABLES>);
 
@@ -51,7 +52,23 @@ impl HostNest {
     }
 
     #[inline(never)]
-    pub fn separate(&self, accesses: &Accesses) -> Result<bool, [usize; 2]> {
+    pub fn separate(&self, accesses: &Accesses) -> Result<bool, Rivals> {
         self.0.separate(accesses)
+    }
+
+    /// Whether two iterations are found in which the rivals do meet, if each makes its access in all of its loops.
+    pub(crate) fn do_meet(&self, accesses: &Accesses, Rivals { accesses: pair, parallel }: Rivals) -> bool {
+        let [a, b] = pair.map(|number| &accesses.plain[number]);
+        let count = |variable: usize| {
+            let is_used = (a.enclosing | b.enclosing) >> variable & 1 == 1 || self.0.count(variable).is_some();
+            if is_used { self.0.count(variable) } else { Some(1) }
+        };
+        let level = |(a, b)| Some([self.0.steps(a)?, self.0.steps(b)?].map(|it| (it.offset, it.strides.to_vec())));
+        let (counts, levels) = ((0..MOST_VARIABLES).map(count), a.indices.iter().zip(b.indices).map(level));
+        let (Some(counts), Some(levels)) = (counts.collect::<Option<Vec<_>>>(), levels.collect::<Option<Vec<_>>>())
+        else {
+            return false;
+        };
+        witness::exists(&counts, &levels, parallel & a.enclosing & b.enclosing)
     }
 }

@@ -1,6 +1,7 @@
 //! The proofs that indices are in bounds and apart, and the checks of what they rest on.
 
-pub(super) mod host_nest;
+pub(crate) mod host_nest;
 pub mod names;
 pub(super) mod nest;
 pub(super) mod premises;
+mod witness;

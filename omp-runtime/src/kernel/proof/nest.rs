@@ -43,6 +43,13 @@ pub struct Accesses<'a, Forms> {
     pub meetings: &'a [Meeting],
 }
 
+/// Two accesses that a proof could not keep apart.
+#[derive(Clone, Copy)]
+pub struct Rivals {
+    pub(crate) accesses: [usize; 2],
+    pub(super) parallel: u64,
+}
+
 /// The values `first + step * t` for `t` in `0..count`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
@@ -72,9 +79,9 @@ impl Axis {
 
 /// A form in terms of each axis's `t`.
 #[derive(Clone, Copy)]
-struct Steps<const N: usize> {
-    offset: i64,
-    strides: [i64; N],
+pub(super) struct Steps<const N: usize> {
+    pub offset: i64,
+    pub strides: [i64; N],
     /// Its least and greatest value.
     span: (i64, i64),
 }
@@ -128,7 +135,12 @@ impl<const N: usize> Nest<N> {
     }
 
     #[inline(always)]
-    fn steps(&self, form: &Form<impl Strides>) -> Option<Steps<N>> {
+    pub(super) fn count(&self, variable: usize) -> Option<i64> {
+        self.axes[variable].map(|axis| axis.count)
+    }
+
+    #[inline(always)]
+    pub(super) fn steps(&self, form: &Form<impl Strides>) -> Option<Steps<N>> {
         let small = |value: Exact| value.0.filter(|value| (-LARGEST..LARGEST).contains(value));
         let (mut offset, mut strides, mut below, mut above) = (form.offset, [0; N], 0, 0);
         for &(variable, stride) in form.strides.as_ref() {
@@ -190,10 +202,7 @@ impl<const N: usize> Nest<N> {
     /// Proves that no two iterations meet, and tells whether that took the conditions around the accesses.
     /// Otherwise gives two that could.
     #[inline(always)]
-    pub fn separate<S: Strides, Forms: AsRef<[Form<S>]>>(
-        &self,
-        accesses: &Accesses<Forms>,
-    ) -> Result<bool, [usize; 2]> {
+    pub fn separate<S: Strides, Forms: AsRef<[Form<S>]>>(&self, accesses: &Accesses<Forms>) -> Result<bool, Rivals> {
         let mut needs_guards = false;
         for Meeting { writes, others, parallel } in accesses.meetings {
             for a in writes.clone() {
@@ -202,7 +211,7 @@ impl<const N: usize> Nest<N> {
                         needs_guards = true;
                         match accesses.guarded {
                             Some(guarded) if self.apart(&guarded[a], &guarded[b], *parallel) => {}
-                            _ => return Err([a, b]),
+                            _ => return Err(Rivals { accesses: [a, b], parallel: *parallel }),
                         }
                     }
                 }

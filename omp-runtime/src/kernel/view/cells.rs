@@ -1,56 +1,60 @@
-//! A slice, array or `Vec` that many iterations write.
+//! A variable whose elements many iterations write.
 //!
-//! It takes no ordinary index. The expansion makes a key for each access that it has analysed,
+//! It takes no ordinary index. The expansion makes a [key](super::keys) for each access that it has analysed,
 //! so one that it did not recognise fails to compile.
 
+use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 use std::ptr;
 
-use super::window::{IndexRange, Span, Unfrozen, Window};
+use super::keys::{Key, OwnElement};
+use super::window::{Span, Unfrozen, Window};
 use crate::kernel::argument::{Argument, Decoding};
+use crate::kernel::probe::TypeOf;
 use crate::kernel::proof::premises::{Premises, require_apart};
-use crate::types::integer::Wrapped;
-use crate::types::{Row, Section};
+use crate::types::Row;
 
-pub struct Cells<'a, T>(Window<'a, T, Unfrozen, true>);
+/// `V` is the view that one thread would have of it: [`Rows`], or a [`Lattice`](super::lattice::Lattice).
+pub struct Cells<'a, V>(V, PhantomData<&'a ()>);
+
+/// A slice, array or `Vec`, whose elements may be such again.
+pub type Rows<'a, T> = Window<'a, T, Unfrozen, true>;
+
+/// A view that cells can be made of.
+pub trait Shareable {
+    type Item;
+
+    /// The indices that may be used at this level without a check, if the launch has proved them to be among these.
+    fn bounds(&self, level: usize) -> Range<usize>;
+    fn starts_at_zero(&self) -> bool;
+}
+
+/// How `LEVELS` indices lead to an element. Different indices lead to different elements.
+pub trait Addressing<const LEVELS: usize>: Shareable {
+    type Element;
+
+    /// Checks the indices.
+    fn element(&self, indices: [usize; LEVELS]) -> *mut Self::Element;
+    /// Checks what the launch has not proved of the key.
+    fn own(&self, key: OwnElement<LEVELS>) -> *mut Self::Element;
+    /// The length of the longest row at each level. It reads the rows, where they are not arrays.
+    fn widths(&self) -> [usize; LEVELS];
+    /// A number below [`count`](Self::count) that is the element's own. Its indices are in bounds.
+    fn number(&self, indices: [usize; LEVELS], widths: [usize; LEVELS]) -> usize;
+    fn count(&self, widths: [usize; LEVELS]) -> usize;
+}
 
 // SAFETY: keys give each element to one thread, or to several only for reading.
-unsafe impl<T: Send + Sync> Sync for Cells<'_, T> {}
+unsafe impl<V: Shareable<Item: Send + Sync>> Sync for Cells<'_, V> {}
 
-impl<'a, T> Cells<'a, T> {
+impl<'a, T> Cells<'a, Rows<'a, T>> {
     #[inline(always)]
     pub fn new<K>(window: Window<'a, T, K, true>) -> Self {
-        // SAFETY: the window's borrow carries over.
-        Self(unsafe { Window::new(window.span) })
+        Self::of(window.unfrozen())
     }
+}
 
-    /// A second handle, so that a thread's borrows end with the block that makes it.
-    ///
-    /// # Safety
-    ///
-    /// Borrows of the two are not used together.
-    #[inline(always)]
-    pub unsafe fn omp_lend(&self) -> Cells<'_, T> {
-        // SAFETY: the caller's promise.
-        unsafe { ptr::read(self) }
-    }
-
-    /// # Safety
-    ///
-    /// What is read through it, no other thread writes meanwhile.
-    #[inline(always)]
-    pub unsafe fn omp_read(&self) -> &Window<'a, T, Unfrozen, true> {
-        &self.0
-    }
-
-    /// # Safety
-    ///
-    /// What is used through it, no other thread uses meanwhile.
-    #[inline(always)]
-    pub unsafe fn omp_write(&mut self) -> &mut Window<'a, T, Unfrozen, true> {
-        &mut self.0
-    }
-
+impl<T> Cells<'_, Rows<'_, T>> {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.0.len()
@@ -60,28 +64,118 @@ impl<'a, T> Cells<'a, T> {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
+
+impl<V: Shareable> Cells<'_, V> {
+    #[inline(always)]
+    pub(crate) fn of(view: V) -> Self {
+        Self(view, PhantomData)
+    }
 
     #[inline(always)]
-    pub fn omp_bounds(&self) -> Option<Range<usize>> {
-        self.0.omp_bounds()
+    pub(crate) fn view(&self) -> &V {
+        &self.0
+    }
+
+    /// A second handle, so that a thread's borrows end with the block that makes it.
+    ///
+    /// # Safety
+    ///
+    /// Borrows of the two are not used together.
+    #[inline(always)]
+    pub unsafe fn omp_lend(&self) -> Cells<'_, V> {
+        // SAFETY: the caller's promise.
+        unsafe { ptr::read(self) }
+    }
+
+    /// # Safety
+    ///
+    /// What is read through it, no other thread writes meanwhile.
+    #[inline(always)]
+    pub unsafe fn omp_read(&self) -> &V {
+        &self.0
+    }
+
+    /// # Safety
+    ///
+    /// What is used through it, no other thread uses meanwhile.
+    #[inline(always)]
+    pub unsafe fn omp_write(&mut self) -> &mut V {
+        &mut self.0
+    }
+
+    #[inline(always)]
+    pub fn omp_bounds(&self, level: usize) -> Option<Range<usize>> {
+        Some(self.0.bounds(level))
     }
 
     #[inline(always)]
     pub fn omp_starts_at_zero(&self) -> bool {
-        self.0.omp_starts_at_zero()
+        self.0.starts_at_zero()
+    }
+
+    /// Its rows must be in the caller's memory, and not being written.
+    #[inline(always)]
+    pub fn omp_widths<const LEVELS: usize>(&self) -> [usize; LEVELS]
+    where
+        V: Addressing<LEVELS>,
+    {
+        self.0.widths()
+    }
+
+    #[inline(always)]
+    pub fn omp_element_type<'e, const LEVELS: usize>(&self) -> TypeOf<&'e V::Element>
+    where
+        V: Addressing<LEVELS>,
+    {
+        TypeOf(PhantomData)
     }
 
     /// The element's address, for an atomic operation.
     #[inline(always)]
     #[track_caller]
-    pub fn omp_pointer<Key: CellKey<T>>(&self, key: Key) -> *mut Key::Output {
-        key.select(self)
+    pub fn omp_pointer<K: Key<V>>(&self, key: K, writes: bool) -> *mut K::Output {
+        key.select(&self.0, writes)
+    }
+
+    /// Compiles only if safe code can borrow the field, which it cannot in a union or a packed struct.
+    #[inline(always)]
+    pub fn omp_admit<K: Key<V>, F: ?Sized>(&self, _: &K, _: impl FnOnce(&K::Output) -> &F) {}
+
+    /// A field of an element whose other fields other threads may use, so that the element must not be borrowed.
+    ///
+    /// # Safety
+    ///
+    /// It is the field that the key was made for, and has been [admitted](Self::omp_admit).
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn omp_field<K: Key<V>, F: ?Sized>(
+        &self,
+        key: K,
+        field: impl FnOnce(*const K::Output) -> *const F,
+    ) -> &F {
+        // SAFETY: the key's maker has promised that no other thread writes there.
+        unsafe { &*field(key.select(&self.0, false)) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`omp_field`](Self::omp_field).
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn omp_field_mut<K: Key<V>, F: ?Sized>(
+        &mut self,
+        key: K,
+        field: impl FnOnce(*mut K::Output) -> *mut F,
+    ) -> &mut F {
+        // SAFETY: the key's maker has promised that no other thread goes there.
+        unsafe { &mut *field(key.select(&self.0, true)) }
     }
 }
 
-// SAFETY: it is written and read as its window.
-unsafe impl<T> Argument for Cells<'_, T> {
-    const BYTES: usize = size_of::<Span<T>>();
+// SAFETY: it is written and read as its view.
+unsafe impl<V: Argument<View = V>> Argument for Cells<'_, V> {
+    const BYTES: usize = V::BYTES;
     type View = Self;
 
     #[inline(always)]
@@ -93,68 +187,39 @@ unsafe impl<T> Argument for Cells<'_, T> {
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self {
         // SAFETY: the caller's promise.
-        Self(unsafe { Window::decode(at, how) })
+        Self(unsafe { V::decode(at, how) }, PhantomData)
     }
 }
 
-/// An element that no other iteration touches, by one index for each level of nesting.
-pub struct OwnElement<const LEVELS: usize> {
-    given: [usize; LEVELS],
-    analysed: [Wrapped; LEVELS],
-    premises: Premises,
-}
+impl<V, K: Key<V>> Index<K> for Cells<'_, V> {
+    type Output = K::Output;
 
-/// A run of elements that no other iteration touches.
-pub struct OwnRange<R> {
-    given: R,
-    analysed: [Wrapped; 2],
-    premises: Premises,
-}
-
-/// An element that is kept from races by something other than its index.
-pub struct AnyElement<const LEVELS: usize>([usize; LEVELS]);
-
-impl<const LEVELS: usize> OwnElement<LEVELS> {
-    /// # Safety
-    ///
-    /// Under the premises, the launch has proved `analysed` to be apart from all other iterations' accesses,
-    /// and, if it says that its indices are proven, to be in bounds at the first level.
     #[inline(always)]
-    pub unsafe fn new(given: [usize; LEVELS], analysed: [Wrapped; LEVELS], premises: Premises) -> Self {
-        Self { given, analysed, premises }
+    #[track_caller]
+    fn index(&self, key: K) -> &K::Output {
+        // SAFETY: the key's maker has promised that no other thread writes there.
+        unsafe { &*key.select(&self.0, false) }
     }
 }
 
-impl<R: IndexRange> OwnRange<R> {
-    /// # Safety
-    ///
-    /// As for [`OwnElement::new`], for every index from the first of `analysed` up to the second.
+impl<V, K: Key<V>> IndexMut<K> for Cells<'_, V> {
     #[inline(always)]
-    pub unsafe fn new(given: R, analysed: [Wrapped; 2], premises: Premises) -> Self {
-        Self { given, analysed, premises }
+    #[track_caller]
+    fn index_mut(&mut self, key: K) -> &mut K::Output {
+        // SAFETY: the key's maker has promised that no other thread goes there.
+        unsafe { &mut *key.select(&self.0, true) }
     }
 }
 
-impl<const LEVELS: usize> AnyElement<LEVELS> {
-    /// # Safety
-    ///
-    /// The access races with no other.
-    #[inline(always)]
-    pub unsafe fn new(indices: [usize; LEVELS]) -> Self {
-        Self(indices)
-    }
-}
-
-pub trait CellKey<T> {
-    type Output: ?Sized;
-
-    #[doc(hidden)]
-    fn select(self, cells: &Cells<'_, T>) -> *mut Self::Output;
-}
+/// Borrows a handle, so that no borrow through it can be alive.
+#[inline(always)]
+pub fn end_borrows<T>(_: &mut T) {}
 
 /// Rows within rows, `LEVELS` deep with the cells themselves.
 pub trait Nested<const LEVELS: usize> {
     type Innermost;
+    /// Whether all rows are arrays, so that any one stands for all, and need not be read.
+    const IS_REGULAR: bool;
 
     /// Follows all indices but the first.
     ///
@@ -162,14 +227,42 @@ pub trait Nested<const LEVELS: usize> {
     ///
     /// `this` is valid for reads.
     unsafe fn descend(this: *mut Self, indices: [usize; LEVELS]) -> *mut Self::Innermost;
+
+    /// Raises each of the last `LEVELS - 1` widths to the length of its rows at that level.
+    ///
+    /// # Safety
+    ///
+    /// `this` is valid for reads, unless it is regular.
+    unsafe fn measure<const ALL: usize>(this: *mut Self, widths: &mut [usize; ALL]);
 }
 
 impl<T> Nested<1> for T {
     type Innermost = T;
+    const IS_REGULAR: bool = true;
 
     #[inline(always)]
     unsafe fn descend(this: *mut T, _: [usize; 1]) -> *mut T {
         this
+    }
+
+    #[inline(always)]
+    unsafe fn measure<const ALL: usize>(_: *mut T, _: &mut [usize; ALL]) {}
+}
+
+/// # Safety
+///
+/// As for [`Nested::measure`], for each of the run's elements.
+#[inline(always)]
+unsafe fn measure_all<const LEVELS: usize, T: Nested<LEVELS>, const ALL: usize>(
+    run: *mut [T],
+    widths: &mut [usize; ALL],
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if const { T::IS_REGULAR } {
+            return T::measure(run.cast(), widths);
+        }
+        (0..run.len()).for_each(|index| T::measure(run.cast::<T>().add(index), widths));
     }
 }
 
@@ -177,6 +270,7 @@ macro_rules! nested {
     ($($levels:literal over $fewer:literal),*) => {$(
         impl<R: Row<Item: Nested<$fewer>>> Nested<$levels> for R {
             type Innermost = <R::Item as Nested<$fewer>>::Innermost;
+            const IS_REGULAR: bool = R::INLINE && <R::Item as Nested<$fewer>>::IS_REGULAR;
 
             #[inline(always)]
             #[track_caller]
@@ -185,82 +279,100 @@ macro_rules! nested {
                 // SAFETY: the caller's promise, and `element` checks the index.
                 unsafe { Nested::descend(Span::whole(R::run(this)).element(inner[0]), inner) }
             }
+
+            #[inline(always)]
+            unsafe fn measure<const ALL: usize>(this: *mut R, widths: &mut [usize; ALL]) {
+                // SAFETY: the caller's promise; an array is its own run.
+                unsafe {
+                    let run = R::run(this);
+                    widths[ALL - $fewer] = run.len().max(widths[ALL - $fewer]);
+                    measure_all::<$fewer, _, ALL>(run, widths);
+                }
+            }
         }
     )*};
 }
 nested!(2 over 1, 3 over 2, 4 over 3);
 
-/// Borrows a handle, so that no borrow through it can be alive.
-#[inline(always)]
-pub fn end_borrows<T>(_: &mut T) {}
+impl<T, K, const WRITABLE: bool> Window<'_, T, K, WRITABLE> {
+    /// As [`Addressing::widths`], of rows that are in the caller's memory.
+    #[inline(always)]
+    pub fn omp_widths<const LEVELS: usize>(&self) -> [usize; LEVELS]
+    where
+        T: Nested<LEVELS>,
+    {
+        let (Span { base, start, end, .. }, mut widths) = (self.span, [0; LEVELS]);
+        let run = ptr::slice_from_raw_parts_mut(base.wrapping_add(start), end.wrapping_sub(start));
+        // SAFETY: the window has borrowed them.
+        unsafe { measure_all::<LEVELS, _, LEVELS>(run, &mut widths) };
+        widths
+    }
+}
 
-impl<T: Nested<LEVELS>, const LEVELS: usize> CellKey<T> for OwnElement<LEVELS> {
-    type Output = T::Innermost;
+impl<T> Shareable for Rows<'_, T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn bounds(&self, _: usize) -> Range<usize> {
+        self.span.start..self.span.end
+    }
+
+    #[inline(always)]
+    fn starts_at_zero(&self) -> bool {
+        self.omp_starts_at_zero()
+    }
+}
+
+impl<T: Nested<LEVELS>, const LEVELS: usize> Addressing<LEVELS> for Rows<'_, T> {
+    type Element = T::Innermost;
 
     #[inline(always)]
     #[track_caller]
-    fn select(self, Cells(window): &Cells<'_, T>) -> *mut T::Innermost {
-        let Self { given, analysed, premises: premises @ Premises { in_bounds, is_small, mut is_apart, .. } } = self;
-        let is_proven = window.proven && in_bounds && analysed[0].is(given[0], is_small);
-        let first = if is_proven { premises.element(window.span.base) } else { window.span.element(given[0]) };
+    fn element(&self, indices: [usize; LEVELS]) -> *mut T::Innermost {
+        // SAFETY: `element` checks the first index.
+        unsafe { T::descend(self.unproven().element(indices[0]), indices) }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn own(&self, OwnElement { given, analysed, premises }: OwnElement<LEVELS>) -> *mut T::Innermost {
+        let Premises { in_bounds, is_small, mut is_apart, .. } = premises;
+        let is_proven = self.proven & in_bounds & analysed[0].is(given[0], is_small);
+        let first = if is_proven { premises.element(self.span.base) } else { self.span.element(given[0]) };
         // SAFETY: the first index is in bounds, by the proof or the check. Only the rows' bounds are read.
         let element = unsafe { T::descend(first, given) };
-        let mut level = 0;
-        while level < LEVELS {
-            is_apart &= (level == 0 && is_proven) || analysed[level].index() == given[level];
-            level += 1;
+        is_apart &= is_proven | (analysed[0].index() == given[0]);
+        if const { LEVELS > 1 } {
+            let mut level = 1;
+            while level < LEVELS {
+                is_apart &= analysed[level].index() == given[level];
+                level += 1;
+            }
         }
         require_apart(is_apart);
         element
     }
-}
 
-impl<T, R: IndexRange> CellKey<T> for OwnRange<R> {
-    type Output = [T];
+    #[inline(always)]
+    fn widths(&self) -> [usize; LEVELS] {
+        self.omp_widths()
+    }
 
     #[inline(always)]
     #[track_caller]
-    fn select(self, Cells(window): &Cells<'_, T>) -> *mut [T] {
-        let Self { given, analysed: [start, end], premises: premises @ Premises { in_bounds, is_small, is_apart, .. } } =
-            self;
-        let (indices, len) = (Section::new(given.clone(), 1).indices(window.span.len), end - start);
-        let is_same = |is_small| start.is(indices.start, is_small) && end.is(indices.end, is_small);
-        if window.proven && in_bounds && is_apart && Wrapped::of(0).is_below(len) && is_same(is_small) {
-            return ptr::slice_from_raw_parts_mut(premises.element(window.span.base), len.index());
+    fn number(&self, indices: [usize; LEVELS], widths: [usize; LEVELS]) -> usize {
+        let (mut number, mut level) = (indices[0].wrapping_sub(self.span.start), 1);
+        while level < LEVELS {
+            assert!(indices[level] < widths[level], "a row whose writes are checked is longer than at the launch");
+            (number, level) = (number.wrapping_mul(widths[level]).wrapping_add(indices[level]), level + 1);
         }
-        let run = window.span.run(given);
-        require_apart(run.is_empty() || (is_apart && is_same(false)));
-        run
+        number
     }
-}
-
-impl<T: Nested<LEVELS>, const LEVELS: usize> CellKey<T> for AnyElement<LEVELS> {
-    type Output = T::Innermost;
 
     #[inline(always)]
-    #[track_caller]
-    fn select(self, cells: &Cells<'_, T>) -> *mut T::Innermost {
-        // SAFETY: `element` checks the first index.
-        unsafe { T::descend(cells.0.unproven().element(self.0[0]), self.0) }
-    }
-}
-
-impl<T, Key: CellKey<T>> Index<Key> for Cells<'_, T> {
-    type Output = Key::Output;
-
-    #[inline(always)]
-    #[track_caller]
-    fn index(&self, key: Key) -> &Key::Output {
-        // SAFETY: the key's maker has promised that no other thread writes there.
-        unsafe { &*key.select(self) }
-    }
-}
-
-impl<T, Key: CellKey<T>> IndexMut<Key> for Cells<'_, T> {
-    #[inline(always)]
-    #[track_caller]
-    fn index_mut(&mut self, key: Key) -> &mut Key::Output {
-        // SAFETY: the key's maker has promised that no other thread goes there.
-        unsafe { &mut *key.select(self) }
+    fn count(&self, widths: [usize; LEVELS]) -> usize {
+        widths[1..]
+            .iter()
+            .fold(self.span.end.wrapping_sub(self.span.start), |count, &width| count.saturating_mul(width))
     }
 }

@@ -1,6 +1,8 @@
 //! What a body gets for each of its variables.
 
 pub(crate) mod cells;
+pub(crate) mod keys;
+pub(crate) mod lattice;
 pub(crate) mod lent;
 #[warn(missing_docs)]
 pub(crate) mod per_thread;

@@ -104,7 +104,7 @@ impl<T, C: Share<T, M>, M, const MODE: u8> Whole<'_, T, C, M, MODE> {
 
 impl<T, C, M, const MODE: u8> Whole<'_, T, C, M, MODE> {
     /// A container of the user's checks its own indices.
-    pub fn omp_bounds(&self) -> Option<Range<usize>> {
+    pub fn omp_bounds(&self, _level: usize) -> Option<Range<usize>> {
         None
     }
 

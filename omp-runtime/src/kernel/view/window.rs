@@ -135,7 +135,7 @@ impl<T, K, const WRITABLE: bool> Window<'_, T, K, WRITABLE> {
 
     /// The indices that may be used.
     #[inline(always)]
-    pub fn omp_bounds(&self) -> Option<Range<usize>> {
+    pub fn omp_bounds(&self, _level: usize) -> Option<Range<usize>> {
         Some(self.span.start..self.span.end)
     }
 
@@ -173,6 +173,14 @@ impl<T, K, const WRITABLE: bool> Window<'_, T, K, WRITABLE> {
     #[track_caller]
     pub(crate) fn into_run(self) -> *mut [T] {
         self.span.run(0..self.span.len)
+    }
+}
+
+impl<'a, T, K> Window<'a, T, K, true> {
+    #[inline(always)]
+    pub(crate) fn unfrozen(self) -> Window<'a, T, Unfrozen, true> {
+        // SAFETY: the borrow carries over.
+        unsafe { Window::new(self.span) }
     }
 }
 

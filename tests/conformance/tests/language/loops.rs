@@ -118,9 +118,9 @@ fn strides_are_checked_at_the_launch() {
     fill(&mut grid, 2, 2);
     assert_eq!(grid.u, [0, 1, 0, 10, 11, 0]);
     assert_fails(ErrorKind::Race, &["`g.u`", "same element"], || fill(&mut grid, 2, 4));
-    grid.nx = usize::MAX / 2;
-    assert_fails(ErrorKind::Race, &["overflow"], || fill(&mut grid, 3, 2));
     assert_eq!(grid.u, [0, 1, 0, 10, 11, 0]);
+    grid.nx = usize::MAX / 4;
+    assert_fails(ErrorKind::Panic, &["the len is 6"], || fill(&mut grid, 3, 2));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod atomics;
 mod bare;
+mod checked;
 mod environment;
 mod functions;
 #[cfg(not(omp_cuda))]
@@ -20,6 +21,7 @@ mod reductions;
 mod scans;
 mod sections;
 mod simd;
+mod strided;
 mod teams;
 mod tokens;
 

@@ -20,8 +20,8 @@ fn fill_rows(grid: &mut [u32], rows: usize, columns: usize, stride: usize) {
 #[test]
 fn rows_that_overlap_are_refused_before_anything_is_written() {
     let mut grid = [0; 12];
-    for stride in [0, 3, usize::MAX / 2] {
-        assert_fails(ErrorKind::Race, &["grid", "ompx_disjoint"], || fill_rows(&mut grid, 3, 4, stride));
+    for stride in [0, 3] {
+        assert_fails(ErrorKind::Race, &["`grid[i * stride + j]`", "overlap"], || fill_rows(&mut grid, 3, 4, stride));
     }
     fill_rows(&mut grid, 3, 4, 4);
     assert_eq!(grid, [1; 12]);

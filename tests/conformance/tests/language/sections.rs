@@ -191,7 +191,8 @@ mod sim {
     /// The first launch fills the copies, and the second is the loop.
     #[test]
     fn a_large_section_fills_the_device_in_bounded_memory() {
-        in_own_process(&[SMALL_GPU], || {
+        // Other tests' kernels make the program have a heap.
+        in_own_process(&[SMALL_GPU, ("LIBOMPTARGET_HEAP_SIZE", "65536")], || {
             weigh(&mut vec![0.0; 1 << 18], 5000, 256);
             assert!(count(c"threads of launch 1") >= 2 * 256);
             assert!(count(c"peak device bytes") < 80 << 20);

@@ -4,7 +4,7 @@ use omp::ErrorKind;
 
 use crate::Program;
 use crate::input::Input;
-use crate::record::Race;
+use crate::record::{Hazard, Race};
 use crate::run::{self, Failure, Panic, Results};
 
 pub enum Verdict {
@@ -17,14 +17,21 @@ pub enum Agreement {
     SameResult,
     SamePanic,
     RaceRefused,
-    /// `ErrorKind::Race`, though the record has none.
-    RefusedWithoutRace,
+    /// `ErrorKind::Race`, where the record ends early with a panic.
+    RefusedBeforePanic,
+    /// The compiler has refused the region for a race, which this input does not show.
+    NoRaceWithThisInput,
+    /// The same, but few tasks have run.
+    NotTried,
+    /// Two iterations meet, and one thread of a block has run both.
+    OneThreadHadBoth,
 }
 
 #[derive(Debug)]
 pub enum Fault {
     WriteOutOfBounds,
     RaceAccepted,
+    RefusedWithoutRace,
     WrongResult,
     /// A function ran more or less often than in serial Rust, or on the host in place of the device.
     WrongCalls,
@@ -39,18 +46,27 @@ pub enum Fault {
 pub fn judge(program: &Program, input: &Input) -> Verdict {
     use Verdict::{Faulty, Sound};
     let serial = run::serial(program, input, &[]);
-    let region = run::region(program, input);
+    let region = match program.region {
+        Ok(region) => run::region(region, input),
+        Err(_) if serial.record.race.is_some() => return Sound(Agreement::RaceRefused),
+        Err(buffer) if serial.end.is_ok() && serial.record.has_many_writers(buffer) => {
+            return Sound(Agreement::NoRaceWithThisInput);
+        }
+        Err(_) => return Sound(Agreement::NotTried),
+    };
     if !region.guards_are_intact {
         return Faulty(Fault::WriteOutOfBounds, "a guard cell has changed".into());
     }
     match (region.end, serial.end, serial.record.race) {
         (Ok(_), Err(panic), _) => Faulty(Fault::MissedPanic, format!("serial Rust panics {}", describe(&panic))),
-        (Ok(_), _, Some(Race { buffer, element, lines: [first, second] })) => {
+        (Ok(_), _, Some(Race { hazard: Hazard::BySchedule, .. })) => Sound(Agreement::OneThreadHadBoth),
+        (Ok(_), _, Some(Race { buffer, element, lines: [first, second], hazard: Hazard::Certain })) => {
             Faulty(Fault::RaceAccepted, format!("lines {first} and {second} race on {buffer}[{element}]"))
         }
-        (Ok(got), Ok(expected), None) => compare(&got, &expected),
+        (Ok(got), Ok(expected), _) => compare(&got, &expected),
         (Err(failure), serial, race) => match (failure.kind, serial, race) {
-            (ErrorKind::Race, _, None) => Sound(Agreement::RefusedWithoutRace),
+            (ErrorKind::Race, Err(_), None) => Sound(Agreement::RefusedBeforePanic),
+            (ErrorKind::Race, Ok(_), None) => Faulty(Fault::RefusedWithoutRace, failure.message),
             (ErrorKind::Race, _, Some(race)) if names_an_access(&failure, &race) => Sound(Agreement::RaceRefused),
             (ErrorKind::Race, ..) => Faulty(Fault::RaceErrorNamesNoAccess, failure.message),
             (ErrorKind::Panic, Ok(_), _) => Faulty(Fault::FalsePanic, failure.message),

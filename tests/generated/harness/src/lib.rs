@@ -21,7 +21,8 @@ pub type SerialArguments<'a> = Arguments<'a, Recorded<u32>, Recorded<f64>>;
 
 pub struct Program {
     pub seed: u64,
-    pub region: fn(RegionArguments) -> u64,
+    /// Or the variable for a race on which the compiler has refused it.
+    pub region: Result<fn(RegionArguments) -> u64, &'static str>,
     /// The same tokens on the same lines, with calls of [`record`] for the directives.
     pub serial: fn(SerialArguments) -> u64,
 }

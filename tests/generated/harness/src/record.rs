@@ -4,7 +4,7 @@
 //! or a thread's part of a block. Two accesses race if they lie in tasks of different actors under one fork.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
 use std::panic::Location;
 
@@ -21,6 +21,33 @@ enum Actor {
     Thread(usize),
     /// Whichever thread is dealt this task.
     Anyone(usize),
+    /// The same in a block, whose threads are what the check at run time tells apart.
+    OneOfTheBlock(usize),
+    /// The only thread, in this task.
+    Alone(usize),
+}
+
+/// What two accesses by different actors come to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Hazard {
+    /// One thread makes both, in order. A region may refuse that all the same.
+    Harmless,
+    /// They race unless one thread is dealt both.
+    BySchedule,
+    Certain,
+}
+
+impl Actor {
+    fn hazard(self, other: Self) -> Option<Hazard> {
+        match (self, other) {
+            _ if self == other => None,
+            (Self::Alone(_), Self::Alone(_) | Self::Thread(0)) | (Self::Thread(0), Self::Alone(_)) => {
+                Some(Hazard::Harmless)
+            }
+            (Self::OneOfTheBlock(_), _) | (_, Self::OneOfTheBlock(_)) => Some(Hazard::BySchedule),
+            _ => Some(Hazard::Certain),
+        }
+    }
 }
 
 /// A fork that has not been joined, and the task that is running under it.
@@ -38,12 +65,13 @@ struct Access {
 }
 
 impl Access {
-    fn races_with(&self, other: &Self) -> bool {
-        let actor = |branch: &Branch| branch.task.map(|(_, actor)| actor);
-        let mut common = self.branches.iter().zip(&other.branches).take_while(|(a, b)| a.fork == b.fork);
-        (self.writes || other.writes)
-            && (self.protection == Protection::None || self.protection != other.protection)
-            && common.any(|(a, b)| actor(a) != actor(b))
+    fn hazard(&self, other: &Self) -> Option<Hazard> {
+        let is_protected = self.protection != Protection::None && self.protection == other.protection;
+        if is_protected || !(self.writes || other.writes) {
+            return None;
+        }
+        let common = self.branches.iter().zip(&other.branches).take_while(|(a, b)| a.fork == b.fork);
+        common.filter_map(|(a, b)| a.task?.1.hazard(b.task?.1)).max()
     }
 }
 
@@ -52,12 +80,15 @@ pub(crate) struct Race {
     pub buffer: &'static str,
     pub element: usize,
     pub lines: [u32; 2],
+    pub hazard: Hazard,
 }
 
 #[derive(Default)]
 pub(crate) struct Record {
-    /// The first race.
+    /// The first of the worst races.
     pub race: Option<Race>,
+    /// For each buffer, the innermost forks under which it was written, each with the tasks that did.
+    writers: BTreeMap<(&'static str, usize), BTreeSet<usize>>,
     skipped: Vec<usize>,
     branches: Vec<Branch>,
     protection: Protection,
@@ -83,6 +114,11 @@ impl Record {
     /// The number of the innermost task that has not ended.
     pub fn running_task(&self) -> Option<usize> {
         self.branches.iter().rev().find_map(|branch| Some(branch.task?.0))
+    }
+
+    /// Whether so many tasks of one construct have written the buffer that a plain race could hardly stay hidden.
+    pub fn has_many_writers(&self, buffer: &str) -> bool {
+        self.writers.iter().any(|(&(name, _), tasks)| name == buffer && tasks.len() > 2)
     }
 
     fn number(&mut self) -> usize {
@@ -117,6 +153,16 @@ pub fn barrier() {
 /// Starts a task that any thread may run, and says whether to leave it out.
 pub fn skips_task() -> bool {
     RECORD.with_borrow_mut(|record| record.skips(Actor::Anyone))
+}
+
+/// The same for an iteration that the threads of a block share.
+pub fn skips_task_in_block() -> bool {
+    RECORD.with_borrow_mut(|record| record.skips(Actor::OneOfTheBlock))
+}
+
+/// The same for a task of the only thread.
+pub fn skips_task_alone() -> bool {
+    RECORD.with_borrow_mut(|record| record.skips(Actor::Alone))
 }
 
 /// Starts a task of this thread, and says whether to leave it out.
@@ -155,14 +201,20 @@ impl<T> Recorded<T> {
         }
         self.reach.set(self.reach().max(elements.end));
         RECORD.with_borrow_mut(|record| {
+            if let Some(&Branch { fork, task: Some((task, _)) }) = record.branches.last().filter(|_| writes) {
+                record.writers.entry((self.name, fork)).or_default().insert(task);
+            }
             for element in elements {
-                if record.race.is_some() {
+                let known = record.race.as_ref().map(|race| race.hazard);
+                if known == Some(Hazard::Certain) {
                     return;
                 }
                 let access = Access { branches: record.branches.clone(), writes, protection: record.protection, line };
                 let earlier = record.accesses.entry((self.number, element)).or_default();
-                let rival = earlier.iter().find(|other| access.races_with(other));
-                record.race = rival.map(|rival| Race { buffer: self.name, element, lines: [rival.line, line] });
+                let worst = earlier.iter().filter_map(|other| Some((access.hazard(other)?, other.line))).max();
+                if let Some((hazard, its_line)) = worst.filter(|&(hazard, _)| Some(hazard) > known) {
+                    record.race = Some(Race { buffer: self.name, element, lines: [its_line, line], hazard });
+                }
                 earlier.push(access);
             }
         });

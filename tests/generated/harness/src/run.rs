@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use crate::input::{Contents, Input, Lengths};
 use crate::record::{Record, Recorded};
-use crate::{Program, library};
+use crate::{Program, RegionArguments, library};
 
 /// All that a run which did not panic leaves behind.
 #[derive(PartialEq)]
@@ -84,13 +84,13 @@ pub struct Region {
     pub guards_are_intact: bool,
 }
 
-pub fn region(program: &Program, input: &Input) -> Region {
+pub fn region(region: fn(RegionArguments) -> u64, input: &Input) -> Region {
     let Contents { written, f, x } = input.contents();
     let mut written = written.map(|words| Guarded::new(&words, 0xdead_beef));
     let (mut f, mut x) = (Guarded::new(&f, -1.0), Guarded::new(&x, 0xdead_beef));
     let arguments = input.arguments(written.each_mut().map(Guarded::inside), f.inside(), x.inside());
     // The host code of an `#[offload]` function may panic too, and that passes through `omp::catch`.
-    let returned = panic::catch_unwind(AssertUnwindSafe(|| omp::catch(|| (program.region)(arguments))));
+    let returned = panic::catch_unwind(AssertUnwindSafe(|| omp::catch(|| region(arguments))));
     let panics = take_panics();
     let calls = omp::catch(library::take_calls_on_the_device);
     // What a region has wrongly counted on the host must not count for the next run.

@@ -45,13 +45,18 @@ fn here(w: &Writer, directive: &str) -> String {
 enum Takers {
     OneThread,
     Threads,
+    ThreadsOfABlock,
     Teams,
 }
 
 impl Takers {
     /// The twin's test at the start of a task.
     fn skips(self) -> &'static str {
-        if self == Self::OneThread { "record::skips_task_of(0)" } else { "record::skips_task()" }
+        match self {
+            Self::OneThread => "record::skips_task_alone()",
+            Self::ThreadsOfABlock => "record::skips_task_in_block()",
+            Self::Threads | Self::Teams => "record::skips_task()",
+        }
     }
 }
 
@@ -73,6 +78,10 @@ fn shared_loop(w: &mut Writer, directive: &str, takers: Takers, [before, after]:
         }
 
         let mut directive = directive.to_owned();
+        if w.chance(6) {
+            w.ways.insert("ompx_checked");
+            directive += &format!(" ompx_checked({})", w.scope.target.name);
+        }
         if headers.len() > 1 {
             directive += &format!(" collapse({})", headers.len());
         }
@@ -207,7 +216,7 @@ fn every_thread(w: &mut Writer, threads: usize) {
 }
 
 fn takers(threads: usize) -> Takers {
-    if threads == 1 { Takers::OneThread } else { Takers::Threads }
+    if threads == 1 { Takers::OneThread } else { Takers::ThreadsOfABlock }
 }
 
 /// The clause, and the twin's statement, at the end of a worksharing construct.

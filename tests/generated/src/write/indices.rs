@@ -183,9 +183,9 @@ impl Writer {
         if self.scope.is_daring { any } else { wide }
     }
 
-    /// For what goes into the index of a store. A refused program shows little, so few of these are daring.
+    /// For what goes into the index of a store. Most are for a proof to follow, and the daring ones for claims.
     pub(super) fn carefully(&mut self, write: impl FnOnce(&mut Self) -> Expr) -> Expr {
-        self.scope.is_daring = self.chance(12);
+        self.scope.is_daring = self.chance(30);
         let written = write(self);
         self.scope.is_daring = true;
         written
@@ -193,7 +193,7 @@ impl Writer {
 
     pub(super) fn twisted(&mut self, mut index: Expr) -> Expr {
         for _ in 0..self.one_of(&[0, 0, 1, 1, 1, 2]) {
-            let twists = if self.chance(25) && self.scope.is_daring { NOT_AFFINE } else { AFFINE };
+            let twists = if self.chance(45) && self.scope.is_daring { NOT_AFFINE } else { AFFINE };
             index = self.way(twists)(self, index);
         }
         index

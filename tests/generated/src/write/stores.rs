@@ -30,6 +30,8 @@ pub const STORES: Statements = ways![
     2 store_to_range if indexes,
     2 read_of_neighbour if indexes,
     1 store_by_one if indexes,
+    3 scatter if indexes,
+    2 store_by_colour if indexes,
     1 local_array_named_like_buffer,
     2 atomic_update,
     1 critical_update,
@@ -77,6 +79,22 @@ fn read_of_neighbour(w: &mut Writer) {
     let distance = if w.chance(50) { w.term(Type::USIZE) } else { w.term(Type::USIZE).with("*", 20) };
     let (name, index) = (target.name, w.own_index(target));
     w.text.line(format!("{name}[{index}] = {name}[{}];", index.binary("+", &distance)));
+}
+
+/// Through a permutation, so it races only where the index would without.
+fn scatter(w: &mut Writer) {
+    let target = w.scope.target;
+    let (index, value) = (w.own_index(target), w.value());
+    let place = w.one_of(&[format!("({index}) * 7 % 128"), format!("({index}) ^ 5"), format!("p[({index}) % 24]")]);
+    w.text.line(format!("let stored = {value};"));
+    w.text.line(format!("{}[{place}] ^= stored;", target.name));
+}
+
+/// Even elements take from odd ones.
+fn store_by_colour(w: &mut Writer) {
+    let target = w.scope.target;
+    let (name, index, distance) = (target.name, w.own_index(target), w.one_of(&[1, 1, 1, 2]));
+    w.text.line(format!("if ({index}) % 2 == 0 {{ {name}[{index}] ^= {name}[{}]; }}", index.with("+", distance)));
 }
 
 /// Only a guard keeps the iterations apart.

@@ -13,16 +13,6 @@ fn none(y: &mut [u32]) {
 }
 
 #[target]
-fn none_before_the_next_round(y: &mut [u32]) {
-    #[omp(parallel)]
-    for _ in 0..4 {
-        y[get_thread_num()] = 1;
-        omp!(barrier);
-        let _next = y[get_thread_num() + 1];
-    }
-}
-
-#[target]
 fn in_a_branch(y: &mut [u32], wait: bool) {
     #[omp(parallel)]
     {
@@ -43,18 +33,6 @@ fn in_a_loop_that_may_not_run(y: &mut [u32], rounds: u32) {
             omp!(barrier);
         }
         let _next = y[get_thread_num() + 1];
-    }
-}
-
-#[target]
-fn after_a_continue(y: &mut [u32], skip: bool) {
-    #[omp(parallel)]
-    for _ in 0..4 {
-        y[get_thread_num()] = 1;
-        omp!(barrier);
-        let _next = y[get_thread_num() + 1];
-        assert!(if skip { continue } else { true });
-        omp!(barrier);
     }
 }
 
@@ -117,18 +95,6 @@ fn before_the_write_that_it_is_part_of(y: &mut [u32]) {
 }
 
 #[target]
-fn in_the_middle_of_a_condition(y: &mut [u32], again: bool) {
-    #[omp(parallel)]
-    while {
-        y[get_thread_num()] = 1;
-        omp!(barrier);
-        again
-    } {
-        let _next = y[get_thread_num() + 1];
-    }
-}
-
-#[target]
 fn of_a_nested_team_of_one(y: &mut [u32]) {
     #[omp(parallel)]
     {
@@ -156,21 +122,6 @@ fn a_loop_shared_by_a_nested_team_of_one(y: &mut [u32]) {
 }
 
 #[target]
-fn taken_away_by_nowait(y: &mut [u32], n: usize) {
-    #[omp(parallel)]
-    {
-        #[omp(for nowait)]
-        for i in 0..n {
-            y[i] = 1;
-        }
-        #[omp(for)]
-        for i in 0..n {
-            let _mirrored = y[n - 1 - i];
-        }
-    }
-}
-
-#[target]
 fn never_there_after_masked(x: &mut u32) {
     #[omp(parallel)]
     {
@@ -179,17 +130,6 @@ fn never_there_after_masked(x: &mut u32) {
             *x = 1;
         }
         let _seen = *x;
-    }
-}
-
-#[target]
-fn a_shared_loop_that_differs_between_threads(y: &mut [u32]) {
-    #[omp(parallel)]
-    {
-        #[omp(for)]
-        for i in get_thread_num()..y.len() {
-            y[i] += 1;
-        }
     }
 }
 

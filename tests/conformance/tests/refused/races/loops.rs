@@ -35,74 +35,6 @@ fn the_first_element(y: &mut [f64]) {
 }
 
 #[target]
-fn a_scatter(y: &mut [f64], p: &[usize]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..p.len() {
-        y[p[i]] = 1.0;
-    }
-}
-
-#[target]
-fn a_gather_from_what_is_written(y: &mut [f64], p: &[usize]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..p.len() {
-        y[i] = y[p[i]];
-    }
-}
-
-#[target]
-fn items_as_indices(y: &mut [f64], p: &[usize]) {
-    #[omp(teams distribute parallel for)]
-    for k in p.iter().copied() {
-        y[k] = 1.0;
-    }
-}
-
-#[target]
-fn a_quotient(y: &mut [f64]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..y.len() {
-        y[i / 2] = 1.0;
-    }
-}
-
-#[target]
-fn a_narrowing_cast(y: &mut [f64]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..y.len() {
-        y[i as u8 as usize] = 1.0;
-    }
-}
-
-#[target]
-fn a_shadowed_counter(y: &mut [f64]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..y.len() {
-        let i = i & 1;
-        y[i] = 1.0;
-    }
-}
-
-#[target]
-fn a_mutable_copy_of_the_counter(y: &mut [f64]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..y.len() {
-        let mut k = i;
-        k /= 2;
-        y[k] = 1.0;
-    }
-}
-
-#[target]
-fn a_closure_parameter_named_like_the_counter(y: &mut [f64]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..y.len() {
-        let mut set = |i: usize| y[i] = 1.0;
-        set(i / 2);
-    }
-}
-
-#[target]
 fn only_the_serial_counter(y: &mut [f64]) {
     #[omp(teams distribute parallel for)]
     for _ in 0..8 {
@@ -145,14 +77,6 @@ fn a_read_of_the_whole(y: &mut [f64]) {
     #[omp(teams distribute parallel for)]
     for i in 0..y.len() {
         y[i] = y.iter().sum();
-    }
-}
-
-#[target]
-fn an_open_range(y: &mut [f64]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..y.len() {
-        y[i..].fill(0.0);
     }
 }
 
@@ -216,15 +140,6 @@ fn a_reduction_on_an_inner_loop_only(sum: &mut u32) {
         for j in 0..8 {
             *sum += j;
         }
-    }
-}
-
-#[target]
-fn a_promise_about_another_variable(y: &mut [f64], z: &mut [f64], p: &[usize]) {
-    #[omp(teams distribute parallel for unsafe(ompx_disjoint(y)))]
-    for i in 0..p.len() {
-        y[p[i]] = 1.0;
-        z[p[i]] = 1.0;
     }
 }
 

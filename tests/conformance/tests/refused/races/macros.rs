@@ -8,26 +8,6 @@ macro_rules! halve {
     };
 }
 
-#[target]
-fn a_rebound_counter(y: &mut [f64]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..y.len() {
-        halve!(i);
-        y[i] += 1.0;
-    }
-}
-
-#[target]
-fn a_let_that_is_configured_out(y: &mut [f64]) {
-    #[omp(teams distribute parallel for)]
-    for i in 0..y.len() {
-        let k = i / 2;
-        #[cfg(any())]
-        let k = i;
-        y[k] += 1.0;
-    }
-}
-
 macro_rules! with_the_index_of {
     ($first:tt[$own:expr], $second:tt[$other:expr]) => {
         $first[$other] += $second[$own]

@@ -33,21 +33,6 @@ fn every_team_reduces_into_one_variable(sum: &mut u32) {
 }
 
 #[target]
-fn teams_do_not_wait_between_loops(y: &mut [f64], z: &mut [f64], n: usize) {
-    #[omp(teams)]
-    {
-        #[omp(distribute)]
-        for i in 0..n {
-            y[i] = 1.0;
-        }
-        #[omp(distribute)]
-        for i in 0..n {
-            z[i] = y[n - 1 - i];
-        }
-    }
-}
-
-#[target]
 fn every_team_takes_all_items(y: &mut [f64]) {
     #[omp(teams)]
     {
@@ -68,17 +53,6 @@ fn a_team_variable(y: &mut [usize]) {
             sum += i;
         }
         y[team] = sum;
-    }
-}
-
-#[target]
-fn a_tile_reversed_in_place(x: &mut [f64]) {
-    #[omp(teams distribute)]
-    for tile in x.chunks_exact_mut(64) {
-        #[omp(parallel for)]
-        for i in 0..64 {
-            tile[i] = tile[63 - i];
-        }
     }
 }
 

@@ -1,0 +1,208 @@
+//! What [cells](super::cells) are indexed by: the user's indices, with the reason why no other thread comes there.
+
+use std::ptr;
+
+use super::cells::{Addressing, Rows};
+use super::lattice::Lattice;
+use super::window::{Elements, IndexRange, RowIndex};
+use crate::kernel::claim::Claim;
+use crate::kernel::proof::premises::{Premises, require_apart};
+use crate::types::integer::Wrapped;
+use crate::types::{Section, Strided};
+
+pub trait Key<V> {
+    type Output: ?Sized;
+
+    #[doc(hidden)]
+    fn select(self, view: &V, writes: bool) -> *mut Self::Output;
+}
+
+/// An element that no other iteration touches, by one index for each level of nesting.
+pub struct OwnElement<const LEVELS: usize> {
+    pub(super) given: [usize; LEVELS],
+    pub(super) analysed: [Wrapped; LEVELS],
+    pub(super) premises: Premises,
+}
+
+impl<const LEVELS: usize> OwnElement<LEVELS> {
+    /// # Safety
+    ///
+    /// Under the premises, the launch has proved `analysed` to be apart from all other iterations' accesses,
+    /// and, if it says that its indices are proven, to be in the view's [bounds](super::cells::Shareable::bounds).
+    #[inline(always)]
+    pub unsafe fn new(given: [usize; LEVELS], analysed: [Wrapped; LEVELS], premises: Premises) -> Self {
+        Self { given, analysed, premises }
+    }
+}
+
+impl<V: Addressing<LEVELS>, const LEVELS: usize> Key<V> for OwnElement<LEVELS> {
+    type Output = V::Element;
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, view: &V, _: bool) -> *mut V::Element {
+        view.own(self)
+    }
+}
+
+/// A run of elements that no other iteration touches.
+pub struct OwnRange<R> {
+    given: R,
+    analysed: [Wrapped; 2],
+    premises: Premises,
+}
+
+impl<R: IndexRange> OwnRange<R> {
+    /// # Safety
+    ///
+    /// As for [`OwnElement::new`], for every index from the first of `analysed` up to the second.
+    #[inline(always)]
+    pub unsafe fn new(given: &R, analysed: [Wrapped; 2], premises: Premises) -> Self {
+        Self { given: given.clone(), analysed, premises }
+    }
+}
+
+impl<T, R: IndexRange> Key<Rows<'_, T>> for OwnRange<R> {
+    type Output = [T];
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, window: &Rows<'_, T>, _: bool) -> *mut [T] {
+        let Self { given, analysed: [start, end], premises: premises @ Premises { in_bounds, is_small, is_apart, .. } } =
+            self;
+        let (indices, len) = (Section::new(given.clone(), 1).indices(window.span.len), end - start);
+        let is_same = |is_small| start.is(indices.start, is_small) && end.is(indices.end, is_small);
+        if window.proven && in_bounds && is_apart && Wrapped::of(0).is_below(len) && is_same(is_small) {
+            return ptr::slice_from_raw_parts_mut(premises.element(window.span.base), len.index());
+        }
+        let run = window.span.run(given);
+        require_apart(run.is_empty() || (is_apart && is_same(false)));
+        run
+    }
+}
+
+/// An element that is kept from races by something other than its index.
+pub struct AnyElement<const LEVELS: usize>([usize; LEVELS]);
+
+impl<const LEVELS: usize> AnyElement<LEVELS> {
+    /// # Safety
+    ///
+    /// The access races with no other.
+    #[inline(always)]
+    pub unsafe fn new(indices: [usize; LEVELS]) -> Self {
+        Self(indices)
+    }
+}
+
+impl<V: Addressing<LEVELS>, const LEVELS: usize> Key<V> for AnyElement<LEVELS> {
+    type Output = V::Element;
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, view: &V, _: bool) -> *mut V::Element {
+        view.element(self.0)
+    }
+}
+
+/// An element that is claimed, if its ledger is on.
+pub struct ClaimedElement<'l, const LEVELS: usize, const CHECKS: u8>([usize; LEVELS], Claim<'l, LEVELS, CHECKS>);
+
+/// The same for a single index that may be a range.
+pub struct Claimed<'l, I, const CHECKS: u8>(I, Claim<'l, 1, CHECKS>);
+
+#[allow(
+    clippy::missing_safety_doc,
+    reason = "the ledger is that of the cells; while it is off, the access cannot race"
+)]
+impl<'l, const LEVELS: usize, const CHECKS: u8> Claim<'l, LEVELS, CHECKS> {
+    #[inline(always)]
+    pub unsafe fn element(self, indices: [usize; LEVELS]) -> ClaimedElement<'l, LEVELS, CHECKS> {
+        ClaimedElement(indices, self)
+    }
+}
+
+#[allow(clippy::missing_safety_doc, reason = "as for an element")]
+impl<'l, const CHECKS: u8> Claim<'l, 1, CHECKS> {
+    #[inline(always)]
+    pub unsafe fn index<I>(self, index: I) -> Claimed<'l, I, CHECKS> {
+        Claimed(index, self)
+    }
+}
+
+impl<V: Addressing<LEVELS>, const LEVELS: usize, const CHECKS: u8> Key<V> for ClaimedElement<'_, LEVELS, CHECKS> {
+    type Output = V::Element;
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, view: &V, writes: bool) -> *mut V::Element {
+        let element = view.element(self.0);
+        if self.1.is_on() {
+            // SAFETY: its maker's promise, and the indices have been checked.
+            unsafe { self.1.stake(view, self.0, writes) };
+        }
+        element
+    }
+}
+
+impl<T, I: RowIndex, const CHECKS: u8> Key<Rows<'_, T>> for Claimed<'_, I, CHECKS> {
+    type Output = I::Output<T>;
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, window: &Rows<'_, T>, writes: bool) -> *mut Self::Output {
+        self.0.select(&Claiming { window, claim: self.1, writes })
+    }
+}
+
+impl<S: Strided<1> + ?Sized, const CHECKS: u8> Key<Lattice<'_, S, 1>> for Claimed<'_, usize, CHECKS> {
+    type Output = S::Element;
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, lattice: &Lattice<'_, S, 1>, writes: bool) -> *mut S::Element {
+        ClaimedElement([self.0], self.1).select(lattice, writes)
+    }
+}
+
+struct Claiming<'c, T, const CHECKS: u8> {
+    window: &'c Rows<'c, T>,
+    claim: Claim<'c, 1, CHECKS>,
+    writes: bool,
+}
+
+impl<T, const CHECKS: u8> Elements<T> for Claiming<'_, T, CHECKS> {
+    #[inline(always)]
+    #[track_caller]
+    fn element(&self, index: usize) -> *mut T {
+        ClaimedElement([index], self.claim).select(self.window, self.writes)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn run(&self, range: impl IndexRange) -> *mut [T] {
+        let run = self.window.run(range.clone());
+        let start = Section::new(range, 1).indices(self.window.len()).start;
+        for offset in 0..if self.claim.is_on() { run.len() } else { 0 } {
+            // SAFETY: the key's maker's promise, and the range has been checked.
+            unsafe { self.claim.stake(self.window, [start.wrapping_add(offset)], self.writes) };
+        }
+        run
+    }
+}
+
+/// The key of a claim if the launch's proof has failed, and else that of the proof.
+pub struct Either<Claimed, Own> {
+    pub is_claimed: bool,
+    pub claimed: Claimed,
+    pub own: Own,
+}
+
+impl<V, Claimed: Key<V>, Own: Key<V, Output = Claimed::Output>> Key<V> for Either<Claimed, Own> {
+    type Output = Claimed::Output;
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, view: &V, writes: bool) -> *mut Self::Output {
+        if self.is_claimed { self.claimed.select(view, writes) } else { self.own.select(view, writes) }
+    }
+}

@@ -1,0 +1,140 @@
+//! Writes that are proved though they are not spelled `y[i * n + j]`.
+
+#![deny(deprecated, reason = "none of these is checked as it runs")]
+
+use conformance::{assert_fails, in_own_process};
+use nalgebra::{Matrix2x3, Vector2};
+use ndarray::{Array1, Array2, ShapeBuilder};
+use omp::ErrorKind;
+use omp::prelude::*;
+
+/// Runs `test`, and asserts that no launch of it has fallen back on claims.
+#[track_caller]
+fn is_proved(test: impl FnOnce()) {
+    let Some(errors) = in_own_process(&[("OMPX_SUMMARY", "true")], test) else { return };
+    assert!(errors.contains("omp summary") && !errors.contains("checked as it runs"), "{errors}");
+}
+
+#[offload]
+fn number(a: &mut Array2<usize>, sums: &mut Array1<usize>, m: &mut Matrix2x3<usize>, rows: usize) {
+    #[omp(target teams distribute parallel for)]
+    for i in 0..rows {
+        for j in 0..a.ncols() {
+            a[[i, j]] = 10 * i + j;
+            sums[i] += a[(i, j)];
+        }
+        for j in 0..3 {
+            m[(i, j)] = 10 * i + j;
+        }
+    }
+}
+
+#[test]
+fn arrays_and_matrices_take_their_own_indices() {
+    is_proved(|| {
+        for is_column_major in [false, true] {
+            let (mut a, mut sums, mut m) =
+                (Array2::zeros((2, 4).set_f(is_column_major)), Array1::zeros(2), Matrix2x3::zeros());
+            number(&mut a, &mut sums, &mut m, 2);
+            assert_eq!(a, ndarray::array![[0, 1, 2, 3], [10, 11, 12, 13]]);
+            assert_eq!((sums.to_vec(), m), (vec![6, 46], Matrix2x3::new(0, 1, 2, 10, 11, 12)));
+            assert_fails(ErrorKind::Panic, &["ndarray: index", "strided.rs:23"], || {
+                number(&mut a, &mut sums, &mut m, 3)
+            });
+        }
+    });
+}
+
+#[test]
+fn a_grid_of_the_users_own_must_lend_what_it_says() {
+    #[declare_mapper]
+    struct Grid {
+        cells: Vec<usize>,
+        pitch: usize,
+    }
+    impl omp::Strided<2> for Grid {
+        type Element = usize;
+
+        fn lend(&mut self) -> (&mut [usize], [usize; 2], [usize; 2]) {
+            (&mut self.cells, [2, 3], [self.pitch, 1])
+        }
+    }
+    #[target]
+    fn run(grid: &mut Grid, shift: usize) {
+        #[omp(teams distribute parallel for collapse(2))]
+        for i in 0..2 {
+            for j in 0..3 {
+                grid[(i, j + shift)] = 10 * i + j + 1;
+            }
+        }
+    }
+    is_proved(|| {
+        let mut grid = Grid { cells: vec![0; 7], pitch: 4 };
+        run(&mut grid, 0);
+        assert_eq!(grid.cells, [1, 2, 3, 0, 11, 12, 13]);
+        assert_fails(ErrorKind::Panic, &["the len is 3 but the index is 3"], || run(&mut grid, 1));
+        for (pitch, words) in [(2, "must nest"), (5, "exceed its buffer")] {
+            assert_fails(ErrorKind::Panic, &[words], || run(&mut Grid { cells: vec![0; 7], pitch }, 0));
+        }
+    });
+}
+
+#[test]
+fn an_elements_fields_are_apart() {
+    #[derive(Clone, Copy, Plain)]
+    struct Particle {
+        position: Vector2<f64>,
+        force: Vector2<f64>,
+    }
+    #[target]
+    fn pull(p: &mut [Particle]) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..p.len() {
+            for j in 0..p.len() {
+                p[i].force += p[j].position - p[i].position;
+            }
+        }
+    }
+    is_proved(|| {
+        let at = |x| Particle { position: Vector2::new(x, 1.0), force: Vector2::zeros() };
+        let mut particles = [0.0, 1.0, 5.0].map(at);
+        pull(&mut particles);
+        assert_eq!(particles.map(|it| it.force), [6.0, 3.0, -9.0].map(|x| Vector2::new(x, 0.0)));
+    });
+}
+
+#[test]
+fn fields_that_a_deref_leads_to_are_not_taken_to_be_apart() {
+    #[target]
+    fn run(v: &mut [Vector2<u32>], shift: usize) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..2 {
+            v[i].x = v[i + shift].y;
+        }
+    }
+    let mut v = [1, 2, 3, 4].map(|y| Vector2::new(0, y));
+    run(&mut v, 2);
+    assert_eq!(v.map(|it| it.x), [3, 4, 0, 0]);
+    assert_fails(ErrorKind::Race, &["element 1 of `v`"], || run(&mut v, 1));
+}
+
+#[test]
+fn the_count_of_an_inner_enumerate_is_affine() {
+    const SIGNS: [i32; 2] = [1, -1];
+    #[target]
+    fn run(y: &mut [i32], x: &[i32], width: usize) {
+        #[omp(teams distribute parallel for)]
+        for (i, row) in x.chunks(width).enumerate() {
+            for (j, value) in row.iter().enumerate() {
+                for (k, sign) in SIGNS.iter().enumerate() {
+                    y[2 * (i * width + j) + k] = sign * value;
+                }
+            }
+        }
+    }
+    is_proved(|| {
+        let mut y = [0; 10];
+        run(&mut y, &[1, 2, 3, 4, 5], 3);
+        assert_eq!(y, [1, -1, 2, -2, 3, -3, 4, -4, 5, -5]);
+    });
+}
