@@ -18,6 +18,7 @@ use std::{hint, ptr};
 use parking_lot::Mutex;
 
 use super::stacks;
+use super::statics::protection;
 use crate::base::settings::settings;
 
 const SPIN: Duration = Duration::from_micros(300);
@@ -52,6 +53,7 @@ fn spawn() -> Workers {
 }
 
 fn serve(mailbox: &Mailbox, share: usize) {
+    protection::renounce();
     loop {
         let idle_since = Instant::now();
         while mailbox.task.load(Ordering::Relaxed).is_null() {

@@ -185,15 +185,31 @@ fn host_threads_keep_a_mutable_static_while_regions_use_the_devices() {
         }
     }
 
+    #[target]
+    fn count_alone() {
+        count();
+    }
+
+    #[target(if(false))]
+    fn count_on_a_worker() {
+        #[omp(teams distribute parallel for)]
+        for i in 0..2 {
+            // The caller takes the second too, unless a worker has it by then.
+            if i == 0 { linger() } else { count() }
+        }
+    }
+
     if !cfg!(omp_cuda) && !has_protection_keys() {
         return conformance::skip("this processor has no protection keys");
     }
     // SAFETY: the other thread has ended when this one reads the static.
     in_own_process(&[], || unsafe {
         let on_host = meanwhile(count, || (0..10).for_each(|_| count_in_turn()));
-        assert_eq!({ COUNT }, on_host);
+        // The workers were started by a region of the device.
+        let on_workers = meanwhile(count_on_a_worker, || (0..10).for_each(|_| count_alone()));
+        assert_eq!({ COUNT }, on_host + on_workers);
         omp!(target update from(COUNT));
-        assert_eq!({ COUNT }, 40);
+        assert_eq!({ COUNT }, 50);
     });
 }
 

@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::{Block, Work};
+use crate::exec::cpu::statics::protection;
 use crate::exec::cpu::{Place, pool, stacks};
 
 const PATIENCE: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(100);
@@ -122,6 +123,7 @@ fn spawn(block: &Arc<Block>, carrier: usize, place: Place) -> bool {
 
     let (block, place) = (Arc::clone(block), Sent(place));
     let carry = move || {
+        protection::renounce();
         let _outer = { place }.0.enter();
         drop(block.carry(carrier, block.lock()));
         CARRIERS.fetch_sub(1, Ordering::Relaxed);

@@ -11,3 +11,5 @@ pub(super) unsafe fn withhold(_: impl Iterator<Item = *mut [u8]>) -> Option<With
 pub(crate) fn admit() -> Option<Admitted> {
     None
 }
+
+pub(crate) fn renounce() {}

@@ -80,6 +80,14 @@ pub(crate) fn admit() -> Option<Admitted> {
     }
 }
 
+/// For the start of a thread, which has the rights of the one that made it.
+pub(crate) fn renounce() {
+    if let Some(Some(key)) = KEY.get() {
+        // SAFETY: there is a key, so the processor has the register; the common key's bits stay.
+        unsafe { set_rights(rights() | 1 << (2 * key)) }
+    }
+}
+
 impl Drop for Admitted {
     fn drop(&mut self) {
         // SAFETY: `admit` has read this value from the register.
