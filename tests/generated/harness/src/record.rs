@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
 use std::panic::Location;
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Protection {
     #[default]
     None,
@@ -57,19 +57,25 @@ struct Branch {
     task: Option<(usize, Actor)>,
 }
 
-struct Access {
-    branches: Vec<Branch>,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Manner {
     writes: bool,
     protection: Protection,
+}
+
+impl Manner {
+    fn conflicts_with(self, other: Self) -> bool {
+        (self.writes || other.writes) && (self.protection == Protection::None || self.protection != other.protection)
+    }
+}
+
+struct Access {
+    branches: Vec<Branch>,
     line: u32,
 }
 
 impl Access {
     fn hazard(&self, other: &Self) -> Option<Hazard> {
-        let is_protected = self.protection != Protection::None && self.protection == other.protection;
-        if is_protected || !(self.writes || other.writes) {
-            return None;
-        }
         let common = self.branches.iter().zip(&other.branches).take_while(|(a, b)| a.fork == b.fork);
         common.filter_map(|(a, b)| a.task?.1.hazard(b.task?.1)).max()
     }
@@ -94,7 +100,8 @@ pub(crate) struct Record {
     protection: Protection,
     /// The last number that a buffer, fork or task was given.
     count: usize,
-    accesses: BTreeMap<(usize, usize), Vec<Access>>,
+    /// By buffer and element, and then by manner, so that many atomic updates are not all compared.
+    accesses: BTreeMap<(usize, usize), BTreeMap<Manner, Vec<Access>>>,
 }
 
 thread_local! {
@@ -209,13 +216,18 @@ impl<T> Recorded<T> {
                 if known == Some(Hazard::Certain) {
                     return;
                 }
-                let access = Access { branches: record.branches.clone(), writes, protection: record.protection, line };
+                let (access, manner) = (
+                    Access { branches: record.branches.clone(), line },
+                    Manner { writes, protection: record.protection },
+                );
                 let earlier = record.accesses.entry((self.number, element)).or_default();
-                let worst = earlier.iter().filter_map(|other| Some((access.hazard(other)?, other.line))).max();
+                let rivals =
+                    earlier.iter().filter(|(other, _)| manner.conflicts_with(**other)).flat_map(|(_, all)| all);
+                let worst = rivals.filter_map(|other| Some((access.hazard(other)?, other.line))).max();
                 if let Some((hazard, its_line)) = worst.filter(|&(hazard, _)| Some(hazard) > known) {
                     record.race = Some(Race { buffer: self.name, element, lines: [its_line, line], hazard });
                 }
-                earlier.push(access);
+                earlier.entry(manner).or_default().push(access);
             }
         });
     }
