@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::inputs::{Binding, Unit};
 use super::rust_symbols::{demangle, is_in_std};
-use super::{Roots, kernel, libcalls, statics, substitutes};
+use super::{Roots, cpu_features, kernel, libcalls, statics, substitutes};
 use crate::llvm::{Kind, Linkage, Machine, Module, Value};
 
 type UnitId = usize;
@@ -192,7 +192,7 @@ impl<'a> Extractor<'a> {
             self.reach(Global { unit: *unit, name: substitute.symbol().to_owned() });
             return Ok(());
         }
-        substitutes::fix_variable(module, &path, value);
+        cpu_features::pick_fma(module, &path, value);
         if value.is_declaration() {
             return self.resolve(name, &path);
         }

@@ -8,7 +8,7 @@ use omp_abi::{RUNTIME_CRATE, symbols};
 
 use super::kernel::Kernel;
 use super::rust_symbols::{demangle, is_in_std};
-use super::{host_code, subjects, team_memory};
+use super::{borrowed_slots, host_code, subjects, team_memory};
 use crate::llvm::{Frame, Kind, Module, Value};
 
 const LOWERED_LATER: [Hook; 3] = [Hook::LaunchState, Hook::Heap, Hook::MarkPrinting];
@@ -115,7 +115,10 @@ impl Culprit {
         let name = declaration.name();
         let is_provided = match name.strip_prefix("llvm.") {
             Some(intrinsic) => !intrinsic.starts_with("x86."),
-            None => name == team_memory::DYNAMIC_SYMBOL || LOWERED_LATER.iter().any(|hook| hook.symbol() == name),
+            None => {
+                [team_memory::DYNAMIC_SYMBOL, borrowed_slots::UNDECIDED].contains(&&*name)
+                    || LOWERED_LATER.iter().any(|hook| hook.symbol() == name)
+            }
         };
         if is_provided {
             return None;

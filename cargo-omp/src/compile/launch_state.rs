@@ -15,12 +15,7 @@ const HOOK: &str = Hook::LaunchState.symbol();
 
 /// Lets the optimiser merge and drop calls of the hook, which is lowered after all inlining.
 pub fn make_pure(module: &Module) {
-    const NO_ACCESS: u64 = 0;
-    if let Some(hook) = module.global(HOOK) {
-        hook.add_attribute(Position::Function, Attribute::number("memory", NO_ACCESS));
-        hook.add_attribute(Position::Function, Attribute::flag("willreturn"));
-        hook.add_attribute(Position::Function, Attribute::flag("nosync"));
-    }
+    module.global(HOOK).into_iter().for_each(Value::make_pure);
 }
 
 pub fn lower(module: &Module, kernels: &[Kernel], target: &dyn Target) {

@@ -10,6 +10,7 @@ mod borrowed_slots;
 mod bounds_checks;
 mod bulk_memory;
 mod call_graph;
+mod cpu_features;
 mod extract;
 mod frames;
 mod heap;
@@ -189,6 +190,7 @@ impl<'a> Compiler<'a> {
 
     fn flatten(&self, module: &mut Module) -> Result<()> {
         retarget::apply(module);
+        cpu_features::deny(module);
         host_code::replace_portable(module);
         hooks::lower(module, self.target);
         team_memory::evaluate_tags(module);
@@ -199,7 +201,7 @@ impl<'a> Compiler<'a> {
 
     fn lower_memory(&self, module: &mut Module, kernels: &mut [Kernel]) -> Result<()> {
         team_memory::allocate_variables(module)?;
-        borrowed_slots::move_to_team_memory(module, kernels, self.target);
+        borrowed_slots::mark(module, kernels);
         team_memory::keep_addresses_from_initialisers(module);
         addresses::annotate(module, kernels);
         frames::move_to_device_memory(module, kernels, self.target, &self.machine)?;
@@ -209,6 +211,7 @@ impl<'a> Compiler<'a> {
 
     /// Adds the code that the optimiser must not see, or that is needed only for what it has left.
     fn expand(&self, module: &mut Module, kernels: &[Kernel]) -> Result<()> {
+        borrowed_slots::place(module, self.target);
         if bulk_memory::lower(module) {
             self.link_libcalls(module)?;
             self.machine.run(module, bulk_memory::FINISH)?;

@@ -57,18 +57,6 @@ fn for_panic(path: &str, function: Value) -> Option<Builtin> {
     (function.content_type() == Type::function(parameters, Type::void())).then_some(substitute)
 }
 
-/// Makes a constant of the static at `path`, if it holds what the host has found out about its CPU.
-pub fn fix_variable(module: &Module, path: &str, variable: Value) {
-    // With its `arch` feature, `libm` keeps the `fma` that it has picked.
-    let (builtin, float) = match path {
-        "libm::math::arch::x86::fma::fma::FUNC" => (Fma, Type::f64()),
-        "libm::math::arch::x86::fma::fmaf::FUNC" => (Fmaf, Type::f32()),
-        _ => return,
-    };
-    variable.set_initializer(Some(module.function(builtin.symbol(), Type::function(&[float; 3], float))));
-    variable.make_constant();
-}
-
 /// Whether this is one of the runtime's functions that write a panic's report.
 pub fn reports_panic(symbol: &str) -> bool {
     symbol == PanicRecord.symbol() || symbol.starts_with(omp_abi::out_of_line!(panic_))

@@ -64,6 +64,15 @@ impl Value<'_> {
         }
     }
 
+    /// Promises that a function only computes its result, so that its calls can be merged and dropped.
+    pub fn make_pure(self) {
+        const NO_ACCESS: u64 = 0;
+        self.add_attribute(Position::Function, Attribute::number("memory", NO_ACCESS));
+        for flag in ["willreturn", "nosync", "nounwind"] {
+            self.add_attribute(Position::Function, Attribute::flag(flag));
+        }
+    }
+
     /// Whether a function has a built-in attribute.
     pub fn has_flag(self, name: &str) -> bool {
         LLVMGetEnumAttributeAtIndex(self, Position::Function as u32, known(name)).is_some()

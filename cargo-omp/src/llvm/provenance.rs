@@ -30,6 +30,18 @@ fn sources(value: Value<'_>, depth: Depth) -> Vec<Value<'_>> {
     }
 }
 
+/// The pointers that `pointer` is computed from, and that are computed from no other.
+pub fn origins_of(pointer: Value<'_>) -> Vec<Value<'_>> {
+    let (mut origins, mut seen, mut pending) = (Vec::new(), HashSet::from([pointer]), vec![pointer]);
+    while let Some(pointer) = pending.pop() {
+        match sources(pointer, Depth::Object) {
+            none if none.is_empty() => origins.push(pointer),
+            sources => pending.extend(sources.into_iter().filter(|&source| seen.insert(source))),
+        }
+    }
+    origins
+}
+
 /// The pointers that come from `origins` on some path.
 pub fn derived_from<'m>(origins: &[Value<'m>], depth: Depth) -> HashSet<Value<'m>> {
     let mut derived: HashSet<_> = origins.iter().copied().collect();

@@ -129,6 +129,18 @@ trials! {
         }
     }
 
+    fn an_address_that_stays_with_its_thread_takes_no_team_memory() {
+        for kernel in kernels("private_table") {
+            kernel.has("st.shared").lacks("omp_borrowed");
+        }
+    }
+
+    fn a_gpu_has_none_of_a_cpus_features() {
+        for kernel in kernels("cpu_features") {
+            kernel.has("2222").lacks("1111");
+        }
+    }
+
     fn a_static_in_a_cycle_is_declared_before_it_is_named() {
         for ptx in builds() {
             let head = ".global .align 8 .u64 omp_cycle_0[2]";

@@ -244,3 +244,38 @@ mod sim {
         });
     }
 }
+
+/// Thread 0's variables could move to team memory, since their addresses are stored. No other thread may then read them.
+#[test]
+fn a_table_of_references_stays_its_threads_own() {
+    fn digits(i: usize, x: usize) -> usize {
+        let (first, second) = ([i, x], [7, i % 3]);
+        let table: [&[usize]; 2] = [&first, &second];
+        let mut number = 0;
+        for row in table.iter() {
+            for digit in row.iter() {
+                number = 10 * number + digit;
+            }
+        }
+        number
+    }
+
+    #[target]
+    fn run(out: &mut [usize], x: &[usize]) {
+        #[omp(teams distribute thread_limit(8))]
+        for row in out.chunks_mut(8) {
+            let mut tile = [0; 8];
+            #[omp(parallel for)]
+            for i in 0..8 {
+                tile[i] = digits(i, x[i]);
+            }
+            #[omp(parallel for)]
+            for i in 0..8 {
+                row[i] = tile[7 - i];
+            }
+        }
+    }
+    let (mut out, x) = ([0; 8], [3, 1, 4, 1, 5, 9, 2, 6]);
+    run(&mut out, &x);
+    assert_eq!(out, std::array::from_fn(|i| digits(7 - i, x[7 - i])));
+}
