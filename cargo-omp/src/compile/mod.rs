@@ -126,7 +126,9 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn extract(&self) -> Result<Program> {
-        self.extract_with(Extent::Whole, DebugInfo::Strip).map(Program)
+        let mut module = self.extract_with(Extent::Whole, DebugInfo::Keep)?;
+        self.machine.run(&mut module, "strip-nonlinetable-debuginfo")?;
+        Ok(Program(module))
     }
 
     /// All the code that decides the image of `program`, as bitcode.

@@ -23,14 +23,17 @@ static PROJECT: LazyLock<Project> = LazyLock::new(|| {
     // A plain dependency on `libm` turns on its assembly for the runtime too.
     let mut manifest = format!(
         "package = {{ name = 'regions', edition = '2024' }}\n\
-         dependencies = {{ omp-runtime.path = {runtime:?}, omp-abi.path = {abi:?}, libm = '0.2' }}\n\
-         profile.release.lto = 'fat'\n"
+         dependencies = {{ omp-runtime.path = {runtime:?}, omp-abi.path = {abi:?}, libm = '0.2' }}\n"
     );
-    for name in ["regions", "hooks", "host_only", "oversized", "frees", "recycled_frees"] {
+    for name in ["regions", "hooks", "host_only", "oversized", "large_bodies", "frees", "recycled_frees"] {
         let path = fixture(&format!("regions/{name}.rs"));
         manifest += &format!("[[bin]]\nname = '{name}'\npath = {path:?}\n");
     }
     project.write("Cargo.toml", &manifest);
+    // Most of a link's time would go into optimising the runtime's host code, which these tests do not look at.
+    let hurry = |name| format!("println!(\"cargo::rustc-link-arg-bin={name}=-Wl,--lto-O0,--lto-CGO0\");");
+    project
+        .write("build.rs", &format!("fn main() {{ {} }}", ["regions", "hooks", "recycled_frees"].map(hurry).concat()));
     project.share_dependencies();
     project
 });
@@ -39,8 +42,13 @@ static PROJECT: LazyLock<Project> = LazyLock::new(|| {
 pub fn with_command<T>(command: &str, program: &str, profile: Profile, finish: impl FnOnce(Run) -> T) -> T {
     static BUILD: Mutex<()> = Mutex::new(());
     let _alone = BUILD.lock();
-    let profile = if profile == Profile::Release { "--release" } else { "" };
+    let profile = if profile == Profile::Release { "--config release.toml" } else { "" };
     finish(PROJECT.omp(&format!("{command} --bin {program} {profile}")))
+}
+
+/// What a program prints when it has the emulated device.
+pub fn run_emulated(program: &str, profile: Profile) -> String {
+    with_command("run", program, profile, |run| run.env("OMPX_DEVICES", "emulated").succeeds().stdout)
 }
 
 /// The PTX of a program, which is built once.
@@ -78,14 +86,14 @@ pub fn exported_symbols(target: &str, file: &str) -> Vec<String> {
 pub fn image_table(program: &str) -> Vec<u8> {
     let binary = with_command("build", program, Profile::Release, |build| {
         build.succeeds();
-        fs::read(shared_target_dir().join(HOST).join("release").join(program)).unwrap()
+        fs::read(shared_target_dir().join(HOST).join("debug").join(program)).unwrap()
     });
     object::File::parse(&*binary).unwrap().section_by_name(omp_abi::image::SECTION).unwrap().data().unwrap().to_owned()
 }
 
 /// The host's machine code in the release build of a program, as text.
 pub fn host_assembly(program: &str) -> String {
-    let binary = shared_target_dir().join(HOST).join("release").join(program);
+    let binary = shared_target_dir().join(HOST).join("debug").join(program);
     with_command("build", program, Profile::Release, |build| {
         build.succeeds();
         PROJECT.run("objdump", "--disassemble --demangle --no-show-raw-insn").arg(binary).succeeds().stdout
@@ -108,6 +116,8 @@ impl Ptx {
         };
         let entries = self.0.split(".visible .entry ").skip(1).filter(is_named);
         let bodies = entries.map(|entry| entry.split("\n}\n").next().unwrap_or_default());
+        let is_code = |line: &&str| !["\t.loc\t", "$L__tmp"].iter().any(|start| line.starts_with(start));
+        let bodies = bodies.map(|body| body.split_inclusive('\n').filter(is_code).collect::<String>());
         // LLVM 23 spells out PTX's defaults.
         bodies.map(|body| body.replace("atom.relaxed.gpu.", "atom.")).collect()
     }

@@ -21,6 +21,7 @@ mod configuration;
 mod fixtures;
 mod hooks;
 mod host_only;
+mod long;
 mod project;
 mod regions;
 mod toolchain;
@@ -29,7 +30,7 @@ mod versions;
 
 use std::process::ExitCode;
 
-use libtest_mimic::Arguments;
+use libtest_mimic::{Arguments, Trial};
 
 fn main() -> ExitCode {
     let trials = [
@@ -42,6 +43,11 @@ fn main() -> ExitCode {
         toolchain::trials(),
         blame::trials(),
         versions::trials(),
+        long::trials(),
     ];
-    libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()
+    let ignore_if_long = |trial: Trial| {
+        let is_long = trial.name().contains("long::");
+        trial.with_ignored_flag(is_long)
+    };
+    libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().map(ignore_if_long).collect()).exit_code()
 }

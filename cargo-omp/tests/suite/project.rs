@@ -5,9 +5,32 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::{env, fs};
 
 pub const HOST: &str = "x86_64-unknown-linux-gnu";
+
+const SHARED_PROFILE: &str = "
+    [profile.dev]
+    lto = 'fat'
+    debug = 'line-tables-only'
+    strip = false
+    incremental = false
+    build-override = { opt-level = 0, debug = false, debug-assertions = false, overflow-checks = false }
+    package.'*' = { opt-level = 0, debug = false, debug-assertions = false, overflow-checks = false }
+    package.omp-runtime = { debug-assertions = true, overflow-checks = true }
+";
+
+/// Makes that a release profile for the package itself, into which the runtime's generic code is compiled.
+/// With `--release`, cargo would build the macros and all other dependencies again.
+const AS_RELEASE: &str = "
+    [profile.dev]
+    opt-level = 3
+    debug = false
+    debug-assertions = false
+    overflow-checks = false
+    package.omp-runtime = { debug-assertions = false, overflow-checks = false }
+";
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -39,8 +62,17 @@ impl Project {
 
     /// A package without dependencies, whose `main` prints its PTX.
     pub fn bare(name: &str) -> Self {
+        /// What `cargo omp` makes in a new target folder takes longer than such a package does.
+        static PREPARED: LazyLock<PathBuf> = LazyLock::new(|| {
+            let project = Project::empty("prepared");
+            project.add_bare_package(".", "prepared");
+            project.omp("check").succeeds();
+            project.dir.join("target/omp")
+        });
         let project = Self::empty(name);
         project.add_bare_package(".", name);
+        fs::create_dir(project.dir.join("target")).unwrap();
+        project.run("cp", "--archive --target-directory target").arg(&*PREPARED).succeeds();
         project
     }
 
@@ -54,10 +86,11 @@ impl Project {
     }
 
     /// Pins the versions that the repository has, and builds in a folder that is kept between runs,
-    /// so that all projects share one build of the runtime.
+    /// so that all projects share their dependencies.
     pub fn share_dependencies(&self) {
         fs::copy(repository().join("Cargo.lock"), self.dir.join("Cargo.lock")).unwrap();
-        self.write(".cargo/config.toml", &format!("build.target-dir = {:?}", shared_target_dir()));
+        self.write(".cargo/config.toml", &format!("build.target-dir = {:?}\n{SHARED_PROFILE}", shared_target_dir()));
+        self.write("release.toml", AS_RELEASE);
     }
 
     pub fn write(&self, path: &str, text: &str) {

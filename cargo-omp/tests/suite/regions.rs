@@ -1,10 +1,9 @@
-//! The PTX of ordinary regions, from debug and release builds. The latter ask for fat LTO.
+//! The PTX of ordinary regions, from debug and release builds. Both ask for fat LTO.
 
 use crate::fixtures::{
-    PROFILES, Profile, Ptx, assert_no_generic_or_local_access, exported_symbols, host_assembly, inner_loops, ptx,
-    with_command,
+    PROFILES, Profile, Ptx, assert_no_generic_or_local_access, inner_loops, ptx, run_emulated, with_command,
 };
-use crate::project::{Project, Run, Text, repository};
+use crate::project::{Run, Text};
 
 fn builds() -> [Ptx; 2] {
     PROFILES.map(|profile| ptx("regions", profile))
@@ -135,6 +134,17 @@ trials! {
         }
     }
 
+    /// A driver does not optimise PTX that is marked as `debug`.
+    fn only_a_build_with_debug_information_has_line_tables() {
+        let [debug, release] = builds();
+        let file = debug.0.lines().find(|line| line.ends_with("/regions.rs\"")).expect("the file is listed");
+        let number = file.split_whitespace().nth(1).unwrap();
+        let source = include_str!("../fixtures/regions/regions.rs");
+        let line = 1 + source.lines().position(|line| line.contains("a[i] = b[i] + scale * c[i];")).unwrap();
+        debug.0.has(&format!("\t.loc\t{number} {line} ")).has(".target sm_70\n").lacks(".debug_info");
+        release.0.lacks(".loc\t");
+    }
+
     fn a_gpu_has_none_of_a_cpus_features() {
         for kernel in kernels("cpu_features") {
             kernel.has("2222").lacks("1111");
@@ -145,15 +155,6 @@ trials! {
         for ptx in builds() {
             let head = ".global .align 8 .u64 omp_cycle_0[2]";
             ptx.0.has_in_order(&[&format!(".extern {head};"), "generic(omp_cycle_0)", &format!(".visible {head} = ")]);
-        }
-    }
-
-    /// Otherwise they would take the calls that cuBLAS or an MPI makes to the driver.
-    fn nothing_exports_the_drivers_symbols() {
-        for (target, file) in [("--lib", "libplugin.so"), ("--bin exporter", "exporter")] {
-            let symbols = exported_symbols(target, file);
-            assert!(symbols.iter().any(|name| name == "count_devices"), "{symbols:?}");
-            assert!(!symbols.iter().any(|name| name.starts_with("cu")), "{symbols:?}");
         }
     }
 
@@ -181,45 +182,13 @@ trials! {
         }
     }
 
-    /// A body that stayed behind a call would be compiled for the oldest x86-64, one element at a time.
-    fn a_large_body_is_inlined_into_the_hosts_vector_loops() {
-        let assembly = host_assembly("regions");
-        for driver in ["::avx2", "::avx512"] {
-            let functions = || assembly.split("\n\n").filter(|text| text.lines().next().is_some_and(|name| name.contains(driver)));
-            for multiply in ["vmulps", "vmulpd"] {
-                let is_wide = |line: &&str| line.contains(multiply) && (line.contains("%ymm") || line.contains("%zmm"));
-                let most = functions().map(|function| function.lines().filter(is_wide).count()).max();
-                assert!(most >= Some(256), "`{driver}` has at most {most:?} wide `{multiply}`");
-            }
-        }
-    }
-
-    fn a_mapping_ends_with_its_allocation_whatever_the_allocator() {
-        let run = |program, profile| with_command("run", program, profile, |run| run.env("OMPX_DEVICES", "emulated").succeeds().stdout);
-        for profile in PROFILES {
-            assert_eq!(run("frees", profile), "all have ended");
-        }
-        assert_eq!(run("recycled_frees", Profile::Debug), "1 needless; all have ended");
-        assert_eq!(run("recycled_frees", Profile::Release), "0 needless; all have ended");
+    fn a_mapping_ends_with_its_allocation_from_a_users_allocator() {
+        assert_eq!(run_emulated("recycled_frees", Profile::Debug), "1 needless; all have ended");
+        assert_eq!(run_emulated("recycled_frees", Profile::Release), "0 needless; all have ended");
     }
 
     fn too_much_team_memory_is_refused_with_the_request_and_the_limit() {
         let message = with_command("build", "oversized", Profile::Debug, Run::fails);
         message.has_in_order(&["oversized.rs:", "`reverse_rows` take 655", "49152", "dyn_groupprivate"]);
-    }
-
-    fn a_new_project_runs_and_has_device_code() {
-        let parent = Project::empty("new");
-        parent.omp("new saxpy --path").arg(repository()).succeeds();
-        let project = Project { dir: parent.dir.join("saxpy") };
-        project.share_dependencies();
-        project.omp("run").env("OMP_TARGET_OFFLOAD", "disabled").succeeds().stdout.has("y[0] = 5");
-        Ptx(project.omp("ptx").succeeds().stdout).kernel("saxpy").has("mul.rn.f32");
-
-        parent.omp("new other --git=https://example.org/omp.git").succeeds();
-        let manifest = std::fs::read_to_string(parent.dir.join("other/Cargo.toml")).unwrap();
-        manifest.has(r#"omp-runtime = { git = "https://example.org/omp.git" }"#);
-        parent.omp("new").fails().has("usage: cargo omp new NAME");
-        parent.omp("new third --path nowhere").fails().has("holds no `omp-runtime` package");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use libtest_mimic::{Completion, Trial};
 use omp_abi::image::{self, Stack};
@@ -33,17 +34,23 @@ impl Toolkit {
         project.write("in.ptx", &ptx.0);
         project.run(&self.ptxas, &format!("--verbose --gpu-name {arch} in.ptx")).succeeds().stderr
     }
+
+    fn report_on_regions(&self) -> &'static str {
+        static REPORT: OnceLock<String> = OnceLock::new();
+        REPORT.get_or_init(|| self.assemble("report", &ptx("regions", Profile::Release), "sm_90"))
+    }
 }
 
 fn everything_assembles(toolkit: &Toolkit) {
     for program in ["regions", "hooks"] {
         toolkit.assemble("assemble", &ptx(program, Profile::Debug), "sm_75");
-        toolkit.assemble("assemble", &ptx(program, Profile::Release), "sm_90");
     }
+    toolkit.assemble("assemble", &ptx("hooks", Profile::Release), "sm_90");
+    toolkit.report_on_regions();
 }
 
 fn simple_kernels_need_few_registers_and_no_stack(toolkit: &Toolkit) {
-    let report = toolkit.assemble("registers", &ptx("regions", Profile::Release), "sm_90");
+    let report = toolkit.report_on_regions();
     for name in ["triad_", "panics_"] {
         let mut kernels = report.split("Compiling entry function '");
         let kernel = kernels.find(|kernel| kernel.starts_with(name)).expect("a report");
@@ -55,7 +62,7 @@ fn simple_kernels_need_few_registers_and_no_stack(toolkit: &Toolkit) {
 
 /// The linker can only estimate the frames that `ptxas` lays out.
 fn a_recursions_reserve_holds_its_largest_frame(toolkit: &Toolkit) {
-    let report = toolkit.assemble("reserve", &ptx("regions", Profile::Release), "sm_90");
+    let report = toolkit.report_on_regions();
     let of_sort = report.split("Function properties for ").filter(|function| function.contains("sort"));
     let frame = |function: &str| function.split(" bytes stack frame").next()?.rsplit(' ').next()?.parse::<usize>().ok();
     let largest = of_sort.filter_map(frame).max().expect("the sort recurses");
@@ -96,6 +103,6 @@ pub fn trials() -> Vec<Trial> {
         trial("everything_assembles", everything_assembles),
         trial("simple_kernels_need_few_registers_and_no_stack", simple_kernels_need_few_registers_and_no_stack),
         trial("a_recursions_reserve_holds_its_largest_frame", a_recursions_reserve_holds_its_largest_frame),
-        trial("maths_comes_from_libdevice", maths_comes_from_libdevice),
+        trial("long::maths_comes_from_libdevice", maths_comes_from_libdevice),
     ]
 }

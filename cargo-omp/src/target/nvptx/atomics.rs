@@ -43,7 +43,7 @@ pub fn restore_scopes(ptx: &str) -> String {
     let mut mended = String::from(parts.next().unwrap_or_default());
     for part in parts {
         // An update that has become a loop has its scope, and its end may lie anywhere.
-        let block = part.split("\n$").next().unwrap_or_default();
+        let block = part.split("\n$L__BB").next().unwrap_or_default();
         let marked = block.split(MARKS[1]).next().unwrap_or_default();
         let lacks_scope = marked.contains("\tatom.") && !marked.contains(".sys.");
         mended += MARKS[0];

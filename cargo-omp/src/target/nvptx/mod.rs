@@ -7,6 +7,7 @@ mod cycles;
 mod driver;
 mod entry;
 mod libdevice;
+mod line_tables;
 mod primitives;
 mod ptx;
 
@@ -131,7 +132,7 @@ impl Target for Nvptx {
         cycles::cut(&module);
         module.verify()?;
         let ptx = String::from_utf8(machine.emit(module, Output::Assembly)?)?;
-        let ptx = cycles::close(atomics::restore_scopes(&ptx))?;
+        let ptx = cycles::close(atomics::restore_scopes(&line_tables::drop_other_debug_info(ptx)))?;
         ptx::check(&ptx, self.arch)?;
         Ok(ptx.into_bytes())
     }
