@@ -34,7 +34,7 @@ pub fn expand(attribute: Attribute, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let syntax =
         syn::Block { brace_token: function.block.brace_token, stmts: std::mem::take(&mut function.block.stmts) };
-    let (body, name) = (parse::body(syntax, &mut errors), function.sig.ident.to_string());
+    let (body, name) = (parse::body(syntax, &function.sig.output, &mut errors), function.sig.ident.to_string());
     let mut signature = function.sig.clone();
     let lowered = with_plan(&attribute, &function.sig, &body, &mut errors, |model, plan| {
         adapt_parameters(&mut signature, model, matches!(attribute, Attribute::Target(_)));

@@ -124,7 +124,7 @@ impl<'a> Nest<'a> {
 }
 
 fn left_early(jump: &Expr) -> Error {
-    Error::new_spanned(jump, "a parallel loop cannot be left early; `continue`, or reduce over a flag")
+    Error::new_spanned(jump, "this parallel loop cannot be left early; `continue`, or reduce over a flag")
 }
 
 impl<'a> Loop<'a> {
@@ -166,7 +166,8 @@ impl<'a> Space<'a> {
                         | "skip_while" | "scan",
                         _,
                     ) => {
-                        let message = format!("a parallel loop cannot run over `{name}`; do that in the loop's body");
+                        let message =
+                            format!("this parallel loop cannot run over `{name}`; do that in the loop's body");
                         return Err(Error::new(name.span(), message));
                     }
                     _ => Self::Counted(header),

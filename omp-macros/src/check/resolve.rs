@@ -358,6 +358,15 @@ impl<'a, 'e> Checker<'a, 'e> {
             let message = format!("this macro names `{name}`, which is private here; pass it as an argument");
             self.errors.push(Error::new_spanned(&invocation.path, message));
         }
+        // Those that nothing has hidden since can be given to a copy of the macro.
+        let implicit =
+            invocation.implicit.iter().filter_map(|it| Some((it, self.scope.exactly(it.as_name()?)?.variable)));
+        let (mut implicit, named): (Vec<_>, _) = (implicit.collect(), named.map_or(Vec::new(), |(_, all)| all.clone()));
+        if implicit.iter().map(|(_, variable)| variable).eq(named.iter().filter(|&&it| self.model[it].name != "self")) {
+            implicit.sort_by_key(|&(_, variable)| variable);
+            implicit.dedup_by_key(|&mut (_, variable)| variable);
+            implicit.into_iter().for_each(|(name, _)| self.name(name, Scope::exactly));
+        }
         for found in
             invocation.unread_names().into_iter().filter_map(|name| self.scope.exactly(name)).collect::<Vec<_>>()
         {
@@ -368,7 +377,9 @@ impl<'a, 'e> Checker<'a, 'e> {
                 self.expr(value);
                 self.arm(pattern, guard.as_deref());
             }
-            Input::Arguments(_) | Input::Tokens(_) => invocation.expressions().into_iter().for_each(|it| self.expr(it)),
+            Input::Arguments(_) | Input::Tokens(_) => {
+                invocation.written_expressions().into_iter().for_each(|it| self.expr(it))
+            }
         }
     }
 

@@ -163,7 +163,8 @@ impl<'a> Emitter<'a> {
         let (access, key) = (&captures.analysis.accesses[number], captures.served[number].key.as_ref());
         let (span, own) = (near(access.place.span()), key.map(|key| own_key(captures, number, key, names)));
         let Some(claim) = self.claim(captures, number) else { return quote_spanned!(span=> unsafe { #own }) };
-        let is_number = access.coordinates().is_some() || key.is_some_and(|key| key.indices[0].end.is_none());
+        let is_number = access.coordinates().is_some()
+            || key.is_some_and(|key| key.indices[0].end.is_none() && !may_be_range(captures, key, names));
         let (made, pins) = (hidden("claim"), Symbols(captures).pins(access));
         let claimed = match names {
             [only] if !is_number => quote_spanned!(span=> #made.index(#only)),
@@ -207,7 +208,8 @@ impl<'a> Emitter<'a> {
                     }
                     None => anywhere(),
                 };
-                quote_spanned!(near(span)=> { #(let #names = #given;)* #pointer })
+                let element = quote_spanned!(near(span)=> { #(let #names = #given;)* #pointer });
+                access.continuation.iter().fold(element, |whole, part| self.address_of(part, whole))
             }
         };
         let (pins, address) = (Symbols(captures).pins(access), hidden("address"));
@@ -222,6 +224,27 @@ impl<'a> Emitter<'a> {
             #(unsafe { #rivals.are_in_team() };)*
             #address
         }))
+    }
+
+    /// The address of a field or an element, from that of the whole. None of the user's code may get a borrow of that.
+    fn address_of(&mut self, part: &Expr, whole: TokenStream) -> TokenStream {
+        let ([pointer, given], span) = (["whole", "index"].map(hidden), near(part.mark));
+        match &part.kind {
+            Kind::Field(_, member) => quote_spanned!(span=> {
+                let #pointer = #whole;
+                let __omp_fields = (&__omp::atomic::pointee(#pointer)).omp_fields();
+                __omp::atomic::admit_field(#pointer, __omp_fields, |#pointer| &#pointer.#member);
+                #[allow(dangerous_implicit_autorefs)]
+                unsafe { &raw mut (*#pointer).#member }
+            }),
+            Kind::Index(_, index) => {
+                let index = self.expr(index);
+                quote_spanned!(span=> match (#whole, #index) {
+                    (#pointer, #given) => unsafe { __omp::atomic::component(#pointer, #given) }
+                })
+            }
+            _ => unreachable!("the place of an `atomic` has no method in it"),
+        }
     }
 
     fn written_in(&self, construct: ConstructId) -> impl Iterator<Item = (&'a Captures<'a>, usize)> {
@@ -249,6 +272,11 @@ impl<'a> Emitter<'a> {
         };
         self.written_in(construct).map(lend).collect()
     }
+}
+
+/// Whether the only index is what a call gives.
+fn may_be_range(captures: &Captures, key: &Key, names: &[Ident]) -> bool {
+    names.len() == 1 && captures.analysis.is_guessed(&key.indices[0].unguarded)
 }
 
 /// The key of indices with these names, by what the launch has proved of their analysed forms.
@@ -282,6 +310,9 @@ fn own_key(captures: &Captures, number: usize, key: &Key, names: &[Ident]) -> To
             quote_spanned!(span=> #handle.omp_locate(#(#names)*, #(#forms)*, #premises))
         }
         Some(end) => quote_spanned!(span=> __omp::OwnRange::new(&#(#names)*, [#(#forms)*, #end], #premises)),
+        None if access.coordinates().is_none() && may_be_range(captures, key, names) => {
+            quote_spanned!(span=> __omp::OwnIndex::new(&#(#names)*, #(#forms)*, #premises))
+        }
         None => quote_spanned!(span=> __omp::OwnElement::new([#(#names),*], [#(#forms),*], #premises)),
     }
 }

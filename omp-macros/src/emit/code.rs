@@ -7,6 +7,7 @@ use syn::{Ident, Pat};
 use super::tokens::{hidden, in_place_of, near};
 use super::{Emitter, Storage};
 use crate::check::{Body, Construct, Heap, Item, Origin, Place, VariableId};
+use crate::parse::Invocation;
 use crate::parse::print::{self, Print};
 use crate::parse::tree::{Expr, Kind, Let, Statement};
 use crate::plan::tasks::GuardSite;
@@ -63,6 +64,7 @@ impl<'a> Emitter<'a> {
                 None => self.compound_assignment(expr),
             },
             Kind::For(each) => self.serial_loop(expr, each),
+            Kind::Macro(invocation) if invocation.definition.is_some() => self.own_macro(invocation),
             Kind::Macro(invocation) => {
                 let name = invocation.standard_name().filter(|_| self.trusted_macros.contains(&expr.id))?;
                 let library = syn::Ident::new(if invocation.formats() { "std" } else { "core" }, name.span());
@@ -88,10 +90,28 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// A macro of the function's names its variables where it was defined. So it is defined again, after their copies.
+    fn own_macro(&mut self, invocation: &Invocation) -> Option<TokenStream> {
+        let copy = |name: &Expr| {
+            let (variable, value) = (&self.model[self.model.variable(name)?], self.replace(name)?);
+            let borrow = (variable.shows.is_row() && !variable.is_reference()).then(|| quote!(&));
+            Some(quote!(#[allow(unused_variables)] let #name = #borrow #value;))
+        };
+        let (copies, definition): (TokenStream, _) =
+            (invocation.implicit.iter().filter_map(copy).collect(), &invocation.definition);
+        (!copies.is_empty()).then(|| {
+            let call = print::invocation(self, invocation.path.to_token_stream(), invocation);
+            quote_spanned!(near(invocation.brackets)=> ({ #copies #definition #call }))
+        })
+    }
+
     pub(super) fn statement(&mut self, statement: &Statement) -> TokenStream {
         let checks = self.confirmations(statement);
         let printed = match statement {
             Statement::Let(local) => self.local(local),
+            Statement::Item(_, item) if matches!(**item, syn::Item::Macro(syn::ItemMacro { ident: Some(_), .. })) => {
+                quote!(#[allow(unused_macros)] #item)
+            }
             Statement::Item(..) | Statement::Expr(..) => print::statement(self, statement),
         };
         let landings = self.plan.overwritten.get(&statement.id()).into_iter().flatten().map(|list| self.items(list));

@@ -7,6 +7,7 @@ use syn::Ident;
 use super::arguments::Arguments;
 use super::claims::ledger;
 use super::code::without_return;
+use super::guesses::guess_names;
 use super::loops::{chunk, item_names, own_axis, product, space_names};
 use super::privates::{Delivery, copies, iteration, operation, partial, reducer};
 use super::proof::Symbols;
@@ -60,7 +61,9 @@ impl<'a> Emitter<'a> {
             (self.terms(captures), symbols.nest(&space_names(loop_count(construct)), launch.is_from_host));
         let (separation, in_bounds) = (symbols.separation(launch.is_from_host), symbols.in_bounds());
         let ledgers = Self::ledgers(captures, launch.is_from_host);
-        let kept: Vec<_> = captures.claims().map(|(index, _)| ledger(captures, index)).collect();
+        let kept: Vec<_> =
+            captures.claims().map(|(index, _)| ledger(captures, index)).chain(guess_names(captures)).collect();
+        let guesses = self.guesses(captures);
         let note = self.note_teams_checks(construct).filter(|_| launch.is_from_host);
         arguments.handles.extend(kept.iter().cloned());
         let make_job = at_directive(self.job(launch, &arguments.handles), construct.span());
@@ -98,6 +101,7 @@ impl<'a> Emitter<'a> {
                 let mut #launcher = #new_launch;
                 #spaces
                 #counters
+                #guesses
                 #making
                 #terms
                 #nest

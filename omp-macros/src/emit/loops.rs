@@ -109,7 +109,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// The axes that proofs have made of a loop in a body.
-    pub(super) fn axes_at(&self, site: LoopSite) -> Vec<(Symbols<'a, 'a>, &'a InnerLoop)> {
+    pub(super) fn axes_at(&self, site: LoopSite) -> Vec<(Symbols<'a, 'a>, &'a InnerLoop<'a>)> {
         let of = |captures: &'a Captures<'a>| {
             captures.proof.loops(&captures.analysis).map(move |each| (Symbols(captures), each))
         };

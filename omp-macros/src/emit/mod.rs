@@ -11,6 +11,7 @@ mod claims;
 mod code;
 mod evaluations;
 mod foreign;
+mod guesses;
 mod host;
 mod launch;
 mod lists;

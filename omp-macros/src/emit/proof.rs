@@ -6,6 +6,7 @@ use syn::Ident;
 
 use super::Emitter;
 use super::accesses::handle;
+use super::guesses::guessed_term;
 use super::tokens::{all, hidden, near, option, site, variant};
 use crate::parse::print::symbol;
 use crate::plan::access::{Access, Axis, Constant, Index, InnerLoop, Level, Mirror, Polynomial, Term, Width};
@@ -339,6 +340,7 @@ impl Emitter<'_> {
                 Term::ThreadLimit => probe(quote!(#shape.1), false),
                 Term::Threads => probe(quote!(#threads), false),
                 Term::Extent(depth) => probe(quote!(#shape[#depth]), false),
+                &Term::Guessed { guess, axis } => guessed_term(captures, guess, axis),
                 Term::Derived(..) => return None,
             };
             let variable = Symbols(captures).term(number);

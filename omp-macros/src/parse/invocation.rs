@@ -8,6 +8,7 @@ use syn::{Ident, LitStr, MacroDelimiter, Pat, Token};
 
 use super::read::{Reader, pattern};
 use super::tree::{Expr, Kind, Pattern};
+use super::words::macro_names;
 
 /// The language's macros that evaluate their arguments in place, and neither declare nor jump.
 const STANDARD: &[&str] = &["assert", "assert_eq", "assert_ne", "matches", "panic", "unreachable"];
@@ -19,8 +20,10 @@ pub struct Invocation {
     pub delimiter: Delimiter,
     pub brackets: Span,
     pub input: Input,
-    /// Whether the function defines the macro itself.
-    is_local: bool,
+    /// If the function defines the macro itself.
+    pub definition: Option<syn::ItemMacro>,
+    /// The names in that definition, any of which may be a variable of the function. A statement has none.
+    pub implicit: Vec<Expr>,
 }
 
 pub enum Input {
@@ -59,7 +62,7 @@ impl Invocation {
     /// The name, if it is one of the [`STANDARD`] or [`FORMATTING`] macros.
     pub fn standard_name(&self) -> Option<&Ident> {
         let is_standard = |name: &&Ident| STANDARD.contains(&name.to_string().trim_start_matches("debug_"));
-        Self::library_name(&self.path).filter(|name| (is_standard(name) || self.formats()) && !self.is_local)
+        Self::library_name(&self.path).filter(|name| (is_standard(name) || self.formats()) && self.definition.is_none())
     }
 
     /// Whether it has the name of one of the [`FORMATTING`] macros.
@@ -70,7 +73,8 @@ impl Invocation {
     /// Whether it could declare a name again, or jump. It is only a guess that those named like the library's do not.
     pub fn may_interfere(&self) -> bool {
         let prints = |name: &Ident| ["dbg", "eprint", "eprintln", "print", "println"].iter().any(|it| name == it);
-        self.standard_name().is_none() && (self.is_local || !Self::library_name(&self.path).is_some_and(prints))
+        self.standard_name().is_none()
+            && (self.definition.is_some() || !Self::library_name(&self.path).is_some_and(prints))
     }
 
     /// Whether its input is no list of expressions, and so could hold anything.
@@ -91,7 +95,15 @@ impl Invocation {
         if let Input::Tokens(pieces) = &self.input { words(pieces) } else { Vec::new() }
     }
 
+    pub fn is_implicit(&self, expr: &Expr) -> bool {
+        self.implicit.iter().any(|name| name.id == expr.id)
+    }
+
     pub fn expressions(&self) -> Vec<&Expr> {
+        [self.written_expressions(), self.implicit.iter().collect()].concat()
+    }
+
+    pub fn written_expressions(&self) -> Vec<&Expr> {
         fn names<'p>(pieces: &'p [Piece]) -> Vec<&'p Expr> {
             let of_piece = |piece: &'p Piece| match piece {
                 Piece::Name(name) => vec![name],
@@ -131,7 +143,12 @@ impl Reader<'_> {
             MacroDelimiter::Brace(_) => Delimiter::Brace,
             MacroDelimiter::Bracket(_) => Delimiter::Bracket,
         };
-        Invocation { is_local: self.macros.iter().any(|name| path.is_ident(name)), path, delimiter, brackets, input }
+        let definition = self.macros.iter().rev().find(|it| it.ident.iter().any(|name| path.is_ident(name))).cloned();
+        let mut names = definition.as_ref().map_or(Vec::new(), |it| macro_names(it.mac.tokens.clone()));
+        names.retain(|name| name != "self");
+        let paths = names.iter().filter_map(|name| syn::parse2(name.to_token_stream()).ok());
+        let implicit = paths.map(|path| self.expr(syn::Expr::Path(path))).collect();
+        Invocation { definition, implicit, path, delimiter, brackets, input }
     }
 
     fn arguments(&mut self, written: Punctuated<syn::Expr, Token![,]>, template: Option<usize>) -> Input {

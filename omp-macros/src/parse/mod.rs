@@ -2,9 +2,11 @@
 //!
 //! It knows spellings, and nothing of what a name means.
 
+mod adapters;
 mod allocator;
 mod clause;
 mod directive;
+mod exits;
 mod interop;
 mod invocation;
 mod list;

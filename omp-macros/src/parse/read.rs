@@ -1,17 +1,23 @@
 //! Makes the tree from `syn`'s, and reads each directive where it stands.
 
-use proc_macro2::{Delimiter, Span, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
-use syn::{AttrStyle, Attribute, BinOp, Pat, Result, UnOp};
+use syn::{AttrStyle, Attribute, BinOp, ExprForLoop, Pat, Result, UnOp};
 
+use super::exits::Exits;
 use super::tree::{Arm, Block, Expr, FieldValue, ForLoop, Id, Kind, Let, Opening, Operation, Pattern, Statement};
-use super::{Directive, Leaf, Subject};
+use super::words::has_word;
+use super::{Clause, Directive, Leaf, Subject, adapters};
 use crate::errors::Errors;
 
-pub fn body(block: syn::Block, errors: &mut Errors) -> Block {
-    Reader::new(errors).block(block, &mut Vec::new())
+pub fn body(block: syn::Block, returns: &syn::ReturnType, errors: &mut Errors) -> Block {
+    let returns = match returns {
+        syn::ReturnType::Default => Some(syn::parse_quote!(())),
+        syn::ReturnType::Type(_, named) => (!has_word(named.to_token_stream(), &["impl"])).then(|| (**named).clone()),
+    };
+    Reader { returns, ..Reader::new(errors) }.block(block, &mut Vec::new())
 }
 
 impl Parse for Expr {
@@ -24,21 +30,28 @@ impl Parse for Expr {
 
 pub(super) struct Reader<'e> {
     errors: &'e mut Errors,
-    /// The names of the function's own macros so far.
-    pub macros: Vec<syn::Ident>,
+    /// What a `return` here gives, if that can be named.
+    returns: Option<syn::Type>,
+    /// Those of the parallel loop that a `return` here would leave.
+    exits: Option<Exits>,
+    /// The function's own macros that are in scope.
+    pub macros: Vec<syn::ItemMacro>,
 }
 
 impl<'e> Reader<'e> {
     fn new(errors: &'e mut Errors) -> Self {
-        Self { errors, macros: Vec::new() }
+        Self { errors, returns: None, exits: None, macros: Vec::new() }
     }
 
     /// `attributes` are those of the block's expression, among which `syn` has the inner ones.
     fn block(&mut self, block: syn::Block, attributes: &mut Vec<Attribute>) -> Block {
+        let outer = self.macros.len();
+        let statements = block.stmts.into_iter().map(|statement| self.statement(statement)).collect();
+        self.macros.truncate(outer);
         Block {
             braces: block.brace_token.span.join(),
             inner_attributes: attributes.extract_if(.., |it| matches!(it.style, AttrStyle::Inner(_))).collect(),
-            statements: block.stmts.into_iter().map(|statement| self.statement(statement)).collect(),
+            statements,
         }
     }
 
@@ -47,13 +60,18 @@ impl<'e> Reader<'e> {
             syn::Stmt::Local(local) => Statement::Let(Box::new(self.local(local))),
             syn::Stmt::Item(item) => {
                 if let syn::Item::Macro(definition) = &item {
-                    self.macros.extend(definition.ident.clone());
+                    self.macros.push(definition.clone());
                 }
                 Statement::Item(Id::fresh(), Box::new(item))
             }
             syn::Stmt::Expr(expr, semicolon) => Statement::Expr(self.expr(expr), semicolon.map(|it| it.span)),
             syn::Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) => {
-                self.statement(syn::Stmt::Expr(syn::Expr::Macro(syn::ExprMacro { attrs, mac }), semi_token))
+                let mut statement =
+                    self.statement(syn::Stmt::Expr(syn::Expr::Macro(syn::ExprMacro { attrs, mac }), semi_token));
+                if let Statement::Expr(Expr { kind: Kind::Macro(invocation), .. }, _) = &mut statement {
+                    invocation.implicit.clear();
+                }
+                statement
             }
         }
     }
@@ -95,15 +113,76 @@ impl<'e> Reader<'e> {
 
     pub(super) fn expr(&mut self, mut syntax: syn::Expr) -> Expr {
         let mut leading = take_attributes(&mut syntax);
-        let directives = self.directives(&mut leading);
-        let (mark, kind) = self.kind(syntax, &mut leading);
-        let mut expr = Expr::new(mark, kind);
+        let mut directives = self.directives(&mut leading);
+        let mut expr = match (self.exits.as_mut().and_then(|exits| exits.replace(&syntax)), syntax) {
+            (Some(replacement), _) => self.expr(replacement),
+            (None, syn::Expr::ForLoop(each))
+                if let Some(Some(directive)) = directives.pop_if(|it| it.as_ref().is_some_and(may_rewrite)) =>
+            {
+                self.shared_loop(directive, each, &mut leading)
+            }
+            (None, syntax) => self.plain(syntax, &mut leading),
+        };
         for directive in directives.into_iter().rev() {
             let is_loop = matches!(expr.bare().kind, Kind::For(_));
             let directive = directive.and_then(|directive| self.errors.keep(require_place(directive, is_loop)));
             expr = applied(directive, expr);
         }
         Expr { attributes: leading, ..expr }
+    }
+
+    fn plain(&mut self, syntax: syn::Expr, attributes: &mut Vec<Attribute>) -> Expr {
+        let (mark, kind) = self.kind(syntax, attributes);
+        Expr::new(mark, kind)
+    }
+
+    /// A loop with its directive, in terms that the later stages know.
+    fn shared_loop(
+        &mut self,
+        mut directive: Directive,
+        mut each: ExprForLoop,
+        attributes: &mut Vec<Attribute>,
+    ) -> Expr {
+        let collapsed =
+            |(_, clause): &(_, Clause)| if let Clause::Collapse(loops) = clause { Some(*loops) } else { None };
+        let (loops, mut label) = (directive.clauses.iter().find_map(collapsed).unwrap_or(1), None);
+        for_nest(&mut each, 0, loops, &mut |each, depth| {
+            adapters::move_to_body(each, depth + 1 == loops);
+            label.clone_from(&each.label);
+        });
+        let waits = !directive.clauses.iter().any(|(_, clause)| matches!(clause, Clause::Nowait));
+        let may_return = waits && (directive.has(Leaf::Parallel) || directive.has(Leaf::Teams));
+        let mut exits = Exits::new(self.exits.as_ref(), loops, label.as_ref());
+        if may_return && self.returns.is_some() && could_exit(each.body.to_token_stream()) {
+            // Only reading the body tells whether it has any.
+            let (returns, macros) = (self.returns.clone(), self.macros.clone());
+            let mut trial = Reader { errors: &mut Errors::default(), returns, exits: Some(exits), macros };
+            trial.block(each.body.clone(), &mut Vec::new());
+            exits = trial.exits.expect("it is put back");
+        }
+        let (Some(span), Some(returns)) = (exits.found, &self.returns) else {
+            return applied(Some(directive), self.plain(syn::Expr::ForLoop(each), attributes));
+        };
+        let [before, after] = exits.around(span, returns);
+        directive.clauses.push(exits.clause(span));
+        for_nest(&mut each, 0, loops, &mut |each, depth| exits.number(each, depth));
+        // The header is evaluated outside the loop, and so are its exits.
+        let header = self.boxed(std::mem::replace(&mut *each.expr, syn::Expr::PLACEHOLDER));
+        let outer = self.exits.replace(exits);
+        let (mark, body) = (each.for_token.span, self.block(each.body, attributes));
+        self.exits = outer;
+        let each = ForLoop { label: each.label, pattern: pattern(*each.pat), header: *header, body };
+        let shared = Statement::Expr(applied(Some(directive), Expr::new(mark, Kind::For(Box::new(each)))), Some(span));
+        let statements = vec![self.statement(before), shared, self.statement(after)];
+        Expr::new(mark, Kind::Block(Opening::Nothing, block_of(mark, statements)))
+    }
+
+    /// Reads a closure or a future, which a `return` does not get out of.
+    fn apart<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = (self.returns.take(), self.exits.take());
+        let result = read(self);
+        (self.returns, self.exits) = outer;
+        result
     }
 
     fn boxed(&mut self, syntax: impl Into<Box<syn::Expr>>) -> Box<Expr> {
@@ -170,7 +249,7 @@ impl<'e> Reader<'e> {
             Syn::Unsafe(it) => (it.unsafe_token.span, Kind::Block(Opening::Unsafe, self.block(it.block, attributes))),
             Syn::Async(syn::ExprAsync { async_token, capture, block, .. }) => {
                 let opening = Opening::Async(quote!(#async_token #capture));
-                (async_token.span, Kind::Block(opening, self.block(block, attributes)))
+                (async_token.span, Kind::Block(opening, self.apart(|this| this.block(block, attributes))))
             }
             Syn::If(it) => {
                 let (condition, then) = (self.boxed(it.cond), self.block(it.then_branch, attributes));
@@ -237,7 +316,7 @@ impl<'e> Reader<'e> {
             head: quote!(#lifetimes #constness #asyncness #capture #open #inputs #close #output),
             is_move: capture.is_some(),
             parameters: inputs.into_iter().map(pattern).collect(),
-            body: self.boxed(body),
+            body: self.apart(|this| this.boxed(body)),
         }
     }
 
@@ -259,6 +338,34 @@ pub(super) fn pattern(syntax: Pat) -> Pattern {
 
 fn block_of(braces: Span, statements: Vec<Statement>) -> Block {
     Block { braces: Span::mixed_site().located_at(braces), inner_attributes: Vec::new(), statements }
+}
+
+/// Whether it is a directive that deals out a loop, and none of its clauses counts on each item to reach all of the body.
+fn may_rewrite(directive: &Directive) -> bool {
+    let counts_items = |(_, clause): &(_, Clause)| match clause {
+        Clause::Reduction(how, _) => how.scans,
+        other => matches!(other, Clause::LastPrivate(_) | Clause::Linear(..)),
+    };
+    directive.is_loop() && directive.leaves != [Leaf::Simd] && !directive.clauses.iter().any(counts_items)
+}
+
+/// Visits as many of the collapsed loops as there are, outermost first.
+fn for_nest(each: &mut ExprForLoop, depth: usize, loops: usize, visit: &mut impl FnMut(&mut ExprForLoop, usize)) {
+    visit(each, depth);
+    if let Some(syn::Stmt::Expr(syn::Expr::ForLoop(inner), _)) =
+        each.body.stmts.last_mut().filter(|_| depth + 1 < loops)
+    {
+        for_nest(inner, depth + 1, loops, visit);
+    }
+}
+
+fn could_exit(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => could_exit(group.stream()),
+        TokenTree::Ident(word) => word == "return",
+        TokenTree::Punct(mark) => mark.as_char() == '?',
+        TokenTree::Literal(_) => false,
+    })
 }
 
 /// The directive, if it is one that stands on a statement of this kind.

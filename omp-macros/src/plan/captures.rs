@@ -70,6 +70,7 @@ pub struct Served {
 pub enum AtomicPlace {
     Variable,
     Referent,
+    /// Or the part of it that its access goes on to.
     Element,
 }
 
@@ -467,13 +468,16 @@ impl<'a> Server<'a, '_> {
                 (View::Lent, _) if capture.place != *place || access.is_indexed() => None,
                 (View::Lent, Kind::Deref(inner)) if is_access(inner) => Some(AtomicPlace::Referent),
                 (View::Lent, _) => is_access(whole).then_some(AtomicPlace::Variable),
-                _ => (is_access(whole) && access.is_indexed()).then_some(AtomicPlace::Element),
+                _ => {
+                    let is_whole = access.continuation.last().map_or(is_access(whole), |last| last.id == whole.id);
+                    (is_whole && access.is_indexed()).then_some(AtomicPlace::Element)
+                }
             };
             match located {
                 Some(located) => _ = self.captures.atomics.insert(id, (number, located)),
                 None => self.errors.at(
                     place.span(),
-                    "`atomic` works on a variable, a field of one, or an element of a slice, array or `Vec`; \
+                    "`atomic` works on a variable, a field of one, or an element of a slice, array or `Vec` or a part of that; \
                      use `critical` here",
                 ),
             }

@@ -297,6 +297,10 @@ impl Analysis<'_> {
             Term::League { capture, is_length, .. } => {
                 format!("capture{capture}{}", if *is_length { ".len()" } else { "" })
             }
+            Term::Guessed { guess, axis } => {
+                let part = axis.map_or("offset".to_owned(), |axis| format!("factor of v{axis}"));
+                format!("({part} in {})", self.guesses[*guess].call.text())
+            }
             Term::Teams => "teams".to_owned(),
             Term::ThreadLimit => "thread_limit".to_owned(),
             Term::Threads => "threads".to_owned(),

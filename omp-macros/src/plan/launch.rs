@@ -1,12 +1,12 @@
 //! A region's outermost parallel construct, which is one launch.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{TokenStream, TokenTree};
 use syn::Error;
 
 use super::Planner;
-use super::access::{Collector, Level};
+use super::access::{Access, Analysis, Collector, Level};
 use super::arithmetic::{Family, Ingredient, ingredients};
 use super::captures::Captures;
 use super::mapping::{Mapping, Transfer};
@@ -72,7 +72,7 @@ impl<'a> Planner<'a, '_> {
         let privates = self.privates(construct, mapping.crosses());
         let copied = construct.clauses.privates.iter().filter(|private| private.is_only_a_copy());
         mapping.copied = copied.map(|private| private.item.place.clone()).collect();
-        let analysis = Collector::analyse(construct, level, None, self.model, &self.plan.lowerings);
+        let analysis = self.analysis(construct, level, mapping.crosses());
         let captures = Captures::new(construct, level, analysis, mapping, true, self.errors);
         let rows = construct.nest.iter().flat_map(|nest| &nest.loops).flat_map(|each| each.space.rows());
         let rows = rows.filter(|_| mapping.crosses()).collect::<Vec<_>>().into_iter().filter_map(|(row, writes)| {
@@ -94,6 +94,26 @@ impl<'a> Planner<'a, '_> {
             captures,
             rows,
         }
+    }
+
+    /// With `may_guess`, the host launches it, and can try the calls in the indices that no proof follows.
+    fn analysis(&self, construct: &'a Construct<'a>, level: Level, may_guess: bool) -> Analysis<'a> {
+        let is_exempt = |access: &Access| {
+            let clauses = access.context.constructs.iter().map(|&id| &self.model[id].clauses);
+            let mut items =
+                clauses.flat_map(|it| it.checked.iter().chain(it.promises.iter().flat_map(|(_, items)| items)));
+            !may_guess || items.any(|item| item.place.contains(&access.place))
+        };
+        let analyse =
+            |guessed: &_| Collector::analyse(construct, level, None, self.model, &self.plan.lowerings, guessed);
+        let (mut guessed, plain) = (HashSet::new(), analyse(&HashSet::new()));
+        let (mut calls, mut analysis) = (plain.calls_to_guess(is_exempt), None);
+        // An index may have several, of which an analysis finds only the first.
+        while !calls.is_subset(&guessed) {
+            guessed.extend(calls);
+            calls = analysis.insert(analyse(&guessed)).calls_to_guess(is_exempt);
+        }
+        analysis.filter(|_| calls.is_empty()).unwrap_or(plain)
     }
 
     fn description(&self, construct: &'a Construct<'a>) -> Description<'a> {

@@ -137,8 +137,15 @@ impl Proof {
         }
     }
 
+    /// The guesses that it uses, by number.
+    pub fn guesses(&self, analysis: &Analysis) -> BTreeSet<usize> {
+        let guess =
+            |&term: &usize| if let Term::Guessed { guess, .. } = analysis.terms[term] { Some(guess) } else { None };
+        self.terms.iter().filter_map(guess).collect()
+    }
+
     /// The inner loops whose variables it uses.
-    pub fn loops<'l>(&self, analysis: &'l Analysis) -> impl Iterator<Item = &'l InnerLoop> {
+    pub fn loops<'l, 'a>(&self, analysis: &'l Analysis<'a>) -> impl Iterator<Item = &'l InnerLoop<'a>> {
         analysis.inner_loops.iter().filter(|each| self.axes.contains(&each.axis))
     }
 }

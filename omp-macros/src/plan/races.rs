@@ -268,7 +268,7 @@ fn failure<'a>(write: &Access<'a>, analysis: &Analysis<'a>) -> Failure<'a> {
 }
 
 fn meetings<'a>(
-    Analysis { accesses, axes, doubts, .. }: &Analysis<'a>,
+    analysis @ Analysis { accesses, axes, doubts, .. }: &Analysis<'a>,
     Encounters { groups, pairs }: &Encounters,
     levels: Levels,
     can_deepen: bool,
@@ -294,7 +294,9 @@ fn meetings<'a>(
                 }
             }
         }
-        if !writes.iter().chain(&others).all(|form| form.is_plainly_apart(&writes[0], parallel)) {
+        // A guess may turn out wrong, which a proof must notice.
+        let is_guessed = writes[0].indices.iter().any(|index| analysis.is_guessed(&index.unguarded));
+        if is_guessed || !writes.iter().chain(&others).all(|form| form.is_plainly_apart(&writes[0], parallel)) {
             let [writes, others] = [(a, writes), (b, others)].map(|(group, forms)| {
                 let run = runs[group].get_or_insert_with(|| {
                     verdict.forms.extend(forms.iter().map(|form| form.number));

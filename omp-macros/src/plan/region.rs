@@ -89,7 +89,8 @@ impl<'a> Planner<'a, '_> {
             self.errors.push(Error::new(span, "`num_teams` needs a `teams` construct"));
         }
         self.plan_launches(launches, &mut Mapping::in_place(self.model));
-        let analysis = Collector::analyse(target, Level::Serial, None, self.model, &self.plan.lowerings);
+        let analysis =
+            Collector::analyse(target, Level::Serial, None, self.model, &self.plan.lowerings, &Default::default());
         let captures = Box::new(Captures::new(target, Level::Serial, analysis, mapping, is_staged, self.errors));
         Run::Kernel { is_staged, privates: self.privates(target, false), captures }
     }

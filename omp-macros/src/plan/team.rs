@@ -393,8 +393,14 @@ impl<'a> Team<'a, '_, '_> {
                 )));
             }
         }
-        let analysis =
-            Collector::analyse(construct, Level::Team, Some(self.league), model, &self.planner.plan.lowerings);
+        let analysis = Collector::analyse(
+            construct,
+            Level::Team,
+            Some(self.league),
+            model,
+            &self.planner.plan.lowerings,
+            &HashSet::new(),
+        );
         let captures =
             Captures::new(construct, Level::Team, analysis, &mut Mapping::in_place(model), true, self.planner.errors);
         Ok(Parallel { privates, captures, per_thread })

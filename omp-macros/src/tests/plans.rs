@@ -16,7 +16,7 @@ fn outline(ItemFn { attrs, sig, block, .. }: ItemFn) -> String {
     let clauses = attribute.meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default();
     let attribute = if attribute.path().is_ident("target") { Attribute::Target } else { Attribute::Offload }(clauses);
     let mut errors = Errors::default();
-    let body = parse::body(*block, &mut errors);
+    let body = parse::body(*block, &sig.output, &mut errors);
     let text = with_plan(&attribute, &sig, &body, &mut errors, |model, plan| Outline::of(model, plan));
     let errors = errors
         .into_result()

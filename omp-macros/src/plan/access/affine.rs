@@ -6,7 +6,7 @@ use quote::ToTokens;
 use syn::{Item, Pat};
 
 use super::collector::Collector;
-use super::{Axis, Index, Level, MAX_AXES, Polynomial};
+use super::{Axis, Definition, Index, Level, MAX_AXES, Polynomial};
 use crate::check::{Place, is_glob, item_names};
 use crate::parse::tree::{Expr, Kind, Let, Operation, Statement};
 use crate::parse::words::{identifiers, is_capitalised};
@@ -61,6 +61,11 @@ pub enum Term<'a> {
     /// One of a bare region's six.
     Extent(usize),
     Derived(Derivation, Polynomial, Polynomial, Width),
+    /// The factor of an axis in the form of a [guess](super::Guess), or else its offset.
+    Guessed {
+        guess: usize,
+        axis: Option<usize>,
+    },
 }
 
 /// A path, with the body's own items that it needs: those of each block, outermost first.
@@ -165,6 +170,7 @@ impl<'a> Collector<'a, '_> {
             return self.routines.iter().rev().find(|(known, _)| name == known).map(|(_, value)| value.clone());
         }
         match &expr.kind {
+            _ if self.guessed.contains(&expr.id) => self.guess(expr),
             Kind::Literal(_) => expr.as_integer().map(Affine::constant),
             Kind::Path(_) if self.model.variable(expr).is_none() => self.constant(expr, false),
             Kind::Path(_) if let Some(value) = self.model.variable(expr).and_then(|it| self.values.get(&it)) => {
@@ -214,7 +220,7 @@ impl<'a> Collector<'a, '_> {
     pub(super) fn obstacle(&mut self, expr: &'a Expr) -> &'a Expr {
         let parts = match &expr.bare().kind {
             Kind::Binary(..) | Kind::Cast(..) | Kind::Negate(_) | Kind::Range { .. } => expr.bare().children(),
-            _ => Vec::from_iter(self.model.variable(expr).and_then(|it| self.definitions.get(&it)).copied()),
+            _ => Vec::from_iter(self.model.variable(expr).and_then(|it| self.definitions.get(&it)).map(|it| it.value)),
         };
         parts.into_iter().find(|part| self.affine(part).is_none()).map_or(expr.bare(), |part| self.obstacle(part))
     }
@@ -273,13 +279,18 @@ impl<'a> Collector<'a, '_> {
             }
             _ => vec![(syntax, value)],
         };
-        for (syntax, value) in pairs {
+        for (position, (syntax, value)) in pairs.into_iter().enumerate() {
             if let Pat::Ident(syn::PatIdent { ident, by_ref: None, mutability: None, .. }) = syntax
                 && let Some(variable) = self.model.declared_as(pattern, ident)
             {
-                match self.affine(value) {
-                    Some(value) => _ = self.values.insert(variable, value),
-                    None => _ = self.definitions.insert(variable, value),
+                let written = if let Pat::Type(typed) = &pattern.syntax { Some(&*typed.ty) } else { None };
+                let written = match written.map(crate::check::ungrouped) {
+                    Some(syn::Type::Tuple(types)) => types.elems.get(position),
+                    _ => written,
+                };
+                self.definitions.insert(variable, Definition { written, value });
+                if let Some(value) = self.affine(value) {
+                    self.values.insert(variable, value);
                 }
             }
         }

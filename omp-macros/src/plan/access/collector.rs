@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::{Access, Affine, Analysis, Concurrency, Context, Level, Protection, Shape, Teamwork, written_indices};
+use super::{
+    Access, Affine, Analysis, Concurrency, Context, Definition, Level, Protection, Shape, Teamwork, written_indices,
+};
 use crate::check::{Atomic, AtomicAction, Body, Construct, Form, Holds, Intent, Item, Model, Place, Role, VariableId};
 use crate::parse::Invocation;
 use crate::parse::tree::{Expr, Id, Kind, Opening, Operation, Part, Statement};
@@ -22,8 +24,11 @@ pub struct Collector<'a, 'p> {
     pub(super) context: Context,
     /// The body's variables that are affine.
     pub(super) values: HashMap<VariableId, Affine>,
-    /// What the body's other immutable variables were given.
-    pub(super) definitions: HashMap<VariableId, &'a Expr>,
+    /// What the body's immutable variables were given.
+    pub(super) definitions: HashMap<VariableId, Definition<'a>>,
+    /// The calls whose forms are guessed.
+    pub(super) guessed: &'p HashSet<Id>,
+    pub(super) is_in_unsafe: bool,
     /// The chunks of the construct's own loops, each with the most that it holds.
     pub(super) chunks: HashMap<VariableId, &'a Expr>,
     /// By expression: the field, element or method that is taken of it.
@@ -45,6 +50,7 @@ impl<'a, 'p> Collector<'a, 'p> {
         league: Option<&'p Captures<'a>>,
         model: &'a Model<'a>,
         lowerings: &'p Lowerings<'a>,
+        guessed: &'p HashSet<Id>,
     ) -> Analysis<'a> {
         let id = construct.id;
         let team = (level == Level::Team).then(|| Teamwork { construct: id, threads: 0, phases: BTreeSet::from([id]) });
@@ -67,6 +73,8 @@ impl<'a, 'p> Collector<'a, 'p> {
             },
             values: HashMap::new(),
             definitions: HashMap::new(),
+            guessed,
+            is_in_unsafe: false,
             chunks: HashMap::new(),
             takers: HashMap::new(),
             routines: Vec::new(),
@@ -166,6 +174,7 @@ impl<'a, 'p> Collector<'a, 'p> {
             Statement::Expr(expr @ Expr { kind: Kind::Macro(invocation), .. }, _) if invocation.may_interfere() => {
                 for (variable, _) in self.model.uses_among(expr.all()) {
                     self.values.remove(&variable);
+                    self.definitions.remove(&variable);
                 }
             }
             _ => {}
@@ -223,6 +232,11 @@ impl<'a, 'p> Collector<'a, 'p> {
             }),
             Kind::Closure { .. } | Kind::Block(Opening::Async(_), _) => {
                 self.any_number_of_times(expr, |this| this.each_part(expr));
+            }
+            Kind::Block(Opening::Unsafe, _) => {
+                let outer = std::mem::replace(&mut self.is_in_unsafe, true);
+                self.each_part(expr);
+                self.is_in_unsafe = outer;
             }
             Kind::Match(value, _) => {
                 let known = self.unknown_condition(value);
@@ -373,6 +387,9 @@ impl<'a, 'p> Collector<'a, 'p> {
 
     fn atomic_place(&mut self, expr: &'a Expr, intent: Intent) {
         if !self.place(expr, intent, Some(Protection::Atomic)) {
+            if let Kind::Field(base, _) | Kind::Index(base, _) = &expr.kind {
+                self.takers.insert(base.bare().id, expr);
+            }
             match &expr.kind {
                 Kind::Group(_, base) | Kind::Field(base, _) | Kind::Deref(base) => self.atomic_place(base, intent),
                 Kind::Index(base, index) => {

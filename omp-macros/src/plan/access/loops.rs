@@ -96,7 +96,7 @@ impl<'a> Collector<'a, '_> {
         self.routines.push(("get_thread_num", Affine::of(Polynomial::axis(axis))));
         self.routines.extend(is_exact.then(|| ("get_num_threads", end.clone())));
         let (at, offset, start) = (LoopSite::Threads(block.id), Polynomial::default(), Affine::constant(0));
-        self.analysis.inner_loops.push(InnerLoop { at, axis, offset, start, end, ends_there: false });
+        self.analysis.inner_loops.push(InnerLoop { at, written: None, axis, offset, start, end, ends_there: false });
     }
 
     pub(super) fn pin_thread(&mut self, thread: Option<i64>) {
@@ -246,6 +246,7 @@ impl<'a> Collector<'a, '_> {
         self.values.insert(variable, Affine::counter(axis, value, &start));
         self.analysis.inner_loops.push(InnerLoop {
             at: LoopSite::For(header.id),
+            written: Some((variable, range_of(header))),
             axis,
             offset,
             start,
@@ -270,7 +271,7 @@ impl<'a> Collector<'a, '_> {
         self.context.enclosing |= 1 << axis;
         self.values.insert(variable, Affine::counter(axis, Polynomial::axis(axis), &start));
         let at = LoopSite::Count(header.id);
-        self.analysis.inner_loops.push(InnerLoop { at, axis, offset, start, end, ends_there: false });
+        self.analysis.inner_loops.push(InnerLoop { at, written: None, axis, offset, start, end, ends_there: false });
         Some(axis)
     }
 
@@ -295,7 +296,7 @@ impl<'a> Collector<'a, '_> {
             Kind::Array(elements) => Some(Affine::constant(elements.len().try_into().ok()?)),
             _ => match self.model.variable(items).map(|it| (self.chunks.get(&it), self.definitions.get(&it))) {
                 Some((Some(&size), _)) => self.affine(size),
-                Some((_, Some(&value))) => self.most_items(value),
+                Some((_, Some(definition))) => self.most_items(definition.value),
                 _ => self.length(items),
             },
         }

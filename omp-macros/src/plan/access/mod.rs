@@ -6,6 +6,7 @@
 mod affine;
 mod collector;
 mod conditions;
+mod guess;
 mod loops;
 mod polynomial;
 
@@ -14,11 +15,12 @@ use std::rc::Rc;
 
 pub use affine::{Affine, Constant, Derivation, Mirror, Term, Width};
 pub use collector::Collector;
+pub use guess::{Definition, Guess, MOST_LOOPS};
 pub use loops::range_of;
 pub use polynomial::{Polynomial, axes_in};
 use syn::Member;
 
-use crate::check::{ConstructId, Form, Intent, Place};
+use crate::check::{ConstructId, Form, Intent, Place, VariableId};
 use crate::parse::tree::{Expr, Id, Kind};
 
 /// The most loop variables and conditions that one construct's indices may depend on.
@@ -42,7 +44,8 @@ pub struct Analysis<'a> {
     pub accesses: Vec<Access<'a>>,
     pub axes: Vec<Axis>,
     pub terms: Vec<Term<'a>>,
-    pub inner_loops: Vec<InnerLoop>,
+    pub inner_loops: Vec<InnerLoop<'a>>,
+    pub guesses: Vec<Guess<'a>>,
     /// The language's macros that stand where threads meet at barriers.
     pub macros_in_blocks: Vec<Id>,
     /// The conditions, loops and jumps that were not understood.
@@ -139,8 +142,10 @@ pub struct Literals {
 }
 
 /// A loop in the body whose variable is an axis.
-pub struct InnerLoop {
+pub struct InnerLoop<'a> {
     pub at: LoopSite,
+    /// Its variable and its range, if it has one.
+    pub written: Option<(VariableId, &'a Expr)>,
     pub axis: usize,
     /// By how much the variable exceeds the axis's value.
     pub offset: Polynomial,

@@ -1,9 +1,13 @@
 //! The `atomic` directive, on ordinary numbers.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::atomic::{self, Ordering, fence};
 
 use crate::exec::gpu;
+use crate::kernel::probe::TypeOf;
+use crate::kernel::view::cells::Nested;
+use crate::types::Row;
 
 /// An update that processors have an instruction for.
 #[derive(Clone, Copy)]
@@ -81,6 +85,36 @@ impl Rivals {
     pub unsafe fn are_in_team(&self) {
         self.are_none.set(!gpu::is_running());
     }
+}
+
+#[inline(always)]
+pub fn pointee<'a, T: ?Sized>(_: *mut T) -> TypeOf<&'a T> {
+    TypeOf(PhantomData)
+}
+
+/// What a probe says of a type without a `Deref`.
+pub struct OwnFields;
+pub struct OtherFields;
+
+#[diagnostic::on_unimplemented(
+    message = "`atomic` cannot reach a field through a type that has a `Deref`",
+    label = "use `critical` here, or keep the numbers in an array"
+)]
+pub trait Reachable {}
+impl Reachable for OwnFields {}
+
+/// Compiles only if the field is the type's own, and safe code can borrow it.
+#[inline(always)]
+pub fn admit_field<T: ?Sized, F: ?Sized>(_: *mut T, _: impl Reachable, _: impl FnOnce(&T) -> &F) {}
+
+/// # Safety
+///
+/// `row` is valid, and no thread changes its length.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn component<R: Row>(row: *mut R, index: usize) -> *mut R::Item {
+    // SAFETY: the caller's promise.
+    unsafe { <R as Nested<2>>::descend(row, [0, index]) }
 }
 
 /// Tells a closure the type of its parameter.

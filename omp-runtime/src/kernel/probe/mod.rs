@@ -10,6 +10,7 @@ use std::iter::{self, Product};
 use std::marker::PhantomData;
 
 use self::family::Member;
+use crate::kernel::atomic::{OtherFields, OwnFields};
 use crate::kernel::reduce::{Array, NoArray};
 use crate::kernel::share::Share;
 use crate::kernel::view::cells::{Cells, Rows};
@@ -66,11 +67,17 @@ answers! {
     HasDeref for [T: std::ops::Deref + ?Sized] TypeOf<&T> { fn omp_has_deref(&self) -> bool { true } }
     HasNoDeref for [T] &TypeOf<T> { fn omp_has_deref(&self) -> bool { false } }
 
+    MayLendFields for [T: std::ops::Deref + ?Sized] TypeOf<&T> { fn omp_fields(&self) -> OtherFields { OtherFields } }
+    OwnsFields for [T] &TypeOf<T> { fn omp_fields(&self) -> OwnFields { OwnFields } }
+
     IsScalarVariable for [T: Scalar] Probe<'_, T> { fn omp_category(&self) -> Category<true> { Category } }
     IsAggregateVariable for [T: ?Sized] &Probe<'_, T> { fn omp_category(&self) -> Category<false> { Category } }
 
     IsArray for [T, const N: usize] Probe<'_, [T; N]> { fn omp_rank(&self) -> Array { Array } }
     IsNoArray for [T: ?Sized] &Probe<'_, T> { fn omp_rank(&self) -> NoArray { NoArray } }
+
+    IsPlainValue for [T: Plain] Probe<'_, T> { fn omp_is_plain(&self) -> bool { true } }
+    IsOtherValue for [T: ?Sized] &Probe<'_, T> { fn omp_is_plain(&self) -> bool { false } }
 
     HasSealedIndex for [T: Sealed + ?Sized] Probe<'_, T> { fn omp_is_sealed(&self) -> bool { true } }
     HasOwnIndex for [T: ?Sized] &Probe<'_, T> { fn omp_is_sealed(&self) -> bool { false } }
@@ -130,7 +137,7 @@ impl Term {
     const UNKNOWN: Self = Self { exact: Exact::UNKNOWN, wrapped: Wrapped::of(0), width: Width::I64 };
 
     #[inline(always)]
-    fn of<T: Integer>(value: T) -> Self {
+    pub(crate) fn of<T: Integer>(value: T) -> Self {
         Self { exact: value.exact(), wrapped: value.wrapped(), width: T::WIDTH }
     }
 }

@@ -106,6 +106,7 @@ pub fn require_apart(is_apart: bool) {
     assert!(
         is_apart,
         "data race: two iterations could touch the same element: \
-         an index has wrapped around, or a name does not mean what it seems to"
+         an index has wrapped around, a name does not mean what it seems to, or a function has changed its result; \
+         if they do not, add `ompx_checked` to the directive"
     );
 }

@@ -45,6 +45,55 @@ impl<V: Addressing<LEVELS>, const LEVELS: usize> Key<V> for OwnElement<LEVELS> {
     }
 }
 
+/// The same for a single index that may turn out to be a range, of which nothing has been proved.
+pub struct OwnIndex<I>(I, Wrapped, Premises);
+
+impl<I: Clone> OwnIndex<I> {
+    /// # Safety
+    ///
+    /// As for [`OwnElement::new`].
+    #[inline(always)]
+    pub unsafe fn new(given: &I, analysed: Wrapped, premises: Premises) -> Self {
+        Self(given.clone(), analysed, premises)
+    }
+}
+
+impl<T, I: RowIndex> Key<Rows<'_, T>> for OwnIndex<I> {
+    type Output = I::Output<T>;
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, window: &Rows<'_, T>, _: bool) -> *mut Self::Output {
+        self.0.select(&OwnIndex(window, self.1, self.2))
+    }
+}
+
+impl<S: Strided<1> + ?Sized> Key<Lattice<'_, S, 1>> for OwnIndex<usize> {
+    type Output = S::Element;
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, lattice: &Lattice<'_, S, 1>, _: bool) -> *mut S::Element {
+        lattice.own(OwnElement { given: [self.0], analysed: [self.1], premises: self.2 })
+    }
+}
+
+/// With the window in the place of the index, it takes one.
+impl<T> Elements<T> for OwnIndex<&Rows<'_, T>> {
+    #[inline(always)]
+    #[track_caller]
+    fn element(&self, index: usize) -> *mut T {
+        self.0.own(OwnElement { given: [index], analysed: [self.1], premises: self.2 })
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn run(&self, range: impl IndexRange) -> *mut [T] {
+        require_apart(false);
+        self.0.run(range)
+    }
+}
+
 /// A run of elements that no other iteration touches.
 pub struct OwnRange<R> {
     given: R,

@@ -419,3 +419,27 @@ fn a_critical_name_is_one_lock_and_no_other_names() {
     run(&count);
     assert_eq!(count.into_inner(), 3 * 34);
 }
+
+#[test]
+fn a_part_of_an_element_is_atomic_while_others_are_read() {
+    #[derive(Clone, Copy, Plain)]
+    struct Particle {
+        position: i32,
+        force: [i32; 2],
+    }
+    #[target]
+    fn run(particles: &mut [Particle], bonds: &[(usize, usize)], axis: usize) {
+        #[omp(teams distribute parallel for)]
+        for &(i, j) in bonds {
+            let pull = particles[j].position - particles[i].position;
+            #[omp(atomic)]
+            particles[i].force[axis] += pull;
+            #[omp(atomic)]
+            particles[j].force[axis] -= pull;
+        }
+    }
+    let mut particles = [0, 1, 10].map(|position| Particle { position, force: [0; 2] });
+    run(&mut particles, &[(0, 1), (0, 2), (1, 2)].repeat(100), 1);
+    assert_eq!(particles.map(|it| it.force), [[0, 1100], [0, 800], [0, -1900]]);
+    conformance::assert_fails(omp::ErrorKind::Panic, &["the index is 2"], || run(&mut particles, &[(0, 1)], 2));
+}

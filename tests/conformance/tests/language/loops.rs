@@ -228,3 +228,65 @@ fn any_geometry_covers_a_loop_once() {
         assert_eq!(hits, [7; 4099], "{teams} teams of {threads}");
     }
 }
+
+#[test]
+fn a_header_may_map_and_filter() {
+    #[target]
+    fn run(x: &[u32], y: &mut [u32], least: u32) -> u32 {
+        let mut sum = 0;
+        #[omp(teams distribute parallel for reduction(+: sum))]
+        for half in x.iter().cloned().filter_map(|it| it.checked_sub(least)).map(|it| it / 2).filter(|it| it % 3 == 0) {
+            sum += half;
+        }
+        #[omp(teams distribute parallel for)]
+        for (i, square) in x.iter().map(|it| it * it).rev().enumerate().filter(|&(i, _)| i != 1) {
+            y[i] = square;
+        }
+        sum
+    }
+    let mut y = [0; 4];
+    assert_eq!((run(&[1, 8, 10, 14], &mut y, 2), y), (9, [196, 0, 64, 1]));
+}
+
+#[test]
+fn the_earliest_iteration_that_leaves_gives_the_result() {
+    #[offload]
+    fn halves(x: &[u32]) -> Result<Vec<u32>, u64> {
+        let mut y = vec![0; x.len()];
+        #[omp(target teams distribute parallel for)]
+        for i in 0..x.len() {
+            y[i] = x[i].is_multiple_of(2).then_some(x[i] / 2).ok_or(x[i])?;
+        }
+        Ok(y)
+    }
+    #[target]
+    fn find(grid: &[[u8; 40]; 30], wanted: u8, in_teams: bool) -> Option<(usize, usize)> {
+        if in_teams {
+            #[omp(teams distribute)]
+            for (i, row) in grid.iter().enumerate() {
+                #[omp(parallel for)]
+                for j in 0..row.len() {
+                    if row[j] == wanted {
+                        return Some((i, j));
+                    }
+                }
+            }
+        }
+        #[omp(teams distribute parallel for collapse(2))]
+        for i in (0..30).rev() {
+            for j in 0..40 {
+                if grid[i][j] == wanted {
+                    return Some((i, j));
+                }
+            }
+        }
+        None
+    }
+    assert_eq!(halves(&[2, 4]), Ok(vec![1, 2]));
+    assert_eq!(halves(&Vec::from_iter((0..3000).map(|i| if i < 700 { 0 } else { 9001 - i }))), Err(8301));
+    let grid = std::array::from_fn(|i| std::array::from_fn(|j| u8::from((4..20).contains(&i) && j > i)));
+    assert_eq!(
+        [find(&grid, 1, true), find(&grid, 1, false), find(&grid, 2, true)],
+        [Some((4, 5)), Some((19, 20)), None]
+    );
+}

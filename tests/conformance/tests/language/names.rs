@@ -366,3 +366,24 @@ fn statements_between_constructs_see_the_devices_data() {
     with_a_constant_that_cannot_cross(&mut y[0]);
     assert_eq!(y, [[3, 4], [8, 9]]);
 }
+
+#[test]
+fn a_macro_may_name_a_teams_variable() {
+    #[target]
+    fn run(y: &mut [usize]) {
+        #[omp(teams distribute)]
+        for team in 0..y.len() {
+            let k = 1;
+            let k = usize::pow(k + team, 2);
+            macro_rules! value {
+                () => {
+                    k
+                };
+            }
+            y[team] = value!();
+        }
+    }
+    let mut y = [0; 3];
+    run(&mut y);
+    assert_eq!(y, [1, 4, 9]);
+}

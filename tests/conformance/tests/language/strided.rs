@@ -138,3 +138,64 @@ fn the_count_of_an_inner_enumerate_is_affine() {
         assert_eq!(y, [1, -1, 2, -2, 3, -3, 4, -4, 5, -5]);
     });
 }
+
+const fn at(i: usize, j: usize, columns: usize) -> usize {
+    i * columns + j
+}
+
+#[test]
+fn a_function_or_a_macro_may_give_the_index() {
+    #[derive(Clone, Copy, Plain)]
+    struct Layout(usize);
+    impl Layout {
+        fn transposed(&self, i: usize, j: usize) -> usize {
+            at(j, i, self.0)
+        }
+    }
+    #[offload]
+    fn run(y: &mut [usize], z: &mut [usize], layout: &Layout, columns: usize) {
+        macro_rules! at {
+            ($i:ident, $j:expr) => {
+                $i * columns + $j
+            };
+        }
+        #[omp(target teams distribute parallel for)]
+        for i in (0..2).rev() {
+            for j in 1..4 {
+                let left = j - 1;
+                y[at(i, left, columns)] = 10 * i + j;
+                z[layout.transposed(i, left)] = y[at!(i, j - 1)];
+            }
+        }
+    }
+    is_proved(|| {
+        let [mut y, mut z] = [[0; 6]; 2];
+        run(&mut y, &mut z, &Layout(2), 3);
+        assert_eq!([y, z], [[1, 2, 3, 11, 12, 13], [1, 11, 2, 12, 3, 13]]);
+        assert_fails(ErrorKind::Race, &["`y[at(i, left, columns)]`", "overlap"], || run(&mut y, &mut z, &Layout(2), 2));
+        assert_eq!(y, [1, 2, 3, 11, 12, 13]);
+    });
+}
+
+#[test]
+fn a_wrong_guess_costs_neither_a_result_nor_an_error() {
+    /// It is affine but for two places in the middle.
+    fn swapped(i: usize, [a, b]: [usize; 2]) -> usize {
+        [(5, a), (7, b)].iter().find(|&&(from, _)| from == i).map_or(i, |&(_, to)| to)
+    }
+    fn pair(i: usize) -> std::ops::Range<usize> {
+        2 * i..2 * i + 2
+    }
+    #[target]
+    fn run(y: &mut [usize], z: &mut [usize], targets: [usize; 2]) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..10 {
+            y[swapped(i, targets)] = i;
+            z[pair(i)].fill(i);
+        }
+    }
+    let (mut y, mut z) = ([0; 10], [0; 20]);
+    run(&mut y, &mut z, [7, 5]);
+    assert_eq!((y, z), ([0, 1, 2, 3, 4, 7, 6, 5, 8, 9], std::array::from_fn(|k| k / 2)));
+    assert_fails(ErrorKind::Race, &["element 7 of `y`"], || run(&mut y, &mut z, [7, 7]));
+}

@@ -125,11 +125,16 @@ pub fn loop_variable(w: &mut Writer) -> &'static str {
 type Items = (&'static str, String);
 
 const SLICES: Ways<fn(&mut Writer) -> Items> =
-    ways![2 read_items, 1 read_windows, 2 written_items, 2 written_chunks, 2 zipped_items];
+    ways![2 read_items, 1 mapped_items, 1 read_windows, 2 written_items, 2 written_chunks, 2 zipped_items];
 
 fn read_items(w: &mut Writer) -> Items {
     w.scope.declare("v", Type::U32, Role::Data);
     ("&v", format!("x.iter(){}.take(30)", w.one_of(&["", ".rev()", ".step_by(3)", ".skip(2)"])))
+}
+
+fn mapped_items(w: &mut Writer) -> Items {
+    w.scope.declare("v", Type::U32, Role::Data);
+    ("v", format!("x.iter(){}.take(30)", w.one_of(&[".cloned()", ".map(|v| v ^ x[0])", ".copied().map(same).rev()"])))
 }
 
 fn read_windows(w: &mut Writer) -> Items {
@@ -161,5 +166,6 @@ pub fn slices(w: &mut Writer) -> String {
     let variable = loop_variable(w);
     w.scope.declare(variable, Type::USIZE, Role::Number);
     w.scope.axes.push(Axis { name: variable, origin: None, extent: Extent::Literal(30) });
-    format!("for ({variable}, {pattern}) in {iterator}.enumerate() {{")
+    let filter = if w.chance(15) { ".filter(|pair| pair.0 % 3 != 1)" } else { "" };
+    format!("for ({variable}, {pattern}) in {iterator}.enumerate(){filter} {{")
 }

@@ -65,21 +65,6 @@ fn a_return_that_the_macro_brings(y: &mut [f64]) {
     }
 }
 
-#[target]
-fn a_teams_variable_that_the_macro_names(y: &mut [usize]) {
-    #[omp(teams distribute)]
-    for team in 0..y.len() {
-        let k = 1;
-        let k = usize::from(k > 0);
-        macro_rules! value {
-            () => {
-                k
-            };
-        }
-        y[team] = value!();
-    }
-}
-
 macro_rules! hide {
     () => {
         const ROW: usize = 0;

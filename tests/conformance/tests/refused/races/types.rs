@@ -98,4 +98,19 @@ fn an_unsafe_index(y: &mut [u32]) {
     }
 }
 
+#[target]
+fn an_atomic_field_behind_a_deref(y: &mut [nalgebra::Vector2<f32>]) {
+    #[omp(teams distribute parallel for)]
+    for i in 0..8 {
+        #[omp(atomic)]
+        y[i % 2].x += 1.0;
+    }
+}
+
+#[target]
+fn a_header_that_counts(y: &mut [u32], mut count: u32) {
+    #[omp(teams distribute parallel for firstprivate(count))]
+    for () in y.iter().map(|_| count += 1) {}
+}
+
 fn main() {}

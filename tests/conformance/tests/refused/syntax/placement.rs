@@ -119,7 +119,7 @@ fn too_few_loops() {
 #[target]
 fn a_filter(x: &[f64]) {
     #[omp(teams distribute parallel for)]
-    for _ in x.iter().filter(|value| **value > 0.0) {}
+    for _ in x.iter().filter(|value| **value > 0.0).enumerate() {}
 }
 
 #[target(map(to: x[..4]))]
