@@ -101,11 +101,12 @@ pub mod __private {
     pub mod methods {
         pub use crate::kernel::probe::depend::{LocatesReferent as _, LocatesRow as _, LocatesVariable as _};
         pub use crate::kernel::probe::{
-            AreDifferent as _, AreSame as _, HasDeref as _, HasNoDeref as _, HasOtherLength as _, HasOwnIndex as _,
-            HasSealedIndex as _, HasSteadyLength as _, IsAggregateVariable as _, IsArray as _, IsMember as _,
-            IsNoArray as _, IsNoMember as _, IsNotRow as _, IsOtherValue as _, IsPlainValue as _, IsRow as _,
-            IsScalarVariable as _, KnownLength as _, KnownValue as _, MayLendFields as _, OwnsFields as _,
-            UnknownLength as _, UnknownValue as _, ZeroByBits as _, ZeroByDefault as _,
+            AreDifferent as _, AreSame as _, HasDeref as _, HasNoDeref as _, HasOtherLength as _, HasOtherType as _,
+            HasOwnIndex as _, HasRowType as _, HasSealedIndex as _, HasSteadyLength as _, IsAggregateVariable as _,
+            IsArray as _, IsMember as _, IsNoArray as _, IsNoMember as _, IsNotRow as _, IsOtherValue as _,
+            IsPlainValue as _, IsRow as _, IsScalarVariable as _, KnownLength as _, KnownValue as _,
+            MayLendFields as _, OwnsFields as _, UnknownLength as _, UnknownValue as _, ZeroByBits as _,
+            ZeroByDefault as _,
         };
         pub use crate::kernel::simd::{HasAnyHint as _, HasLanes as _, HasNoLanes as _, HasTrueHint as _};
         pub use crate::launch::hoisted::{

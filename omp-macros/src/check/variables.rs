@@ -10,6 +10,7 @@ use syn::{Ident, Member, Pat, PatIdent, Type};
 use super::Model;
 use super::names::Name;
 use crate::parse::tree::{Expr, Kind};
+use crate::parse::words::is_same_field;
 
 /// Variables are numbered in the order of their declarations.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -132,7 +133,9 @@ impl Place {
 
     /// Whether `other` is this place or lies in it.
     pub fn contains(&self, other: &Self) -> bool {
-        self.variable == other.variable && other.members.starts_with(&self.members)
+        self.variable == other.variable
+            && self.members.len() <= other.members.len()
+            && self.members.iter().zip(&other.members).all(|(ours, theirs)| is_same_field(ours, theirs))
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -142,7 +145,7 @@ impl Place {
 
 impl PartialEq for Place {
     fn eq(&self, other: &Self) -> bool {
-        self.variable == other.variable && self.members == other.members
+        self.members.len() == other.members.len() && self.contains(other)
     }
 }
 

@@ -13,6 +13,7 @@ use crate::errors::suggestion;
 use crate::parse::print::Print;
 use crate::parse::tree::{Expr, Id, Kind};
 use crate::parse::words::mentions;
+use crate::parse::words::{field_name, is_same_field};
 use crate::parse::{Leaf, ListItem, MapClause, MapType};
 
 pub fn declare(clauses: TokenStream, item: TokenStream) -> TokenStream {
@@ -89,7 +90,9 @@ impl Mapper {
     fn treatment(&self, member: &Member) -> Result<Option<Treatment<'_>>> {
         let naming = |wanted: Option<&Member>| {
             self.items()
-                .filter(|(_, item)| member_of(item).is_ok_and(|named| named.as_ref() == wanted))
+                .filter(|(_, item)| {
+                    member_of(item).is_ok_and(|named| named.as_ref().map(field_name) == wanted.map(field_name))
+                })
                 .collect::<Vec<_>>()
         };
         let clauses = Some(naming(Some(member))).filter(|own| !own.is_empty()).unwrap_or_else(|| naming(None));
@@ -207,7 +210,7 @@ impl Mapper {
 
     fn check_names(&self, members: &[Member]) -> Result<()> {
         for (_, item) in self.items() {
-            if member_of(item)?.is_some_and(|member| !members.contains(&member)) {
+            if member_of(item)?.is_some_and(|member| !members.iter().any(|it| is_same_field(it, &member))) {
                 let names: Vec<_> = members.iter().map(|member| member.to_token_stream().to_string()).collect();
                 return Err(item.error(format!(
                     "there is no such field{}",
@@ -265,10 +268,11 @@ impl Parts<'_> {
             };
         };
         let whole = hidden("whole");
-        let of_whole = |(id, name): (Id, &Ident)| match members.contains(&Member::Named(name.clone())) {
-            true => Some((id, quote!(#whole.#name))),
-            false => (name == "self").then(|| (id, quote!(#whole))),
-        };
+        let of_whole =
+            |(id, name): (Id, &Ident)| match members.iter().any(|it| is_same_field(it, &Member::Named(name.clone()))) {
+                true => Some((id, quote!(#whole.#name))),
+                false => (name == "self").then(|| (id, quote!(#whole))),
+            };
         let end = Fields(free_names(end).into_iter().filter_map(of_whole).collect()).expr(end);
         let len = if *is_inclusive { quote!((#end) + 1) } else { end };
         quote_spanned! {span=>

@@ -5,6 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::Ident;
 use syn::ext::IdentExt;
 
+use super::claims::element_type;
 use super::proof::Symbols;
 use super::tokens::{all, hidden, in_place_of, near, relocated};
 use super::{Emitter, Storage};
@@ -122,16 +123,31 @@ impl<'a> Emitter<'a> {
         captures.claim_of(number).filter(|(claims, _)| !claims.fields.is_empty())?;
         let (served, span) = (&captures.served[number], element.span());
         let (view, key) = (in_place_of(span, handle(captures, served.capture?)), self.key(captures, number, depth));
-        let ([made, whole], span) = (["key", "whole"].map(hidden), near(span));
+        let ([made, whole], typed) = (["key", "whole"].map(hidden), element_type(captures, served.capture?));
+        let [borrow, to_read, to_write] = [
+            quote_spanned!(near(span)=> |#whole| &#whole.#member),
+            quote_spanned!(near(span)=> |#whole| &raw const (*#whole).#member),
+            quote_spanned!(near(span)=> |#whole| &raw mut (*#whole).#member),
+        ];
+        if served.writes && captures.analysis.accesses[number].intent == Intent::Method {
+            // As an index, it leaves it to rustc whether the method reads or writes.
+            let key = quote_spanned!(near(span)=> {
+                let #made = #key;
+                #[allow(dangerous_implicit_autorefs)]
+                unsafe { __omp::FieldKey::new(&#typed, #made, #borrow, #to_read, #to_write) }
+            });
+            return Some(quote_spanned!(element.bare().mark=> #view[#key]));
+        }
+        // A panic names the line of this call.
         let field = match served.writes {
-            true => quote_spanned!(span=> omp_field_mut(#made, |#whole| &raw mut (*#whole).#member)),
-            false => quote_spanned!(span=> omp_field(#made, |#whole| &raw const (*#whole).#member)),
+            true => quote_spanned!(span=> #view.omp_field_mut(#made, #to_write)),
+            false => quote_spanned!(span=> #view.omp_field(#made, #to_read)),
         };
-        Some(quote_spanned!(span=> (*{
+        Some(quote_spanned!(near(span)=> (*{
             let #made = #key;
-            #view.omp_admit(&#made, |#whole| &#whole.#member);
+            #view.omp_admit(&#made, #borrow);
             #[allow(dangerous_implicit_autorefs)]
-            unsafe { #view.#field }
+            unsafe { #field }
         })))
     }
 

@@ -27,6 +27,11 @@ pub(super) fn ledger(captures: &Captures, capture: usize) -> Ident {
     name("ledger", captures, capture)
 }
 
+/// What stands for the type of a capture's elements, without borrowing them.
+pub(super) fn element_type(captures: &Captures, capture: usize) -> Ident {
+    name("element", captures, capture)
+}
+
 /// A `parallel for`'s actor, or the turn of a block's thread.
 fn turn(construct: ConstructId) -> Ident {
     hidden(format_args!("turn_{}", construct.0))
@@ -122,7 +127,10 @@ impl<'a> Emitter<'a> {
             let (actor, iteration) = (name("actor", captures, index), iteration(captures.construct));
             let actor =
                 claims.in_league.then(|| quote!(let #actor = __omp::claim::Actor::in_league(#iteration.number);));
-            quote!(let #text = ::core::concat!(#variable #(, #lines)*); #actor)
+            let (element, handle, levels) = (element_type(captures, index), handle(captures, index), claims.levels);
+            let element =
+                (!claims.fields.is_empty()).then(|| quote!(let #element = #handle.omp_element_type::<#levels>();));
+            quote!(let #text = ::core::concat!(#variable #(, #lines)*); #actor #element)
         };
         captures.claims().map(declare).collect()
     }
@@ -137,7 +145,7 @@ impl<'a> Emitter<'a> {
             let turn = turn(team.construct);
             if self.model[team.construct].nest.is_some() { quote!(#turn) } else { quote!(#turn.actor()) }
         }));
-        let field = claims.fields.iter().position(|&field| Some(field) == access.field()).unwrap_or(0);
+        let field = claims.fields.iter().position(|field| Some(field) == access.field().as_ref()).unwrap_or(0);
         let protection = claims.protections.iter().position(|it| *it == concurrency.protection).unwrap_or(0) as u32;
         let ([ledger, text], lanes) = (["ledger", "text"].map(|what| name(what, captures, capture)), lanes(claims));
         let position = u16::try_from(position).unwrap_or(u16::MAX);

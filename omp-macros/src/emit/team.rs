@@ -98,6 +98,13 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Whether no `Deref` lies on the way to `place`.
+    fn has_no_deref(&self, place: &Place) -> TokenStream {
+        let owners = (0..place.members.len())
+            .map(|len| self.place(&Place { members: place.members[..len].to_vec(), ..place.root() }));
+        all(owners.map(|owner| quote!(!(&__omp::probe::type_of(|| &#owner)).omp_has_deref())))
+    }
+
     /// `borrow` of `place`, for all threads. The first alone makes it if a `Deref` could lead to a field.
     fn for_team(&self, place: &Place, borrow: TokenStream) -> TokenStream {
         // The league's own captures were reached before the launch.
@@ -106,11 +113,9 @@ impl<'a> Emitter<'a> {
         {
             return borrow;
         }
-        let owners = (0..place.members.len())
-            .map(|len| self.place(&Place { members: place.members[..len].to_vec(), ..place.root() }));
-        let ([team, is_direct], tag) = (["team", "direct"].map(hidden), tag());
+        let ([team, is_direct], tag, has_no_deref) = (["team", "direct"].map(hidden), tag(), self.has_no_deref(place));
         quote!({
-            let #is_direct = true #(& !(&__omp::probe::type_of(|| &#owners)).omp_has_deref())*;
+            let #is_direct = #has_no_deref;
             #team.handle(#tag, #is_direct, #[inline(always)] || #borrow)
         })
     }
@@ -385,8 +390,19 @@ impl<'a> Emitter<'a> {
             let (span, handle, named) = (near(place.span()), handle(captures, index), self.place(place));
             let made = match view {
                 View::Cells => {
-                    let (indexing, rank) = indexing(captures, index, &named);
-                    quote_spanned!(span=> #indexing.share_in_place::<#rank, _>(#named.omp_reborrow()))
+                    let ((indexing, rank), tag) = (indexing(captures, index, &named), tag());
+                    let [team, is_direct] = ["team", "direct"].map(hidden);
+                    let made = quote_spanned!(span=> #indexing.share_in_place::<#rank, _>(#named.omp_reborrow()));
+                    // What is no row runs the user's `Strided::lend`, which only one thread may do.
+                    let is_row = match captures.rank(index) {
+                        Some(_) => quote!(false),
+                        None => quote!((&__omp::probe::type_of(|| &#named)).omp_is_row()),
+                    };
+                    let has_no_deref = self.has_no_deref(place);
+                    return quote_spanned! {span=>
+                        let #is_direct = #is_row & #has_no_deref;
+                        let #handle = #team.handle(#tag, #is_direct, #[inline(always)] || #made);
+                    };
                 }
                 _ if *is_reborrowed => {
                     let reborrowed = hidden(format_args!("reborrowed_{index}"));

@@ -138,6 +138,6 @@ pub fn long_hash(name: &Ident) -> u128 {
 }
 
 pub fn mapper_type(name: Option<&Ident>) -> TokenStream {
-    let hash = name.map(|name| hash(&name.to_string()));
+    let hash = name.map(|name| hash(&syn::ext::IdentExt::unraw(name).to_string()));
     hash.map_or(quote!(__omp::Unnamed), |hash| quote!(__omp::Named<#hash>))
 }

@@ -49,7 +49,7 @@ impl Directive {
                 let content;
                 syn::parenthesized!(content in input);
                 if this.has(Leaf::Critical) {
-                    this.name = Some(content.call(Ident::parse_any)?);
+                    this.name = Some(content.call(Ident::parse_any)?.unraw());
                 } else {
                     this.clauses.push((span, Clause::Allocate(None, list::items(&content)?)));
                 }

@@ -54,6 +54,18 @@ pub fn mentions(tokens: TokenStream, name: &Ident) -> bool {
     identifiers(tokens).contains(name)
 }
 
+/// What tells a field from the others, however it is spelled: `r#x` is `x`.
+pub fn field_name(member: &syn::Member) -> String {
+    match member {
+        syn::Member::Named(name) => name.unraw().to_string(),
+        syn::Member::Unnamed(position) => position.index.to_string(),
+    }
+}
+
+pub fn is_same_field(a: &syn::Member, b: &syn::Member) -> bool {
+    field_name(a) == field_name(b)
+}
+
 pub fn is_capitalised(name: &Ident) -> bool {
     name.unraw().to_string().starts_with(char::is_uppercase)
 }

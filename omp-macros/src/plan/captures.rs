@@ -306,7 +306,7 @@ impl<'a> Server<'a, '_> {
     }
 
     fn serve_writes(&mut self) {
-        let writes: Vec<_> = self.accesses().iter().map(|access| self.writes_among_others(access)).collect();
+        let mut writes: Vec<_> = self.accesses().iter().map(|access| self.writes_among_others(access)).collect();
         let written =
             self.accesses().iter().zip(&writes).filter(|(_, writes)| **writes).map(|(it, _)| it.place.clone());
         for place in outermost(written) {
@@ -315,24 +315,51 @@ impl<'a> Server<'a, '_> {
             let is_sure = accesses().any(|access| access.intent == Intent::Write);
             let is_row = accesses().all(|access| access.place == place) && accesses().any(Access::is_indexed);
             let is_listed = accesses().any(|access| self.is_listed_as_checked(access));
-            let (verdict, claims) = match self.judge(&place, &numbers, &writes, is_row, is_listed) {
+            let judge = |writes: &[bool]| self.judge(&place, &numbers, writes, is_row, is_listed);
+            let (verdict, claims) = match judge(&writes) {
                 Err(_) | Ok((_, Some(Claims { cause: claims::Cause::Obstacle(_), .. }))) if !is_sure && !is_listed => {
                     continue;
                 }
-                outcome => self.errors.keep(outcome).unwrap_or_default(),
+                Ok(outcome) => outcome,
+                // A method that would race if it wrote is taken to read, which rustc then confirms.
+                Err(_) => {
+                    let is_guess = |&number: &usize| writes[number] && self.accesses()[number].intent == Intent::Method;
+                    let guesses: Vec<_> = numbers.iter().copied().filter(is_guess).collect();
+                    guesses.iter().for_each(|&guess| writes[guess] = false);
+                    for guess in guesses {
+                        writes[guess] = true;
+                        writes[guess] = judge(&writes).is_ok();
+                    }
+                    let outcome = judge(&writes);
+                    self.errors.keep(outcome).unwrap_or_default()
+                }
             };
             let capture = self.add(&place, if is_row { View::Cells } else { View::Lent });
-            for number in numbers {
-                // A claim is as the method turns out to need it.
-                let access = &self.accesses()[number];
-                let is_claimed = claims.as_ref().is_some_and(|it| it.are_certain() && it.position(number).is_some());
-                let may_write =
-                    is_claimed && access.intent == Intent::Method && claims.iter().all(|it| it.fields.is_empty());
-                let writes = writes[number] || (may_write && self.variable(&place).may_write());
+            for &number in &numbers {
+                let writes =
+                    writes[number] || claims.as_ref().is_some_and(|it| self.may_claim_to_write(number, &numbers, it));
                 self.captures.served[number] = Served { capture: Some(capture), writes, key: None };
             }
             (self.captures.all[capture].verdict, self.captures.all[capture].claims) = (verdict, claims);
         }
+    }
+
+    /// Whether a method's claim can be as rustc finds that it needs it: all that it could meet must make claims too.
+    fn may_claim_to_write(&self, number: usize, all: &[usize], claims: &Claims) -> bool {
+        let (access, is_claimed) = (&self.accesses()[number], |it: usize| claims.position(it).is_some());
+        let is_covered = |&other: &usize| {
+            let it = &self.accesses()[other];
+            is_claimed(other)
+                || it.is_length()
+                || it.asks_extent()
+                || self.is_promised(it)
+                || !races::can_meet(access, it)
+        };
+        access.intent == Intent::Method
+            && self.variable(&access.place).may_write()
+            && claims.are_certain()
+            && is_claimed(number)
+            && all.iter().all(is_covered)
     }
 
     fn judge(
@@ -377,7 +404,15 @@ impl<'a> Server<'a, '_> {
         } else {
             let body = claims::Body { construct, level, analysis, model: self.model };
             let is_tested = is_row && verdict.rivals.is_empty() && judged.len() < uses.len();
-            return Ok(match if is_tested { body.promised(&uses) } else { body.claims(&verdict, is_listed) } {
+            let claims = if is_tested { body.promised(&uses) } else { body.claims(&verdict, is_listed) };
+            if let Some(flaw) = claims.as_ref().and_then(|claims| body.flaw(claims)) {
+                let advice = format!("promise that it has no race with `unsafe(ompx_disjoint({place}))`");
+                return Err(Error::new(
+                    place.span(),
+                    format!("`{place}` cannot be checked as it runs, since {flaw};\n{advice}"),
+                ));
+            }
+            return Ok(match claims {
                 Some(claims) if claims.are_certain() => (Verdict::default(), Some(claims)),
                 claims => (verdict, claims),
             });

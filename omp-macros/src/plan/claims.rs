@@ -7,6 +7,9 @@ use crate::parse::print::{Print, Serial};
 use crate::parse::tree::{Expr, Kind};
 use crate::parse::words::has_word;
 
+/// How many protections a claim's word tells apart.
+const MAX_PROTECTIONS: usize = 7;
+
 /// The claims on one variable.
 pub struct Claims<'a> {
     pub cause: Cause<'a>,
@@ -15,7 +18,7 @@ pub struct Claims<'a> {
     /// How many of their indices say which element is claimed.
     pub levels: usize,
     /// The fields that are claimed apart, if any are.
-    pub fields: Vec<&'a syn::Member>,
+    pub fields: Vec<String>,
     /// Whether different teams or iterations of the launch make them, and whether different threads of a team do.
     pub in_league: bool,
     pub in_team: bool,
@@ -81,16 +84,30 @@ impl<'a> Body<'_, 'a> {
                 && !it.is_indexed_further()
                 && (!fields.is_empty() || it.field() == accesses[0].field())
         };
-        let levels = accesses[0].coordinates().map_or_else(|| self.telling_levels(&accesses), <[_]>::len);
+        // A second index may go to the element's own `Index`, which no claim can follow.
+        let levels = accesses[0].coordinates().map_or(1, <[_]>::len);
         (!takes_turns && levels == depth && accesses.iter().all(is_exact))
             .then(|| self.plan(Cause::Promise, rivals.clone(), levels, fields.clone()))
+    }
+
+    /// Why these claims could fail in a program that has no race.
+    pub fn flaw(self, claims: &Claims) -> Option<String> {
+        let comes_again = claims.accesses.len() > 1 || self.accesses(&claims.accesses)[0].context.repeats;
+        let has_barrier = || has_word(Serial.statements(self.construct.statements(self.model)), &["sync_block"]);
+        if self.construct.form == Form::Bare && claims.are_certain() && comes_again && has_barrier() {
+            Some("`sync_block` does not end a thread's claims".to_owned())
+        } else {
+            (claims.are_certain() && claims.protections.len() > 1 + MAX_PROTECTIONS).then(|| {
+                format!("it is used under more than {MAX_PROTECTIONS} of `atomic` and the names of `critical`")
+            })
+        }
     }
 
     fn accesses(&self, numbers: &[usize]) -> Vec<&Access<'a>> {
         numbers.iter().map(|&number| &self.analysis.accesses[number]).collect()
     }
 
-    fn plan(self, cause: Cause<'a>, numbers: Vec<usize>, levels: usize, fields: Vec<&'a syn::Member>) -> Claims<'a> {
+    fn plan(self, cause: Cause<'a>, numbers: Vec<usize>, levels: usize, fields: Vec<String>) -> Claims<'a> {
         let (accesses, mut protections) = (self.accesses(&numbers), vec![Protection::None]);
         for access in &accesses {
             let protection = &access.context.concurrency.protection;
@@ -122,7 +139,7 @@ impl<'a> Body<'_, 'a> {
         let Some(first) = forms.first().map(strides) else { return true };
         let axes = first.iter().fold(0, |mask, index: &Polynomial| mask | index.axes());
         self.level == Level::Team
-            && forms.iter().all(|it| it.context.doubt.is_none() && strides(it) == first)
+            && forms.iter().all(|it| it.context.doubt.is_none() && it.intent != Intent::Method && strides(it) == first)
             && (forms.len() == 1
                 || (axes.count_ones() == 1 && forms.iter().all(|it| it.context.bounds == forms[0].context.bounds)))
     }

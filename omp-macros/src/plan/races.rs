@@ -8,7 +8,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use syn::{Error, Member};
+use syn::Error;
 
 use super::access::{Access, Analysis, Axis, Concurrency, Index, Levels, Literals, Polynomial, Protection, axes_in};
 use crate::check::Intent;
@@ -43,7 +43,7 @@ pub struct Verdict<'a> {
     /// The accesses, by number, that can be made at the same time as one that they would race with.
     pub rivals: Vec<usize>,
     /// The fields that those take of their elements, if the fields keep some of them apart.
-    pub fields: Vec<&'a Member>,
+    pub fields: Vec<String>,
     /// What no proof can follow. With one, the rest is empty.
     pub obstacle: Option<Obstacle<'a>>,
     /// The levels of indexing that tell the iterations apart.
@@ -79,7 +79,7 @@ pub struct Meeting {
 struct Group<'g> {
     concurrency: &'g Concurrency,
     writes: bool,
-    field: Option<&'g Member>,
+    field: Option<String>,
     members: Vec<usize>,
 }
 
@@ -96,9 +96,14 @@ fn parallel(a: &Concurrency, b: &Concurrency) -> u64 {
     (a.league | b.league | threads) & !pinned
 }
 
+/// Whether two threads can make these accesses at the same time.
+pub fn can_meet(a: &Access, b: &Access) -> bool {
+    parallel(&a.context.concurrency, &b.context.concurrency) != 0
+}
+
 /// Whether only one thread at a time can make this access.
 pub fn is_alone(access: &Access) -> bool {
-    parallel(&access.context.concurrency, &access.context.concurrency) == 0
+    !can_meet(access, access)
 }
 
 /// Whether it is sure to be made as it was analysed, by a thread of its own for each value of its parallel axes.
@@ -140,7 +145,7 @@ impl<'g> Encounters<'g> {
         for &(number, writes) in numbers {
             let (concurrency, field) =
                 (&accesses[number].context.concurrency, accesses[number].field().filter(|_| by_field));
-            match groups.iter_mut().find(|it| (it.writes, it.field, it.concurrency) == (writes, field, concurrency)) {
+            match groups.iter_mut().find(|it| (it.writes, &it.field, it.concurrency) == (writes, &field, concurrency)) {
                 Some(group) => group.members.push(number),
                 None => groups.push(Group { concurrency, writes, field, members: vec![number] }),
             }
@@ -172,7 +177,7 @@ pub fn rivals(analysis: &Analysis, numbers: &[(usize, bool)]) -> Vec<usize> {
 }
 
 /// The fields that the accesses take of their elements, if each takes one, and not all the same.
-pub fn fields<'a>(accesses: &[&Access<'a>]) -> Vec<&'a Member> {
+pub fn fields(accesses: &[&Access]) -> Vec<String> {
     let mut fields = Vec::new();
     for access in accesses {
         match access.field().filter(|_| access.indices().len() == accesses[0].indices().len().min(MAX_LEVELS)) {

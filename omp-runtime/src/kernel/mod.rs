@@ -36,7 +36,7 @@ pub use reduce::section::KnownUpdates;
 pub use reduce::{exit, overflow, simd};
 pub use share::InPlace;
 pub use view::cells::{Cells, end_borrows};
-pub use view::keys::{AnyElement, Either, OwnElement, OwnIndex, OwnRange};
+pub use view::keys::{AnyElement, Either, FieldKey, OwnElement, OwnIndex, OwnRange};
 pub use view::lent::Lent;
 pub use view::per_thread::PerThread;
 pub use view::whole::{Callable, mode};

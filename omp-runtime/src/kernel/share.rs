@@ -1,11 +1,12 @@
 //! Where the values behind a launch's views come from.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::view::window::{Freezing, Window};
 use crate::base::error::OrRaise;
 use crate::mapping::{Access, Captured, Captures, Item};
-use crate::types::{Map, Row, Shape};
+use crate::types::{Leaf, Map, Row, Shape, Unnamed};
 
 /// A way to give a kernel values of type `T`.
 #[allow(clippy::missing_safety_doc, reason = "what is shared stays borrowed until the launch ends")]
@@ -18,6 +19,10 @@ pub trait Share<T, Mapper> {
     /// Overwrites `value`, a copy of `place`, with the device's own if that may differ.
     #[doc(hidden)]
     unsafe fn refresh(&self, place: *const T, value: *mut T, item: Item);
+
+    /// Fails if the device has a copy of its own of these bytes of a `Strided`, which its `lend` has not seen.
+    #[doc(hidden)]
+    fn require_on_host(&self, addresses: Range<usize>, item: Item);
 }
 
 impl<T: Map<M>, M> Share<T, M> for Captures<'_> {
@@ -34,6 +39,19 @@ impl<T: Map<M>, M> Share<T, M> for Captures<'_> {
         // SAFETY: the caller's promise.
         unsafe { self.region.refresh(place, value, item.clause) }.or_raise(self.region.site);
     }
+
+    #[track_caller]
+    fn require_on_host(&self, addresses: Range<usize>, item: Item) {
+        let leaf = Leaf {
+            bytes: addresses.len(),
+            ..Leaf::of::<u8, Unnamed>(std::ptr::without_provenance(addresses.start), item.clause)
+        };
+        if !addresses.is_empty() && self.region.may_differ(&leaf) {
+            let cause = "more of it than its elements is on the device, but `Strided::lend` sees only the host's value; \
+                         map just the elements, or index the field that holds them";
+            leaf.error(cause.to_owned()).raise(self.region.site);
+        }
+    }
 }
 
 /// For a construct inside a region, whose variables are on the device already.
@@ -49,6 +67,9 @@ impl<T, M> Share<T, M> for InPlace {
     }
 
     unsafe fn refresh(&self, _: *const T, _: *mut T, _: Item) {}
+
+    #[inline(always)]
+    fn require_on_host(&self, _: Range<usize>, _: Item) {}
 }
 
 /// Marks elements of type `T` that came through `Context`.

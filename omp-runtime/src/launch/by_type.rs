@@ -61,7 +61,14 @@ impl AsWhole {
         source: &'a mut S,
         item: Item,
     ) -> Cells<'a, Lattice<'a, S, N>> {
-        Cells::lent_by(source, |elements| launch.window_mut::<M, _>(elements, Section::ALL, item))
+        let whole = source.addresses();
+        Cells::lent_by(source, |elements| {
+            let lent = elements.as_ptr_range();
+            let [start, end] = [lent.start, lent.end].map(|it| it.addr().clamp(whole.start, whole.end));
+            launch.0.require_on_host(whole.start..start, item);
+            launch.0.require_on_host(end..whole.end, item);
+            launch.window_mut::<M, _>(elements, Section::ALL, item)
+        })
     }
 
     #[inline(always)]

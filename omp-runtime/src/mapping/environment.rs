@@ -139,6 +139,10 @@ impl Environment {
         Ok(self.lock().table.entry_for(leaf, extent)?.map(|entry| entry.block.clone()))
     }
 
+    pub(super) fn has_part_of(&self, range: &std::ops::Range<usize>) -> bool {
+        !matches!(self.lock().table.find(range), Found::Absent)
+    }
+
     /// The block that holds the byte at `host`.
     pub fn block_at(&self, host: usize) -> Option<Block> {
         match self.lock().table.find(&(host..host.saturating_add(1))) {

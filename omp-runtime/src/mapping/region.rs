@@ -151,6 +151,16 @@ impl Region {
         })
     }
 
+    /// Whether the device may read something other than the host does in any part of `leaf`, whatever its type.
+    pub(crate) fn may_differ(&self, leaf: &Leaf) -> bool {
+        let Some(environment) = self.environment else { return false };
+        let range = leaf.range();
+        let mut own = self.blocks.ending_after(range.start).take_while(|entry| entry.block.host.start < range.end);
+        own.any(|entry| entry.state != Origin::Copied)
+            || environment.has_part_of(&range)
+            || (pending::any() && pending::overlap(leaf))
+    }
+
     /// Overwrites `value`, a copy of the plain `place`, with what the device would read there.
     ///
     /// # Safety

@@ -1,10 +1,16 @@
 //! Types whose elements lie on a regular grid in one buffer.
 
+use std::ops::Range;
+
 /// A type whose elements a parallel loop can write as `a[[i, j]]` or `a[(i, j)]`.
 ///
 /// The element at the indices `[i, j]` is the one at `i * strides[0] + j * strides[1]` in the buffer. In such a loop
 /// that takes the place of the type's own `Index`, so the two should agree. Each launch checks that the elements lie
 /// in the buffer and apart, so a wrong implementation can panic, but cannot race.
+///
+/// Before a launch, `lend` runs on the host's value. So only the buffer may be present on the device: if another part of
+/// the value is, the launch fails with [`ErrorKind::Mapping`](crate::ErrorKind::Mapping). That is not noticed of
+/// extents that lie behind a pointer, which no region may change while they are present.
 ///
 /// The features `ndarray` and `nalgebra` implement it for those crates' arrays and matrices.
 ///
@@ -56,6 +62,14 @@ pub trait Strided<const N: usize> {
     /// The buffer, and for each axis its extent and its stride in elements.
     fn lend(&mut self) -> (&mut [Self::Element], [usize; N], [usize; N]);
 
+    /// The addresses of the value that `lend` works on.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn addresses(&self) -> Range<usize> {
+        let start = std::ptr::from_ref(self).addr();
+        start..start + size_of_val(self)
+    }
+
     /// Panics for indices that are not all below their extents.
     #[inline(always)]
     #[track_caller]
@@ -76,6 +90,11 @@ macro_rules! through {
             #[inline(always)]
             fn lend(&mut self) -> (&mut [S::Element], [usize; N], [usize; N]) {
                 S::lend(self)
+            }
+
+            #[inline(always)]
+            fn addresses(&self) -> Range<usize> {
+                S::addresses(self)
             }
 
             #[inline(always)]

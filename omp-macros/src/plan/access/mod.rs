@@ -18,10 +18,10 @@ pub use collector::Collector;
 pub use guess::{Definition, Guess, MOST_LOOPS};
 pub use loops::range_of;
 pub use polynomial::{Polynomial, axes_in};
-use syn::Member;
 
 use crate::check::{ConstructId, Form, Intent, Place, VariableId};
 use crate::parse::tree::{Expr, Id, Kind};
+use crate::parse::words::field_name;
 
 /// The most loop variables and conditions that one construct's indices may depend on.
 const MAX_AXES: usize = 48;
@@ -247,11 +247,11 @@ impl<'a> Access<'a> {
         self.syntax.map_or(Vec::new(), written_indices)
     }
 
-    /// The field that it takes of its element.
-    pub fn field(&self) -> Option<&'a Member> {
+    /// The name of the field that it takes of its element.
+    pub fn field(&self) -> Option<String> {
         let is_element = self.coordinates().is_none() || self.syntax?.split_indices().1.len() == 1;
         match &self.continuation.first()?.kind {
-            Kind::Field(_, member) if is_element && self.is_indexed() => Some(member),
+            Kind::Field(_, member) if is_element && self.is_indexed() => Some(field_name(member)),
             _ => None,
         }
     }

@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Actor;
 
 /// What others may do beside an access: the lowest bit is a plain read, and each other one anything under a protection.
-const COMPANY: u64 = 0b1111;
+const COMPANY: u64 = 0xff;
 /// Whether more than one actor has a claim. The word has the number of the first.
-const SEVERAL: u64 = 1 << 4;
-const ACCESS_SHIFT: u32 = 5;
-const ACTOR_SHIFT: u32 = 15;
+const SEVERAL: u64 = 1 << 8;
+const ACCESS_SHIFT: u32 = 9;
+const ACTOR_SHIFT: u32 = 19;
 const LAST_ACCESS: u16 = (1 << (ACTOR_SHIFT - ACCESS_SHIFT)) - 1;
 
 /// An access, as the low bits of a word.
@@ -18,10 +18,10 @@ const LAST_ACCESS: u16 = (1 << (ACTOR_SHIFT - ACCESS_SHIFT)) - 1;
 pub(super) struct Kind(u64);
 
 impl Kind {
-    /// `protection` is 0 for none. The protections past the third admit no company.
+    /// `protection` is 0 for none. The protections past the seventh admit no company.
     #[inline(always)]
     pub fn new(access: u16, writes: bool, protection: u32) -> Self {
-        let protected = if matches!(protection, 1..4) { 1 << protection } else { 0 };
+        let protected = if matches!(protection, 1..8) { 1 << protection } else { 0 };
         Self(u64::from(access.min(LAST_ACCESS)) << ACCESS_SHIFT | protected | u64::from(!writes))
     }
 }
@@ -71,7 +71,7 @@ mod tests {
                     earlier.clear();
                 }
                 let (thread, (writes, protection)) =
-                    (random.usize(..3), [(false, 0), (false, 0), (true, 0), (true, 1), (true, 2)][random.usize(..5)]);
+                    (random.usize(..3), [(false, 0), (false, 0), (true, 0), (true, 1), (true, 7)][random.usize(..5)]);
                 let races = earlier.iter().any(|&(other, it_writes, its_protection)| {
                     other != thread && (writes || it_writes) && (protection == 0 || protection != its_protection)
                 });

@@ -55,6 +55,9 @@ answers! {
     IsRow for [R: Row + ?Sized] Probe<'_, R> { fn omp_indexing(&self) -> AsRow { AsRow } }
     IsNotRow for [T: ?Sized] &Probe<'_, T> { fn omp_indexing(&self) -> AsWhole { AsWhole } }
 
+    HasRowType for [R: Row + ?Sized] TypeOf<&R> { fn omp_is_row(&self) -> bool { true } }
+    HasOtherType for [T] &TypeOf<T> { fn omp_is_row(&self) -> bool { false } }
+
     IsMember for [F, T: Member<F>] TypeOf<(F, TypeOf<T>)> { fn omp_is_primitive(&self) -> bool { true } }
     IsNoMember for [T] &TypeOf<T> { fn omp_is_primitive(&self) -> bool { false } }
 

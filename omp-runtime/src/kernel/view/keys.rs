@@ -1,11 +1,13 @@
 //! What [cells](super::cells) are indexed by: the user's indices, with the reason why no other thread comes there.
 
+use std::marker::PhantomData;
 use std::ptr;
 
 use super::cells::{Addressing, Rows};
 use super::lattice::Lattice;
 use super::window::{Elements, IndexRange, RowIndex};
 use crate::kernel::claim::Claim;
+use crate::kernel::probe::TypeOf;
 use crate::kernel::proof::premises::{Premises, require_apart};
 use crate::types::integer::Wrapped;
 use crate::types::{Section, Strided};
@@ -236,6 +238,51 @@ impl<T, const CHECKS: u8> Elements<T> for Claiming<'_, T, CHECKS> {
             unsafe { self.claim.stake(self.window, [start.wrapping_add(offset)], self.writes) };
         }
         run
+    }
+}
+
+/// A field `F` of the element that `K` selects. Other threads may use its other fields, so it is never borrowed whole.
+pub struct FieldKey<K, ToRead, ToWrite, F: ?Sized> {
+    element: K,
+    to_read: ToRead,
+    to_write: ToWrite,
+    field: PhantomData<F>,
+}
+
+impl<K, ToRead, ToWrite, F: ?Sized> FieldKey<K, ToRead, ToWrite, F> {
+    /// The borrow compiles only if safe code can make it, which it cannot in a union or a packed struct.
+    ///
+    /// # Safety
+    ///
+    /// All three closures lead to the field that `element` was made for.
+    #[inline(always)]
+    pub unsafe fn new<E>(
+        _: &TypeOf<&E>,
+        element: K,
+        _borrow: impl FnOnce(&E) -> &F,
+        to_read: ToRead,
+        to_write: ToWrite,
+    ) -> Self
+    where
+        ToRead: FnOnce(*const E) -> *const F,
+        ToWrite: FnOnce(*mut E) -> *mut F,
+    {
+        Self { element, to_read, to_write, field: PhantomData }
+    }
+}
+
+impl<V, K: Key<V>, ToRead, ToWrite, F: ?Sized> Key<V> for FieldKey<K, ToRead, ToWrite, F>
+where
+    ToRead: FnOnce(*const K::Output) -> *const F,
+    ToWrite: FnOnce(*mut K::Output) -> *mut F,
+{
+    type Output = F;
+
+    #[inline(always)]
+    #[track_caller]
+    fn select(self, view: &V, writes: bool) -> *mut F {
+        let element = self.element.select(view, writes);
+        if writes { (self.to_write)(element) } else { (self.to_read)(element).cast_mut() }
     }
 }
 

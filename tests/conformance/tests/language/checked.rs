@@ -164,6 +164,88 @@ fn an_index_may_read_what_it_indexes() {
     assert_eq!(y, [3, 2, 8, 7]);
 }
 
+#[derive(Clone, Copy, Default, Plain)]
+struct Count(u32);
+
+impl Count {
+    fn doubled(&self) -> u32 {
+        2 * self.0
+    }
+
+    fn bump(&mut self) {
+        self.0 += 1;
+    }
+}
+
+#[derive(Clone, Copy, Default, Plain)]
+struct Site {
+    count: Count,
+    sum: u32,
+}
+
+#[test]
+fn a_field_is_the_same_however_it_is_spelled() {
+    #[target]
+    fn run(sites: &mut [Site], shift: usize) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..2 {
+            sites[i].r#sum = sites[i + shift].sum + 1;
+        }
+    }
+    assert_fails(ErrorKind::Race, &["`sites"], || run(&mut [Site::default(); 3], 1));
+}
+
+#[test]
+fn a_method_on_a_field_claims_what_its_receiver_needs() {
+    #[target]
+    fn run(sites: &mut [Site], bumped: &[usize]) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..3 {
+            for j in 0..3 {
+                sites[i].sum += sites[i].count.doubled() * sites[j].count.doubled();
+            }
+        }
+        #[omp(teams distribute parallel for ompx_checked(sites))]
+        for i in 0..bumped.len() {
+            sites[bumped[i]].count.bump();
+            sites[i].sum += sites[0].count.doubled();
+        }
+    }
+    let mut sites = [1, 2, 3].map(|count| Site { count: Count(count), sum: 0 });
+    run(&mut sites, &[2, 1]);
+    assert_eq!(sites.map(|it| (it.count.0, it.sum)), [(1, 26), (3, 50), (4, 72)]);
+    assert_fails(ErrorKind::Race, &["element 2 of `sites`"], || run(&mut sites, &[2, 2]));
+    let line = format!("checked.rs:{}", line!() - 8);
+    assert_fails(ErrorKind::Panic, &["the len is 3", &line], || run(&mut sites, &[3]));
+}
+
+#[test]
+fn a_panic_names_the_line_of_a_fields_access() {
+    #[target]
+    fn run(sites: &mut [Site], sources: &[usize]) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..sources.len() {
+            sites[i].sum = sites[sources[i]].count.0;
+        }
+    }
+    let line = format!("checked.rs:{}", line!() - 3);
+    assert_fails(ErrorKind::Panic, &["the len is 1", &line], || run(&mut [Site::default()], &[9]));
+}
+
+#[test]
+fn a_promise_leaves_an_element_its_own_index() {
+    #[target]
+    fn run(y: &mut [nalgebra::Vector2<u32>], places: &[usize], axes: &[usize]) {
+        #[omp(teams distribute parallel for unsafe(ompx_disjoint(y)))]
+        for i in 0..places.len() {
+            y[places[i]][axes[i]] = 1;
+        }
+    }
+    let mut y = [nalgebra::Vector2::zeros(); 2];
+    run(&mut y, &[1, 0], &[0, 1]);
+    assert_eq!(y.map(|it| [it.x, it.y]), [[0, 1], [1, 0]]);
+}
+
 /// Each region races on `y`, though a barrier may seem to part its accesses.
 macro_rules! races {
     ($y:ident; $($name:ident $body:block)*) => {$(

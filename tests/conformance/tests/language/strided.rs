@@ -79,6 +79,67 @@ fn a_grid_of_the_users_own_must_lend_what_it_says() {
     });
 }
 
+/// Two buffers, of which it lends one.
+#[derive(Clone, Copy, Default, Plain)]
+struct Pair {
+    current: usize,
+    loans: u32,
+    buffers: [[u32; 4]; 2],
+}
+
+impl omp::Strided<1> for Pair {
+    type Element = u32;
+
+    fn lend(&mut self) -> (&mut [u32], [usize; 1], [usize; 1]) {
+        self.loans += 1;
+        (&mut self.buffers[self.current], [4], [1])
+    }
+}
+
+#[test]
+fn one_thread_lends_a_teams_grid() {
+    #[target]
+    fn run(out: &mut [Pair]) {
+        #[omp(teams distribute thread_limit(4))]
+        for team in 0..out.len() {
+            let mut pair = Pair::default();
+            #[omp(parallel for)]
+            for i in 0..4 {
+                pair[i] = 7;
+            }
+            out[team] = pair;
+        }
+    }
+    let mut out = [Pair::default(); 2];
+    run(&mut out);
+    assert_eq!(out.map(|it| (it.loans, it.buffers)), [(1, [[7; 4], [0; 4]]); 2]);
+}
+
+#[test]
+fn a_stale_grid_does_not_lend() {
+    #[offload]
+    fn run() -> Pair {
+        let mut pair = Pair::default();
+        #[omp(target data map(tofrom: pair))]
+        {
+            #[omp(target)]
+            {
+                pair.current = 1;
+            }
+            #[omp(target teams distribute parallel for)]
+            for i in 0..4 {
+                pair[i] = 7;
+            }
+        }
+        pair
+    }
+    match omp::catch(run) {
+        // The device works in the host's memory.
+        Ok(pair) => assert_eq!(pair.buffers, [[0; 4], [7; 4]]),
+        Err(error) => assert_eq!((error.kind(), error.variable()), (ErrorKind::Mapping, Some("pair"))),
+    }
+}
+
 #[test]
 fn an_elements_fields_are_apart() {
     #[derive(Clone, Copy, Plain)]
