@@ -23,6 +23,8 @@ pub struct Variable {
     pub is_mut: bool,
     pub holds: Holds,
     pub shows: Shows,
+    /// How many levels of rows its declaration shows.
+    pub nesting: usize,
     /// For a `let` without a value, its type or `_`.
     pub uninitialised: Option<Type>,
     /// Whether a clause makes it private, which may be all that it is declared for.
@@ -92,6 +94,7 @@ impl Variable {
             is_mut: false,
             holds: Holds::Unknown,
             shows: Shows::Nothing,
+            nesting: 0,
             uninitialised: None,
             is_privatised: false,
             is_doubted: false,
@@ -234,11 +237,33 @@ pub(super) fn declared_by(pattern: &Pat, written: Option<&Type>, value: Option<&
             vec![Variable {
                 holds: holds.into_iter().find(|&holds| holds != Holds::Unknown).unwrap_or(Holds::Unknown),
                 shows: shows.unwrap_or(Shows::Nothing),
+                nesting: written.map(nesting_of_type).or(value.map(nesting_of_value)).unwrap_or(0),
                 ..bound_by(simple)
             }]
         }
         _ => identifiers(pattern).into_iter().map(bound_by).collect(),
     }
+}
+
+fn nesting_of_type(written: &Type) -> usize {
+    match ungrouped(written) {
+        Type::Reference(to) if to.mutability.is_some() => nesting_of_type(&to.elem),
+        Type::Slice(syn::TypeSlice { elem, .. }) | Type::Array(syn::TypeArray { elem, .. }) => {
+            1 + nesting_of_type(elem)
+        }
+        Type::Path(named) => match named.path.segments.last().map(|last| (&last.ident, &last.arguments)) {
+            Some((name, syn::PathArguments::AngleBracketed(given))) if name == "Vec" => match given.args.first() {
+                Some(syn::GenericArgument::Type(element)) => 1 + nesting_of_type(element),
+                _ => 0,
+            },
+            _ => 0,
+        },
+        _ => 0,
+    }
+}
+
+fn nesting_of_value(value: &Expr) -> usize {
+    if let Kind::Repeat(element, _) = &value.bare().kind { 1 + nesting_of_value(element) } else { 0 }
 }
 
 fn bound_by(simple: &PatIdent) -> Variable {

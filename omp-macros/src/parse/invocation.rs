@@ -77,6 +77,10 @@ impl Invocation {
             && (self.definition.is_some() || !Self::library_name(&self.path).is_some_and(prints))
     }
 
+    pub fn has_no_input(&self) -> bool {
+        matches!(&self.input, Input::Arguments(arguments) if arguments.is_empty())
+    }
+
     /// Whether its input is no list of expressions, and so could hold anything.
     pub fn has_unread_tokens(&self) -> bool {
         matches!(self.input, Input::Tokens(_))

@@ -84,8 +84,9 @@ impl<'a> Body<'_, 'a> {
                 && !it.is_indexed_further()
                 && (!fields.is_empty() || it.field() == accesses[0].field())
         };
-        // A second index may go to the element's own `Index`, which no claim can follow.
-        let levels = accesses[0].coordinates().map_or(1, <[_]>::len);
+        // A further index may go to the element's own `Index`, which no claim can follow.
+        let of_rows = || self.telling_levels(&accesses).min(self.known_levels(accesses[0]));
+        let levels = accesses[0].coordinates().map_or_else(of_rows, <[_]>::len);
         (!takes_turns && levels == depth && accesses.iter().all(is_exact))
             .then(|| self.plan(Cause::Promise, rivals.clone(), levels, fields.clone()))
     }
@@ -144,7 +145,13 @@ impl<'a> Body<'_, 'a> {
                 || (axes.count_ones() == 1 && forms.iter().all(|it| it.context.bounds == forms[0].context.bounds)))
     }
 
-    /// The levels of indexing that could tell iterations apart. The rest stay the user's, whose types need not be rows.
+    /// The levels of indexing that the variable's declaration shows to be of rows.
+    fn known_levels(self, Access { place, .. }: &Access) -> usize {
+        if place.is_variable() { self.model[place.variable].nesting.max(1) } else { 1 }
+    }
+
+    /// The levels of indexing that are known to be of rows, or likely to tell iterations apart. The rest stay the
+    /// user's, whose types need not be rows.
     fn telling_levels(self, accesses: &[&Access]) -> usize {
         let singles = |it: &&Access| {
             let is_single =
@@ -168,7 +175,7 @@ impl<'a> Body<'_, 'a> {
             !accesses.iter().all(|it| last(it).is_some_and(is_serial))
                 || !(accesses.iter().all(|it| last(it) == last(&accesses[0])) || accesses.iter().all(has_same_start))
         };
-        (2..=most).rev().find(tells).unwrap_or(1)
+        (2..=most).rev().find(tells).unwrap_or(1).max(self.known_levels(accesses[0]).min(most))
     }
 }
 

@@ -6,9 +6,12 @@ use std::rc::Rc;
 use super::{
     Access, Affine, Analysis, Concurrency, Context, Definition, Level, Protection, Shape, Teamwork, written_indices,
 };
-use crate::check::{Atomic, AtomicAction, Body, Construct, Form, Holds, Intent, Item, Model, Place, Role, VariableId};
+use crate::check::{
+    Atomic, AtomicAction, Body, Construct, Form, Holds, Intent, Item, Model, Place, Role, VariableId, is_glob,
+};
 use crate::parse::Invocation;
 use crate::parse::tree::{Expr, Id, Kind, Opening, Operation, Part, Statement};
+use crate::parse::words::is_capitalised;
 use crate::plan::captures::Captures;
 use crate::plan::{Lowering, Lowerings};
 
@@ -146,7 +149,12 @@ impl<'a, 'p> Collector<'a, 'p> {
     pub(super) fn statements(&mut self, statements: &'a [Statement]) {
         let outer = self.context.clone();
         self.blocks.push(statements);
+        let is_hidden = |variable: &VariableId, _: &mut Affine| {
+            statements.iter().any(|statement| is_likely_to_hide(statement, &self.model[*variable].name))
+        };
+        let hidden: Vec<_> = self.values.extract_if(is_hidden).collect();
         statements.iter().for_each(|statement| self.statement(statement));
+        self.values.extend(hidden);
         self.blocks.pop();
         self.leave(outer);
     }
@@ -412,5 +420,17 @@ impl<'a, 'p> Collector<'a, 'p> {
         for private in launch.construct.clauses.privates.iter().filter(|private| !private.is_only_a_copy()) {
             self.record_item(&private.item, Shape::Result, Intent::Write);
         }
+    }
+}
+
+/// Whether a statement may well bring a constant of this name into its block. To doubt every name at every macro and
+/// glob would cost ordinary loops their proofs; the body's comparison catches the rest.
+fn is_likely_to_hide(statement: &Statement, name: &syn::Ident) -> bool {
+    match statement {
+        Statement::Item(_, item) => is_glob(item) && is_capitalised(name),
+        Statement::Expr(Expr { kind: Kind::Macro(invocation), .. }, _) => {
+            invocation.may_interfere() && invocation.has_no_input() && invocation.definition.is_none()
+        }
+        Statement::Expr(..) | Statement::Let(_) => false,
     }
 }

@@ -246,6 +246,48 @@ fn a_promise_leaves_an_element_its_own_index() {
     assert_eq!(y.map(|it| [it.x, it.y]), [[0, 1], [1, 0]]);
 }
 
+#[test]
+fn iterations_may_share_a_row() {
+    #[target]
+    fn run(y: &mut [[usize; 2]], faces: &[usize]) {
+        #[omp(teams distribute parallel for ompx_checked(y))]
+        for i in 0..faces.len() {
+            if i % 2 == 0 {
+                y[faces[i]][0] = i + 1;
+            } else {
+                y[faces[i]][1] = i + 1;
+            }
+        }
+    }
+    let mut y = [[0; 2]; 2];
+    run(&mut y, &[1, 1, 0]);
+    assert_eq!(y, [[3, 0], [1, 2]]);
+    assert_fails(ErrorKind::Race, &["element [1, 0] of `y`"], || run(&mut y, &[1, 1, 1]));
+}
+
+#[test]
+#[expect(deprecated, reason = "no proof follows a name that may be hidden")]
+#[allow(unused_variables, non_upper_case_globals)]
+fn a_macro_may_hide_the_loop_variable() {
+    macro_rules! hide {
+        () => {
+            const i: usize = 2;
+        };
+    }
+    #[target]
+    fn run(y: &mut [u32], count: usize) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..count {
+            hide!();
+            y[i] += 1;
+        }
+    }
+    let mut y = [0; 3];
+    run(&mut y, 1);
+    assert_eq!(y, [0, 0, 1]);
+    assert_fails(ErrorKind::Race, &["element 2 of `y`"], || run(&mut y, 2));
+}
+
 /// Each region races on `y`, though a barrier may seem to part its accesses.
 macro_rules! races {
     ($y:ident; $($name:ident $body:block)*) => {$(

@@ -67,6 +67,7 @@ fn a_local_item_hides_an_outer_one() {
 }
 
 #[test]
+#[expect(deprecated, reason = "no proof follows a name that may be hidden")]
 fn an_import_that_hides_a_loop_variable_cannot_write_out_of_bounds() {
     mod sizes {
         pub const K: usize = 12;
@@ -198,6 +199,7 @@ fn atomic_compare_is_the_statement_as_it_is_written() {
 }
 
 #[test]
+#[expect(deprecated, reason = "no proof follows a name that may be hidden")]
 fn an_item_cannot_hide_the_runtime() {
     macro_rules! hide {
         () => {
