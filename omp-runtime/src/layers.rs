@@ -51,3 +51,18 @@ fn each_way_to_the_root_is_seen() {
         "use crate::{Error, api};\n// crate::task\nlet a = super::super::kernel::f(crate::launch::X, super::b);";
     assert_eq!(named_in_root(Path::new("base/error.rs"), source), ["", "launch", "kernel"]);
 }
+
+#[test]
+fn only_the_back_ends_and_the_api_name_a_vendor() {
+    let mut wrong = Vec::new();
+    for (path, source) in
+        LAYERS.iter().filter(|&&it| it != "backend" && it != "api").flat_map(|it| sources(Path::new(it)))
+    {
+        // An alias helps a search of the docs, and the settings' display lists each back end's variable.
+        let lines = source.lines().filter(|line| !line.contains("doc(alias") && !line.contains("OMPX_CUDA_DRIVER"));
+        let naming =
+            lines.filter(|line| ["nvidia", "cuda", "nvvm", "ptx"].iter().any(|it| line.to_lowercase().contains(it)));
+        wrong.extend(naming.map(|line| format!("{}: {line}", path.display())));
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
