@@ -1,4 +1,4 @@
-//! `teams ompx_bare`: every thread of a grid of up to three dimensions runs the body, as in CUDA.
+//! `teams ompx_bare`: every thread of a grid of up to three dimensions runs the body.
 
 use super::flat::{Body, FlatLoop, Iteration, Plan};
 use crate::exec::cpu::{self, Place, block};
