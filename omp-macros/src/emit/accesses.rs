@@ -49,7 +49,7 @@ impl<'a> Emitter<'a> {
             (View::Cells, Some((access, _))) if access.asks_extent() && captures.rank(index).is_some() => {
                 quote!(#handle)
             }
-            (View::Cells | View::Lent, Some((access, writes))) => {
+            (View::Cells | View::Guarded, Some((access, writes))) => {
                 let method = if writes { quote!(omp_write) } else { quote!(omp_read) };
                 let pins = Symbols(captures).pins(access).map(|pin| quote!(__omp::require_apart(#pin);));
                 let whole = (capture.view == View::Cells && access.is_whole()).then(|| quote!([..]));
@@ -58,7 +58,7 @@ impl<'a> Emitter<'a> {
             _ if capture.is_rebound => quote!(#handle),
             _ => quote!(*#handle),
         };
-        if capture.transfer.is_on_device && matches!(capture.view, View::Read | View::Write | View::Lent) {
+        if capture.transfer.is_on_device && matches!(capture.view, View::Read | View::Write | View::Guarded) {
             root = quote!(*#root);
         }
         let (root, members) =

@@ -137,7 +137,7 @@ impl Emitter<'_> {
                         #probe.omp_category().unlisted::<#mapper, _, _>(&mut #launch, #exclusive, #item)
                     }
                 }
-                (View::Lent, ..) => quote_spanned!(span=> #launch.lend::<#mapper, _>(#exclusive, #item)),
+                (View::Guarded, ..) => quote_spanned!(span=> #launch.lend::<#mapper, _>(#exclusive, #item)),
                 (View::Window, _, None) => {
                     quote_spanned!(span=> #probe.omp_indexing().read::<#mapper, _, _>(&mut #launch, &#source, #item))
                 }

@@ -408,10 +408,10 @@ impl<'a> Emitter<'a> {
                     let reborrowed = hidden(format_args!("reborrowed_{index}"));
                     return quote_spanned! {span=>
                         let mut #reborrowed = #named.omp_reborrow();
-                        let #handle = __omp::Lent::new(&mut #reborrowed);
+                        let #handle = __omp::Guarded::new(&mut #reborrowed);
                     };
                 }
-                _ => quote_spanned!(span=> __omp::Lent::new(&mut #named)),
+                _ => quote_spanned!(span=> __omp::Guarded::new(&mut #named)),
             };
             let made = self.for_team(place, made);
             quote_spanned!(span=> let #handle = #made;)
@@ -456,7 +456,7 @@ impl<'a> Emitter<'a> {
         let (first_copies, copies) = self.lasting_copies(construct, &plan.privates);
         let first_copies = first_copies.unwrap_or(quote!(()));
         let setup = quote! {
-            let #sharing = __omp::Sharing { num_threads: #asked, schedule: #schedule };
+            let #sharing = __omp::LoopClauses { num_threads: #asked, schedule: #schedule };
             #spaces
             #counters
             let #space = #product;

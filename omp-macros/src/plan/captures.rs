@@ -27,7 +27,7 @@ pub enum View {
     /// Many threads write its elements.
     Cells,
     /// Many threads write it, in turn.
-    Lent,
+    Guarded,
     Callable,
 }
 
@@ -93,7 +93,7 @@ impl View {
     }
 
     pub fn is_shared_out(self) -> bool {
-        matches!(self, Self::Cells | Self::Lent)
+        matches!(self, Self::Cells | Self::Guarded)
     }
 }
 
@@ -216,7 +216,7 @@ impl<'a> Server<'a, '_> {
         let is_callable = self.variable(place).holds == Holds::Callable && self.mapping.crosses();
         let view = if is_callable { View::Callable } else { view };
         self.captures.find(place, &[view]).unwrap_or_else(|| {
-            if matches!(view, View::Read | View::Write | View::Lent) {
+            if matches!(view, View::Read | View::Write | View::Guarded) {
                 self.errors.keep(self.mapping.refuse_whole_section(place));
             }
             self.captures.all.push(Capture {
@@ -334,7 +334,7 @@ impl<'a> Server<'a, '_> {
                     self.errors.keep(outcome).unwrap_or_default()
                 }
             };
-            let capture = self.add(&place, if is_row { View::Cells } else { View::Lent });
+            let capture = self.add(&place, if is_row { View::Cells } else { View::Guarded });
             for &number in &numbers {
                 let writes =
                     writes[number] || claims.as_ref().is_some_and(|it| self.may_claim_to_write(number, &numbers, it));
@@ -473,7 +473,7 @@ impl<'a> Server<'a, '_> {
             }
             _ if self.captures.level == Level::Team => {}
             Term::Value(place) => _ = self.add(&place.clone(), View::Read),
-            Term::Length(place) if self.captures.find(place, &[View::Cells, View::Lent]).is_none() => {
+            Term::Length(place) if self.captures.find(place, &[View::Cells, View::Guarded]).is_none() => {
                 self.add(&place.clone(), View::Window);
             }
             _ => {}
@@ -500,9 +500,9 @@ impl<'a> Server<'a, '_> {
             let whole = self.model[id].atomic.as_ref().expect("only an `atomic` gives that protection").place.bare();
             let is_access = |expr: &Expr| access.syntax.is_some_and(|syntax| syntax.id == expr.bare().id);
             let located = match (capture.view, &whole.kind) {
-                (View::Lent, _) if capture.place != *place || access.is_indexed() => None,
-                (View::Lent, Kind::Deref(inner)) if is_access(inner) => Some(AtomicPlace::Referent),
-                (View::Lent, _) => is_access(whole).then_some(AtomicPlace::Variable),
+                (View::Guarded, _) if capture.place != *place || access.is_indexed() => None,
+                (View::Guarded, Kind::Deref(inner)) if is_access(inner) => Some(AtomicPlace::Referent),
+                (View::Guarded, _) => is_access(whole).then_some(AtomicPlace::Variable),
                 _ => {
                     let is_whole = access.continuation.last().map_or(is_access(whole), |last| last.id == whole.id);
                     (is_whole && access.is_indexed()).then_some(AtomicPlace::Element)
@@ -532,10 +532,11 @@ impl<'a> Server<'a, '_> {
             let is_reference = match view {
                 View::Read => variable.holds == Holds::Shared,
                 View::Write => variable.is_reference() || !variable.is_mut,
-                View::Window | View::WindowMut | View::Cells | View::Lent | View::Callable => false,
+                View::Window | View::WindowMut | View::Cells | View::Guarded | View::Callable => false,
             };
             let capture = &mut self.captures.all[index];
-            capture.is_reborrowed = matches!(view, View::Write | View::Lent) && is_plain_variable && !variable.is_mut;
+            capture.is_reborrowed =
+                matches!(view, View::Write | View::Guarded) && is_plain_variable && !variable.is_mut;
             capture.is_rebound = self.captures.level == Level::Serial && is_plain_variable && is_reference;
             (capture.transfer, capture.keeping) = (transfer, keeping);
         }

@@ -32,7 +32,7 @@ impl Parameters {
     /// are used against the rules of those views.
     #[inline(always)]
     pub(crate) unsafe fn decode<A: Argument>(parameters: *const u8, how: Decoding) -> A::View {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         unsafe { A::decode(parameters.add(size_of::<Header>()), how) }
     }
 
@@ -41,7 +41,7 @@ impl Parameters {
     /// `parameters` hold encoded `A`s, and the calling GPU thread will decode them no more.
     #[inline(always)]
     pub(crate) unsafe fn leave<A: Argument>(parameters: *const u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         unsafe { A::leave(parameters.add(size_of::<Header>())) }
     }
 }
@@ -106,7 +106,7 @@ unsafe impl<A: Argument, B: Argument> Argument for (A, B) {
 
     #[inline(always)]
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for `BYTES`.
         unsafe {
             self.0.encode(at);
             self.1.encode(at.add(A::BYTES));
@@ -115,13 +115,13 @@ unsafe impl<A: Argument, B: Argument> Argument for (A, B) {
 
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self::View {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         unsafe { (A::decode(at, how), B::decode(at.add(A::BYTES), how)) }
     }
 
     #[inline(always)]
     unsafe fn leave(at: *const u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         unsafe {
             A::leave(at);
             B::leave(at.add(A::BYTES));
@@ -139,7 +139,7 @@ unsafe impl<T: Copy> Argument for Bits<T> {
 
     #[inline(always)]
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for `BYTES`.
         unsafe { at.cast::<T>().write_unaligned(self.0) }
     }
 

@@ -30,13 +30,13 @@ impl<T: Map<M>, M> Share<T, M> for Captures<'_> {
 
     #[track_caller]
     unsafe fn share(&mut self, run: *mut [T], item: Item, access: Access) -> Captured {
-        // SAFETY: the caller's promise.
+        // SAFETY: the run stays borrowed until the launch ends.
         unsafe { self.add(run, item, access) }.map_err(|error| error.about(item.clause.name)).or_raise(self.region.site)
     }
 
     #[track_caller]
     unsafe fn refresh(&self, place: *const T, value: *mut T, item: Item) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `value` has room for a `T`.
         unsafe { self.region.refresh(place, value, item.clause) }.or_raise(self.region.site);
     }
 

@@ -8,9 +8,9 @@ use super::run;
 use crate::base::error::OrRaise;
 use crate::kernel::job::Job;
 use crate::kernel::share::{InPlace, RowWindow, Share};
-use crate::kernel::view::lent::Lent;
+use crate::kernel::view::guarded::Guarded;
 use crate::kernel::view::whole::{Passing, SMALL, Source, Whole, mode};
-use crate::kernel::view::window::{Span, Window};
+use crate::kernel::view::window::{Stretch, Window};
 use crate::mapping::{Access, Captured, Captures, Inline, Item, Region, Rule};
 use crate::types::{Category, Clause, Motion, Plain, Row, Section, Unnamed, subrun};
 
@@ -89,7 +89,7 @@ impl<C> Launch<C> {
 
     #[inline(always)]
     #[track_caller]
-    pub fn lend<'a, M, T>(&mut self, variable: &'a mut T, item: Item) -> Lent<'a, T>
+    pub fn lend<'a, M, T>(&mut self, variable: &'a mut T, item: Item) -> Guarded<'a, T>
     where
         C: Share<T, M>,
     {
@@ -100,7 +100,7 @@ impl<C> Launch<C> {
             else {
                 unreachable!()
             };
-            Lent::at(address)
+            Guarded::at(address)
         }
     }
 
@@ -116,7 +116,7 @@ impl<C> Launch<C> {
         C: Share<R::Item, M>,
     {
         // SAFETY: the window keeps the borrow.
-        unsafe { Window::new(self.span(ptr::from_ref(row).cast_mut(), section, item, false)) }
+        unsafe { Window::new(self.stretch(ptr::from_ref(row).cast_mut(), section, item, false)) }
     }
 
     #[inline(always)]
@@ -132,7 +132,7 @@ impl<C> Launch<C> {
     {
         const { assert!(!R::SHARED, "these elements are behind a shared reference, and cannot be written") };
         // SAFETY: the window keeps the borrow.
-        unsafe { Window::new(self.span(row, section, item, true)) }
+        unsafe { Window::new(self.stretch(row, section, item, true)) }
     }
 
     /// # Safety
@@ -140,13 +140,13 @@ impl<C> Launch<C> {
     /// The row is borrowed until the launch ends, exclusively if `writable`.
     #[inline(always)]
     #[track_caller]
-    unsafe fn span<M, R: Row + ?Sized>(
+    unsafe fn stretch<M, R: Row + ?Sized>(
         &mut self,
         row: *mut R,
         section: Section,
         item: Item,
         writable: bool,
-    ) -> Span<R::Item>
+    ) -> Stretch<R::Item>
     where
         C: Share<R::Item, M>,
     {
@@ -155,7 +155,7 @@ impl<C> Launch<C> {
         let indices = section.indices(run.len());
         assert!(indices.start <= indices.end && indices.end <= run.len(), "the section is not within the array");
         if R::ON_DEVICE {
-            return Span { start: indices.start, end: indices.end, ..Span::whole(run) };
+            return Stretch { start: indices.start, end: indices.end, ..Stretch::whole(run) };
         }
         let access = Access { writable, whole: false, in_struct: R::INLINE, inline: Inline::Nothing };
         // SAFETY: the caller's promise, and the section is within the row.
@@ -163,7 +163,7 @@ impl<C> Launch<C> {
             unreachable!()
         };
         let base = ptr::with_exposed_provenance_mut::<R::Item>(address).wrapping_sub(indices.start);
-        Span { base, start: indices.start + present.start, end: indices.start + present.end, len: run.len() }
+        Stretch { base, start: indices.start + present.start, end: indices.start + present.end, len: run.len() }
     }
 }
 

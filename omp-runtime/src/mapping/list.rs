@@ -179,15 +179,15 @@ impl<'a, P: ?Sized> Shared<'a, P> {
 
 /// Lends out a reference of either kind.
 pub trait Relend {
-    type Lent<'a>
+    type Reference<'a>
     where
         Self: 'a;
 
-    fn relend(&mut self) -> Self::Lent<'_>;
+    fn relend(&mut self) -> Self::Reference<'_>;
 }
 
 impl<'r, P: ?Sized> Relend for &'r P {
-    type Lent<'a>
+    type Reference<'a>
         = &'r P
     where
         Self: 'a;
@@ -198,7 +198,7 @@ impl<'r, P: ?Sized> Relend for &'r P {
 }
 
 impl<P: ?Sized> Relend for &mut P {
-    type Lent<'a>
+    type Reference<'a>
         = &'a mut P
     where
         Self: 'a;

@@ -30,7 +30,7 @@ pub trait Integer: Copy + PartialOrd + Send + Sync + sealed::Sealed {
 }
 
 macro_rules! integers {
-    ($($width:ident in $lane:ident: $($integer:ty),*;)*) => {$($(
+    ($($width:ident in $half:ident: $($integer:ty),*;)*) => {$($(
         impl sealed::Sealed for $integer {}
 
         impl Integer for $integer {
@@ -49,7 +49,7 @@ macro_rules! integers {
 
             #[inline(always)]
             fn from_wrapped(value: Wrapped) -> Self {
-                value.$lane as Self
+                value.$half as Self
             }
 
             #[inline(always)]

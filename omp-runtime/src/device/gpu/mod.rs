@@ -74,7 +74,7 @@ impl Gpu {
     /// They are this device's, and nothing else uses them meanwhile.
     pub(crate) unsafe fn zero(&self, address: usize, bytes: usize) -> Result<()> {
         self.with_workspace(|workspace| {
-            // SAFETY: the caller's promise.
+            // SAFETY: nothing else uses the bytes until this has waited.
             unsafe { workspace.clear(address, bytes) }.and_then(|()| workspace.main().wait("clear memory"))
         })
     }

@@ -11,7 +11,7 @@ use omp_abi::{builtin, hooks};
 #[unsafe(export_name = builtin!(memcmp))]
 unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, len: usize) -> c_int {
     for index in 0..len {
-        // SAFETY: the caller's promise.
+        // SAFETY: both have at least that many bytes.
         let (left, right) = unsafe { (*left.add(index), *right.add(index)) };
         if left != right {
             return c_int::from(left) - c_int::from(right);

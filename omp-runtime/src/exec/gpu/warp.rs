@@ -116,7 +116,7 @@ impl Lanes {
     /// The slot is valid for writes.
     #[inline(always)]
     pub unsafe fn store<T: Copy>(self, value: T, slot: Option<*mut Words<T>>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the slot may be written, and holds this many words.
         self.words_of(value, |index, word| _ = slot.map(|slot| unsafe { slot.cast::<u32>().add(index).write(word) }));
     }
 

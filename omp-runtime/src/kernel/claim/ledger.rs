@@ -110,13 +110,13 @@ unsafe impl<const LEVELS: usize, const CHECKS: u8> Argument for Ledger<LEVELS, C
 
     #[inline(always)]
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for `BYTES`.
         unsafe { Bits(*self).encode(at) }
     }
 
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         let ledger = unsafe { Bits::<Self>::decode(at, how) };
         let is_off = CHECKS == checks::IF_UNPROVED && how.proven;
         Self { memory: if is_off { ptr::null_mut() } else { ledger.memory }, ..ledger }

@@ -58,7 +58,7 @@ pub trait Atomic: Copy {
         operand: Self,
         order: Ordering,
     ) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the place is valid and aligned, and all who share it use it atomically.
         unsafe {
             if rivals.are_none.get() && order == Ordering::Relaxed {
                 place.replace(Self::applied(place.read(), operation, operand))
@@ -113,7 +113,7 @@ pub fn admit_field<T: ?Sized, F: ?Sized>(_: *mut T, _: impl Reachable, _: impl F
 #[inline(always)]
 #[track_caller]
 pub unsafe fn component<R: Row>(row: *mut R, index: usize) -> *mut R::Item {
-    // SAFETY: the caller's promise.
+    // SAFETY: the row is valid, and keeps its length.
     unsafe { <R as Nested<2>>::descend(row, [0, index]) }
 }
 
@@ -131,7 +131,7 @@ pub fn change<T: Atomic, F: Fn(T) -> T>(_: *mut T, change: F) -> F {
 #[inline(always)]
 pub unsafe fn replace<T: Atomic>(place: *mut T, order: Ordering, change: impl Fn(T) -> T) -> (T, T) {
     let new = Cell::new(None);
-    // SAFETY: the caller's promise.
+    // SAFETY: the place is valid and aligned, and all who share it use it atomically.
     let old = unsafe {
         T::update(place, order, |old| {
             new.set(Some(change(old)));
@@ -155,19 +155,19 @@ macro_rules! through_bits {
         #[inline(always)]
         unsafe fn read(place: *mut Self, order: Ordering) -> Self {
             crate::exec::sync::poll();
-            // SAFETY: the caller's promise.
+            // SAFETY: the place is valid and aligned, and all who share it use it atomically.
             $from_bits(unsafe { atomic::$atomic::from_ptr(place.cast()) }.load(order))
         }
 
         #[inline(always)]
         unsafe fn write(place: *mut Self, value: Self, order: Ordering) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the place is valid and aligned, and all who share it use it atomically.
             unsafe { atomic::$atomic::from_ptr(place.cast()) }.store($to_bits(value), order);
         }
 
         #[inline(always)]
         unsafe fn update(place: *mut Self, order: Ordering, change: impl Fn(Self) -> Option<Self>) -> Self {
-            // SAFETY: the caller's promise.
+            // SAFETY: the place is valid and aligned, and all who share it use it atomically.
             let atomic = unsafe { atomic::$atomic::from_ptr(place.cast()) };
             let (Ok(old) | Err(old)) =
                 atomic.fetch_update(order, on_failure(order), |old| change($from_bits(old)).map($to_bits));
@@ -183,7 +183,7 @@ macro_rules! integers {
 
             #[inline(always)]
             unsafe fn apply(place: *mut Self, operation: Operation, operand: Self, order: Ordering) -> Self {
-                // SAFETY: the caller's promise.
+                // SAFETY: the place is valid and aligned, and all who share it use it atomically.
                 let atomic = unsafe { atomic::$atomic::from_ptr(place) };
                 match operation {
                     Operation::Add => atomic.fetch_add(operand, order),
@@ -221,7 +221,7 @@ impl Atomic for bool {
 
     #[inline(always)]
     unsafe fn apply(place: *mut Self, operation: Operation, operand: Self, order: Ordering) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the place is valid and aligned, and all who share it use it atomically.
         unsafe { Self::update(place, order, |old| Some(Self::applied(old, operation, operand))) }
     }
 
@@ -251,7 +251,7 @@ macro_rules! floats {
                 if gpu::is_running() && matches!(operation, Operation::Add | Operation::Sub) && $is_exact(place, operand) {
                     let ordered = order != Ordering::Relaxed;
                     ordered.then(|| fence(order));
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the place is valid and aligned, and all who share it use it atomically.
                     let old = unsafe { gpu::$native_add(place, Self::applied(-0.0, operation, operand)) };
                     ordered.then(|| fence(order));
                     return old;
@@ -260,7 +260,7 @@ macro_rules! floats {
                     let new = Self::applied(old, operation, operand);
                     (new.to_bits() != old.to_bits() || order != Ordering::Relaxed).then_some(new)
                 };
-                // SAFETY: the caller's promise.
+                // SAFETY: the place is valid and aligned, and all who share it use it atomically.
                 unsafe { Self::update(place, order, changed) }
             }
 

@@ -67,13 +67,13 @@ where
 
     #[inline(always)]
     unsafe fn copies(views: Views) -> K {
-        // SAFETY: the caller's promise.
+        // SAFETY: the job was made with a value of this type.
         unsafe { body::<I>()(views) }
     }
 
     #[inline(always)]
     unsafe fn run(views: Views, item: Item, partial: &mut Partial, iteration: Iteration, copies: &mut K) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the job was made with a value of this type.
         unsafe { body::<F>()(views, item, partial, iteration, copies) }
     }
 }
@@ -147,7 +147,7 @@ where
     /// The parameters are this job's.
     #[inline(always)]
     unsafe fn views(parameters: *const u8, how: Decoding) -> A::View {
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are this job's.
         unsafe { Parameters::decode::<(Bits<Plan<S, R>>, A)>(parameters, how).1 }
     }
 
@@ -156,7 +156,7 @@ where
     /// The parameters are this job's.
     #[inline(always)]
     pub(crate) unsafe fn copies(parameters: *const u8, how: Decoding) -> Copies<F::Copies> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are this job's.
         Copies::new(
             #[inline(always)]
             move || unsafe { F::copies(Self::views(parameters, how)) },
@@ -172,7 +172,7 @@ where
     #[inline(always)]
     unsafe fn run_on_core<const PROVEN: bool, const LANES: usize>(parameters: &Parameters, hand: Hand) -> R::Partial {
         let parameters = parameters.as_ptr();
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are this job's, and the hand gives each number once.
         unsafe {
             let Plan { space, reducer, .. } = Parameters::decode::<Bits<Plan<S, R>>>(parameters, Decoding::CAUTIOUS);
             let mut partials = Partials::<R, LANES>::new(reducer);
@@ -244,10 +244,10 @@ where
     #[inline(always)]
     unsafe fn on_gpu<const PROVEN: bool>(parameters: *const u8) {
         let how = Decoding::on_gpu(PROVEN);
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are this job's.
         let plan = unsafe { Parameters::decode::<Bits<Plan<S, R>>>(parameters, how) };
         let len = plan.space.len();
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are this job's.
         let (mut partial, mut copies) = (plan.reducer.identity(), unsafe { Self::copies(parameters, how) });
         let mut run = |number: usize| {
             // SAFETY: each loop below gives each number under `len` to one thread.

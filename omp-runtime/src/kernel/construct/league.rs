@@ -97,7 +97,7 @@ where
         for numbers in hand {
             for number in numbers {
                 let how = Decoding::on_cpu(PROVEN);
-                // SAFETY: the caller's promise.
+                // SAFETY: the parameters are this job's, and the hand gives each number once.
                 unsafe { Self::iterate(parameters.as_ptr(), how, number, &mut partial, team, &mut copies) };
             }
         }

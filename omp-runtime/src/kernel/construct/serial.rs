@@ -54,7 +54,7 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> R, R> Job for Serial<C,
     }
 
     unsafe fn on_cpu(&self, parameters: &Parameters, geometry: &Geometry, place: Place) -> R {
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are this job's.
         cpu::as_worker(place, geometry.team_memory, || unsafe {
             body::<F>()(Parameters::decode::<A>(parameters.as_ptr(), Decoding::CAUTIOUS))
         })

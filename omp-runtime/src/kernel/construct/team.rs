@@ -19,7 +19,7 @@ use crate::exec::hand::Hand;
 use crate::kernel::iter::space::{Portion, Space, Taking};
 use crate::kernel::reduce::{self, simd};
 use crate::kernel::view::cells::Cells;
-use crate::kernel::view::lent::Lent;
+use crate::kernel::view::guarded::Guarded;
 use crate::types::integer::Exact;
 
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub struct Team {
 
 /// The clauses of a loop inside a team.
 #[derive(Clone, Copy)]
-pub struct Sharing {
+pub struct LoopClauses {
     pub num_threads: Option<Exact>,
     pub schedule: Chunk,
 }
@@ -117,7 +117,7 @@ impl Team {
         _shape: impl FnOnce(E) -> T,
     ) -> TeamVariable<'_, T> {
         let value = self.place::<Tag, T>(room);
-        // SAFETY: the caller's promise.
+        // SAFETY: a `T` is that many `E`s, and the room is the team's own.
         unsafe {
             self.fill(
                 value.cast(),
@@ -210,13 +210,13 @@ impl Team {
     #[track_caller]
     pub fn parallel_for<S: Space, R: Reducer, K>(
         self,
-        sharing: Sharing,
+        clauses: LoopClauses,
         space: S,
         reducer: R,
         mut copies: K,
         body: impl Fn(S::Item, &mut R::Partial, Iteration, &mut K) + Sync,
     ) -> R::Partial {
-        let (len, threads) = (space.len(), self.size(sharing.num_threads));
+        let (len, threads) = (space.len(), self.size(clauses.num_threads));
         let mut partial = reducer.identity();
         // SAFETY: each number is taken once, by one thread.
         unsafe {
@@ -240,7 +240,7 @@ impl Team {
                 if gpu::thread() < threads {
                     share_out(
                         len,
-                        sharing.schedule,
+                        clauses.schedule,
                         gpu::thread() as usize,
                         threads as usize,
                         #[inline(always)]
@@ -289,7 +289,7 @@ pub(crate) fn share_out(len: usize, schedule: Chunk, thread: usize, threads: usi
 pub trait Handle {}
 impl<T: Copy> Handle for T {}
 impl<V> Handle for Cells<'_, V> {}
-impl<T: ?Sized> Handle for Lent<'_, T> {}
+impl<T: ?Sized> Handle for Guarded<'_, T> {}
 
 pub struct Walk<S> {
     space: S,

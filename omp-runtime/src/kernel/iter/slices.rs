@@ -44,7 +44,7 @@ macro_rules! pieces {
             #[inline(always)]
             unsafe fn item(&self, $start: *mut T, $remaining: usize) -> $item {
                 let $this = self;
-                // SAFETY: the caller's promise.
+                // SAFETY: the number is below the length, and is taken once.
                 unsafe { $make }
             }
         }

@@ -45,7 +45,7 @@ pub unsafe trait Space: Copy + Sync {
         mut body: impl FnMut(usize, usize, Self::Item),
     ) {
         let mut next = numbers.start;
-        // SAFETY: the caller's promise.
+        // SAFETY: each number is below the length, and is taken once.
         unsafe {
             if LANES > 1 {
                 while numbers.end - next >= LANES {
@@ -192,7 +192,7 @@ unsafe impl<S: Space> Space for Reversed<S> {
 
     #[inline(always)]
     unsafe fn item(&self, number: usize, how: Taking) -> S::Item {
-        // SAFETY: the caller's promise.
+        // SAFETY: the number is below the length, and is taken once.
         unsafe { self.0.item(self.0.len().wrapping_sub(1).wrapping_sub(number), how) }
     }
 
@@ -312,7 +312,7 @@ unsafe impl<'a, T: Copy + 'a, S: Space<Item = &'a T>> Space for Copied<S> {
 
     #[inline(always)]
     unsafe fn item(&self, number: usize, how: Taking) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: the number is below the length, and is taken once.
         unsafe { *self.0.item(number, how) }
     }
 }

@@ -123,13 +123,13 @@ unsafe impl Argument for Guess {
 
     #[inline(always)]
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for `BYTES`.
         unsafe { Bits(*self).encode(at) }
     }
 
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         let mut guess = unsafe { Bits::<Self>::decode(at, how) };
         if how.proven {
             guess.factors[LOOPS - 1] = 1;

@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut, Range};
 use std::ptr;
 
 use super::keys::{Key, OwnElement};
-use super::window::{Span, Unfrozen, Window};
+use super::window::{Stretch, Unfrozen, Window};
 use crate::kernel::argument::{Argument, Decoding};
 use crate::kernel::probe::TypeOf;
 use crate::kernel::proof::premises::{Premises, require_apart};
@@ -84,7 +84,7 @@ impl<V: Shareable> Cells<'_, V> {
     /// Borrows of the two are not used together.
     #[inline(always)]
     pub unsafe fn omp_lend(&self) -> Cells<'_, V> {
-        // SAFETY: the caller's promise.
+        // SAFETY: borrows of the two are not used together.
         unsafe { ptr::read(self) }
     }
 
@@ -180,13 +180,13 @@ unsafe impl<V: Argument<View = V>> Argument for Cells<'_, V> {
 
     #[inline(always)]
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for `BYTES`.
         unsafe { self.0.encode(at) }
     }
 
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         Self(unsafe { V::decode(at, how) }, PhantomData)
     }
 }
@@ -257,7 +257,7 @@ unsafe fn measure_all<const LEVELS: usize, T: Nested<LEVELS>, const ALL: usize>(
     run: *mut [T],
     widths: &mut [usize; ALL],
 ) {
-    // SAFETY: the caller's promise.
+    // SAFETY: each element may be read, unless it is regular.
     unsafe {
         if const { T::IS_REGULAR } {
             return T::measure(run.cast(), widths);
@@ -277,7 +277,7 @@ macro_rules! nested {
             unsafe fn descend(this: *mut R, [_, inner @ ..]: [usize; $levels]) -> *mut Self::Innermost {
                 const { assert!(!R::SHARED, "these rows are behind a shared reference, and cannot be written") };
                 // SAFETY: the caller's promise, and `element` checks the index.
-                unsafe { Nested::descend(Span::whole(R::run(this)).element(inner[0]), inner) }
+                unsafe { Nested::descend(Stretch::whole(R::run(this)).element(inner[0]), inner) }
             }
 
             #[inline(always)]
@@ -301,7 +301,7 @@ impl<T, K, const WRITABLE: bool> Window<'_, T, K, WRITABLE> {
     where
         T: Nested<LEVELS>,
     {
-        let (Span { base, start, end, .. }, mut widths) = (self.span, [0; LEVELS]);
+        let (Stretch { base, start, end, .. }, mut widths) = (self.stretch, [0; LEVELS]);
         let run = ptr::slice_from_raw_parts_mut(base.wrapping_add(start), end.wrapping_sub(start));
         // SAFETY: the window has borrowed them.
         unsafe { measure_all::<LEVELS, _, LEVELS>(run, &mut widths) };
@@ -314,7 +314,7 @@ impl<T> Shareable for Rows<'_, T> {
 
     #[inline(always)]
     fn bounds(&self, _: usize) -> Range<usize> {
-        self.span.start..self.span.end
+        self.stretch.start..self.stretch.end
     }
 
     #[inline(always)]
@@ -338,7 +338,7 @@ impl<T: Nested<LEVELS>, const LEVELS: usize> Addressing<LEVELS> for Rows<'_, T> 
     fn own(&self, OwnElement { given, analysed, premises }: OwnElement<LEVELS>) -> *mut T::Innermost {
         let Premises { in_bounds, is_small, mut is_apart, .. } = premises;
         let is_proven = self.proven & in_bounds & analysed[0].is(given[0], is_small);
-        let first = if is_proven { premises.element(self.span.base) } else { self.span.element(given[0]) };
+        let first = if is_proven { premises.element(self.stretch.base) } else { self.stretch.element(given[0]) };
         // SAFETY: the first index is in bounds, by the proof or the check. Only the rows' bounds are read.
         let element = unsafe { T::descend(first, given) };
         is_apart &= is_proven | (analysed[0].index() == given[0]);
@@ -361,7 +361,7 @@ impl<T: Nested<LEVELS>, const LEVELS: usize> Addressing<LEVELS> for Rows<'_, T> 
     #[inline(always)]
     #[track_caller]
     fn number(&self, indices: [usize; LEVELS], widths: [usize; LEVELS]) -> usize {
-        let (mut number, mut level) = (indices[0].wrapping_sub(self.span.start), 1);
+        let (mut number, mut level) = (indices[0].wrapping_sub(self.stretch.start), 1);
         while level < LEVELS {
             assert!(indices[level] < widths[level], "a row whose writes are checked is longer than at the launch");
             (number, level) = (number.wrapping_mul(widths[level]).wrapping_add(indices[level]), level + 1);
@@ -373,6 +373,6 @@ impl<T: Nested<LEVELS>, const LEVELS: usize> Addressing<LEVELS> for Rows<'_, T> 
     fn count(&self, widths: [usize; LEVELS]) -> usize {
         widths[1..]
             .iter()
-            .fold(self.span.end.wrapping_sub(self.span.start), |count, &width| count.saturating_mul(width))
+            .fold(self.stretch.end.wrapping_sub(self.stretch.start), |count, &width| count.saturating_mul(width))
     }
 }

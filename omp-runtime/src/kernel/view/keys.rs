@@ -121,12 +121,12 @@ impl<T, R: IndexRange> Key<Rows<'_, T>> for OwnRange<R> {
     fn select(self, window: &Rows<'_, T>, _: bool) -> *mut [T] {
         let Self { given, analysed: [start, end], premises: premises @ Premises { in_bounds, is_small, is_apart, .. } } =
             self;
-        let (indices, len) = (Section::new(given.clone(), 1).indices(window.span.len), end - start);
+        let (indices, len) = (Section::new(given.clone(), 1).indices(window.stretch.len), end - start);
         let is_same = |is_small| start.is(indices.start, is_small) && end.is(indices.end, is_small);
         if window.proven && in_bounds && is_apart && Wrapped::of(0).is_below(len) && is_same(is_small) {
-            return ptr::slice_from_raw_parts_mut(premises.element(window.span.base), len.index());
+            return ptr::slice_from_raw_parts_mut(premises.element(window.stretch.base), len.index());
         }
-        let run = window.span.run(given);
+        let run = window.stretch.run(given);
         require_apart(run.is_empty() || (is_apart && is_same(false)));
         run
     }

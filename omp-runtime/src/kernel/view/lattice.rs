@@ -139,7 +139,7 @@ impl<S: Strided<N> + ?Sized, const N: usize> Addressing<N> for Lattice<'_, S, N>
         let element = if is_proven {
             let mut axes = self.axes;
             axes.strides[S::FASTEST_AXIS] = 1;
-            self.window.span.base.wrapping_add(axes.offset(given))
+            self.window.stretch.base.wrapping_add(axes.offset(given))
         } else {
             self.element(given)
         };
@@ -170,7 +170,7 @@ unsafe impl<'a, S: Strided<N> + ?Sized, const N: usize> Argument for Lattice<'a,
 
     #[inline(always)]
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for `BYTES`.
         unsafe {
             self.window.encode(at);
             Bits(self.axes).encode(at.add(Rows::<S::Element>::BYTES));
@@ -179,7 +179,7 @@ unsafe impl<'a, S: Strided<N> + ?Sized, const N: usize> Argument for Lattice<'a,
 
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         let (window, axes) = unsafe { <(Rows<'a, S::Element>, Bits<Axes<N>>)>::decode(at, how) };
         Self { window, axes, source: PhantomData }
     }

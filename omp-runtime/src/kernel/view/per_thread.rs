@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 
 use crate::exec::gpu;
 use crate::kernel::construct::flat::Iteration;
-use crate::kernel::construct::team::{Sharing, Team};
+use crate::kernel::construct::team::{LoopClauses, Team};
 
 /// A value for each iteration of a team's `parallel for` loops, which stays in a register from one
 /// loop to the next.
@@ -60,10 +60,10 @@ impl<T: Copy> PerThread<T> {
     #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
-    pub fn omp_prepare(&mut self, team: Team, sharing: Sharing, len: usize) {
+    pub fn omp_prepare(&mut self, team: Team, clauses: LoopClauses, len: usize) {
         self.on_gpu = team.on_gpu;
         assert!(
-            len <= team.size(sharing.num_threads) as usize,
+            len <= team.size(clauses.num_threads) as usize,
             "a loop that uses a `PerThread` has more iterations than the team has threads; raise `thread_limit`"
         );
         match self.len.replace(len) {
@@ -83,7 +83,7 @@ impl<T: Copy> PerThread<T> {
     #[inline(always)]
     #[expect(clippy::mut_from_ref, reason = "each iteration has its own value")]
     pub unsafe fn omp_value(&self, iteration: Iteration) -> &mut T {
-        // SAFETY: the caller's promise.
+        // SAFETY: it was prepared for this loop, and each iteration asks once.
         unsafe {
             &mut *if self.on_gpu { self.mine.get() } else { (*self.all.get()).as_mut_ptr().add(iteration.number) }
         }

@@ -219,13 +219,13 @@ unsafe impl<W: Argument> Argument for ScalarWithoutMapClause<W> {
 
     #[inline(always)]
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for `BYTES`.
         unsafe { self.0.encode(at) }
     }
 
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self::View {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         ScalarWithoutMapClause(unsafe { W::decode(at, how) })
     }
 }

@@ -18,7 +18,7 @@ pub trait Freezing {
 
 /// Elements, with the indices that may be used.
 #[repr(C, align(16))]
-pub(crate) struct Span<T> {
+pub(crate) struct Stretch<T> {
     /// Where index 0 would be.
     pub base: *mut T,
     pub start: usize,
@@ -27,14 +27,14 @@ pub(crate) struct Span<T> {
     pub len: usize,
 }
 
-impl<T> Clone for Span<T> {
+impl<T> Clone for Stretch<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
-impl<T> Copy for Span<T> {}
+impl<T> Copy for Stretch<T> {}
 
-impl<T> Span<T> {
+impl<T> Stretch<T> {
     #[inline(always)]
     pub fn whole(run: *mut [T]) -> Self {
         Self { base: run.cast(), start: 0, end: run.len(), len: run.len() }
@@ -85,7 +85,7 @@ fn out_of_bounds(index: usize, len: usize) -> ! {
 pub(crate) type Marker<T> = fn() -> T;
 
 pub struct Window<'a, T, K, const WRITABLE: bool> {
-    pub(crate) span: Span<T>,
+    pub(crate) stretch: Stretch<T>,
     pub(crate) proven: bool,
     borrow: PhantomData<(&'a (), Marker<K>)>,
 }
@@ -104,50 +104,50 @@ impl Freezing for Unfrozen {
 #[inline(always)]
 pub fn window<R: Row + ?Sized>(row: &R) -> Window<'_, R::Item, Unfrozen, false> {
     // SAFETY: the window keeps the borrow.
-    unsafe { Window::new(Span::whole(R::run(ptr::from_ref(row).cast_mut()))) }
+    unsafe { Window::new(Stretch::whole(R::run(ptr::from_ref(row).cast_mut()))) }
 }
 
 #[inline(always)]
 pub fn window_mut<R: Row + ?Sized>(row: &mut R) -> Window<'_, R::Item, Unfrozen, true> {
     const { assert!(!R::SHARED, "these elements are behind a shared reference, and cannot be written") };
     // SAFETY: the window keeps the borrow.
-    unsafe { Window::new(Span::whole(R::run(row))) }
+    unsafe { Window::new(Stretch::whole(R::run(row))) }
 }
 
 impl<T, K, const WRITABLE: bool> Window<'_, T, K, WRITABLE> {
     /// # Safety
     ///
-    /// The span's elements are borrowed for the window's lifetime, exclusively if `WRITABLE`.
+    /// The stretch's elements are borrowed for the window's lifetime, exclusively if `WRITABLE`.
     #[inline(always)]
-    pub(crate) unsafe fn new(span: Span<T>) -> Self {
-        Self { span, proven: false, borrow: PhantomData }
+    pub(crate) unsafe fn new(stretch: Stretch<T>) -> Self {
+        Self { stretch, proven: false, borrow: PhantomData }
     }
 
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.span.len
+        self.stretch.len
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.span.len == 0
+        self.stretch.len == 0
     }
 
     /// The indices that may be used.
     #[inline(always)]
     pub fn omp_bounds(&self, _level: usize) -> Option<Range<usize>> {
-        Some(self.span.start..self.span.end)
+        Some(self.stretch.start..self.stretch.end)
     }
 
     #[inline(always)]
     pub fn omp_starts_at_zero(&self) -> bool {
-        self.span.start == 0
+        self.stretch.start == 0
     }
 
-    /// The span for the indices that a launch's proof leaves out. A proof with any such has found that it starts at 0.
+    /// The stretch for the indices that a launch's proof leaves out. A proof with any such has found that it starts at 0.
     #[inline(always)]
-    pub(crate) fn unproven(&self) -> Span<T> {
-        Span { start: if self.proven { 0 } else { self.span.start }, ..self.span }
+    pub(crate) fn unproven(&self) -> Stretch<T> {
+        Stretch { start: if self.proven { 0 } else { self.stretch.start }, ..self.stretch }
     }
 
     /// The user's index, with the same as the launch's proof has it.
@@ -165,14 +165,14 @@ impl<T, K, const WRITABLE: bool> Window<'_, T, K, WRITABLE> {
     #[inline(always)]
     #[track_caller]
     pub fn narrow(mut self, section: Section) -> Self {
-        self.span = Span::whole(self.span.run(section.indices(self.span.len)));
+        self.stretch = Stretch::whole(self.stretch.run(section.indices(self.stretch.len)));
         self
     }
 
     #[inline(always)]
     #[track_caller]
     pub(crate) fn into_run(self) -> *mut [T] {
-        self.span.run(0..self.span.len)
+        self.stretch.run(0..self.stretch.len)
     }
 }
 
@@ -180,27 +180,27 @@ impl<'a, T, K> Window<'a, T, K, true> {
     #[inline(always)]
     pub(crate) fn unfrozen(self) -> Window<'a, T, Unfrozen, true> {
         // SAFETY: the borrow carries over.
-        unsafe { Window::new(self.span) }
+        unsafe { Window::new(self.stretch) }
     }
 }
 
-// SAFETY: it is written and read as its span.
+// SAFETY: it is written and read as its stretch.
 unsafe impl<T, K: Freezing, const WRITABLE: bool> Argument for Window<'_, T, K, WRITABLE> {
-    const BYTES: usize = size_of::<Span<T>>();
+    const BYTES: usize = size_of::<Stretch<T>>();
     type View = Self;
 
     #[inline(always)]
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
-        unsafe { at.cast::<Span<T>>().write(self.span) }
+        // SAFETY: `at` has room for `BYTES`.
+        unsafe { at.cast::<Stretch<T>>().write(self.stretch) }
     }
 
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self {
-        // SAFETY: the caller's promise.
-        let mut span = unsafe { at.cast::<Span<T>>().read() };
-        span.base = crate::exec::gpu::freeze(span.base, how.freeze && K::FROZEN && !WRITABLE);
-        Self { span, proven: how.proven, borrow: PhantomData }
+        // SAFETY: `encode` has written it there.
+        let mut stretch = unsafe { at.cast::<Stretch<T>>().read() };
+        stretch.base = crate::exec::gpu::freeze(stretch.base, how.freeze && K::FROZEN && !WRITABLE);
+        Self { stretch, proven: how.proven, borrow: PhantomData }
     }
 }
 
@@ -281,7 +281,7 @@ impl<T, K, const WRITABLE: bool> Index<Located> for Window<'_, T, K, WRITABLE> {
     #[track_caller]
     fn index(&self, Located { given, is_proven, premises }: Located) -> &T {
         // SAFETY: the proof or the check keeps it within the borrowed elements.
-        unsafe { &*if is_proven { premises.element(self.span.base) } else { self.span.element(given) } }
+        unsafe { &*if is_proven { premises.element(self.stretch.base) } else { self.stretch.element(given) } }
     }
 }
 

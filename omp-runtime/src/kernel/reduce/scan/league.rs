@@ -77,7 +77,7 @@ where
         is_input: bool,
         copies: &mut Copies<F::Copies>,
     ) -> R::Partial {
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are this job's, and one thread runs both phases of the number.
         unsafe {
             let space = Parameters::decode::<Bits<Plan<S, R>>>(parameters, how).space;
             let item = space.item(number, Taking { freeze: how.freeze, small: how.freeze && how.proven });
@@ -165,7 +165,7 @@ where
         copies: &mut Copies<F::Copies>,
     ) -> R::Partial {
         let (parameters, how) = (parameters.as_ptr(), Decoding { freeze: false, proven: PROVEN });
-        // SAFETY: the caller's promise.
+        // SAFETY: the parameters are this job's, and the numbers are this block's alone.
         unsafe {
             let reducer = Parameters::decode::<Bits<Plan<S, R>>>(parameters, how).reducer;
             let mut total = reducer.identity();
@@ -287,7 +287,7 @@ where
         let (tickets, turn, total) = (AtomicUsize::new(0), AtomicUsize::new(0), Mutex::new(reducer.first()));
         cpu::share(place, geometry, space.len().div_ceil(block_len), (), |hand| {
             let prefixes = &mut Box::new_uninit_slice(block_len);
-            // SAFETY: the caller's promise.
+            // SAFETY: the parameters are this job's.
             let copies = &mut unsafe { FlatLoop::<C, A, S, R, F>::copies(parameters.as_ptr(), Decoding::CAUTIOUS) };
             // SAFETY: the caller's promise; each ticket is taken once, and its block comes back as `earlier`.
             let mut run = |earlier, numbers| unsafe {

@@ -11,7 +11,7 @@ mod threads;
 use super::{Reducer, Reduction};
 use crate::exec::gpu::{self, Activity};
 use crate::kernel::construct::flat::Iteration;
-use crate::kernel::construct::team::{Sharing, Team};
+use crate::kernel::construct::team::{LoopClauses, Team};
 use crate::kernel::space::{Space, Taking};
 
 /// Reductions that know what comes before their first item.
@@ -97,13 +97,13 @@ impl Team {
     pub fn scan<const INCLUSIVE: bool, Tag, S: Space, R: Scanner, K>(
         self,
         _: Together<Tag>,
-        sharing: Sharing,
+        clauses: LoopClauses,
         space: S,
         scanner: R,
         mut copies: K,
         body: impl Fn(S::Item, &mut R::Partial, Iteration, &mut K) + Sync,
     ) -> R::Partial {
-        let (len, threads) = (space.len(), self.size(sharing.num_threads));
+        let (len, threads) = (space.len(), self.size(clauses.num_threads));
         let mut run = |number, mut value, is_input| {
             // SAFETY: one thread takes each number, and the first phase's item is gone before the second's.
             let item = unsafe { space.item(number, Taking::PLAIN) };

@@ -10,7 +10,7 @@ use super::log::Log;
 use crate::exec::gpu::{MOST_SEATS, Ones};
 use crate::exec::sync::Lock;
 use crate::kernel::Construct;
-use crate::kernel::view::window::Span;
+use crate::kernel::view::window::Stretch;
 use crate::types::ALIGN;
 
 /// A multiprocessor runs this many threads at least, and four times as many if they cost little memory.
@@ -97,7 +97,7 @@ struct Tail {
 }
 
 pub(crate) struct Layout<T> {
-    first: Span<T>,
+    first: Stretch<T>,
     pub owner: Owner,
     pub copies: usize,
     tail: *mut Tail,
@@ -119,7 +119,7 @@ impl<T> Layout<T> {
         let base = ptr::with_exposed_provenance_mut::<T>(address).wrapping_sub(start);
         let tail = ptr::with_exposed_provenance_mut(address + plan.tail_offset::<T>(end - start));
         let Plan { owner, copies, .. } = plan;
-        Self { first: Span { base, start, end, len }, owner, copies, tail }
+        Self { first: Stretch { base, start, end, len }, owner, copies, tail }
     }
 
     pub fn indices(&self) -> Range<usize> {
@@ -127,25 +127,25 @@ impl<T> Layout<T> {
     }
 
     #[inline(always)]
-    fn row(&self, number: usize) -> Span<T> {
+    fn row(&self, number: usize) -> Stretch<T> {
         let offset = number.wrapping_mul(self.first.end.wrapping_sub(self.first.start));
-        Span { base: self.first.base.wrapping_add(offset), ..self.first }
+        Stretch { base: self.first.base.wrapping_add(offset), ..self.first }
     }
 
     #[inline(always)]
-    pub fn copy(&self, number: usize) -> Span<T> {
+    pub fn copy(&self, number: usize) -> Stretch<T> {
         assert!(number < self.copies, "there are more threads than private copies");
         self.row(number)
     }
 
     /// The values before the loop, from which identities are made.
     #[inline(always)]
-    pub fn originals(&self) -> Span<T> {
+    pub fn originals(&self) -> Stretch<T> {
         self.row(self.copies)
     }
 
     #[inline(always)]
-    pub fn spare(&self, seat: usize) -> Span<T> {
+    pub fn spare(&self, seat: usize) -> Stretch<T> {
         self.row(self.copies.wrapping_add(1).wrapping_add(seat))
     }
 
@@ -165,7 +165,7 @@ impl<T> Layout<T> {
 
     /// After the loop.
     #[inline(always)]
-    pub fn used_spares(&self) -> impl Iterator<Item = Span<T>> {
+    pub fn used_spares(&self) -> impl Iterator<Item = Stretch<T>> {
         // SAFETY: there is a tail, and nothing changes it any more.
         let seats = if self.owner == Owner::Launch { unsafe { self.tail().used_spares.as_ptr().read() } } else { 0 };
         Ones(seats).map(|seat| self.spare(seat))

@@ -31,7 +31,7 @@ pub(super) unsafe fn atomically<T: Plain>(
     }
     without_lock!(f64, f32, u64, i64, usize, isize, u32, i32, u16, i16, u8, i8, bool);
     lock.set_briefly();
-    // SAFETY: the caller's promise.
+    // SAFETY: the place is valid, and its lock keeps the others away.
     unsafe { place.write(combine(place.read(), value)) };
     lock.unset();
 }

@@ -15,7 +15,7 @@ use crate::exec::cpu::Place;
 use crate::exec::gpu::{self, Lanes, Warp};
 use crate::kernel::argument::{Argument, Bits, Decoding};
 use crate::kernel::job::{Construct, body};
-use crate::kernel::view::window::{Elements, IndexRange, Marker, RowIndex, Span};
+use crate::kernel::view::window::{Elements, IndexRange, Marker, RowIndex, Stretch};
 use crate::types::Plain;
 
 /// All that is known of a reduction at compile time. Only the types of values that were given make one.
@@ -58,13 +58,13 @@ unsafe impl<'a, T: Plain, R: Reduction<T>> Argument for Private<'a, T, R> {
     type View = Own<'a, T, R>;
 
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for `BYTES`.
         unsafe { self.0.encode(at) }
     }
 
     #[inline(always)]
     unsafe fn decode(at: *const u8, how: Decoding) -> Self::View {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         let layout = unsafe { Bits::<Layout<T>>::decode(at, how) };
         let warp = if how.freeze { Warp::current() } else { Warp::NONE };
         let is_shared = how.freeze && layout.owner != Owner::Thread;
@@ -82,7 +82,7 @@ unsafe impl<'a, T: Plain, R: Reduction<T>> Argument for Private<'a, T, R> {
     /// A lane that has no more iterations still comes to the meetings of the others.
     #[inline(always)]
     unsafe fn leave(at: *const u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         if unsafe { Bits::<Layout<T>>::decode(at, Decoding::CAUTIOUS) }.owner != Owner::Thread {
             let warp = Warp::current();
             while warp.end_iterations(false) {
@@ -112,7 +112,7 @@ pub struct Own<'a, T: Plain, R: Reduction<T>> {
     warp: Warp,
     is_shared: bool,
     /// The copy of the thread, its warp or its launch.
-    common: Span<T>,
+    common: Stretch<T>,
     log: Log<R::Construct, T>,
     /// Where index 0 would be in a copy that the iteration has to itself.
     whole: Cell<Option<*mut T>>,
@@ -152,7 +152,7 @@ impl<T: Plain, R: Reduction<T>> Own<'_, T, R> {
     }
 
     #[inline(always)]
-    fn whole_copy(&self) -> Span<T> {
+    fn whole_copy(&self) -> Stretch<T> {
         let base = self.whole.get().unwrap_or_else(
             #[inline(always)]
             || {
@@ -168,13 +168,13 @@ impl<T: Plain, R: Reduction<T>> Own<'_, T, R> {
             },
         );
         self.whole.set(Some(base));
-        Span { base, ..self.common }
+        Stretch { base, ..self.common }
     }
 
     #[inline(always)]
     fn take_spare(&self) -> *mut T {
         let number = self.warp.take_seat().expect("a launch with spares has seats");
-        let Span { base, start, end, .. } = self.layout.spare(number);
+        let Stretch { base, start, end, .. } = self.layout.spare(number);
         if self.layout.start_using_spare(number) {
             // SAFETY: the spare is the seat's.
             (start..end).for_each(|index| unsafe { base.wrapping_add(index).write(self.identity(index)) });

@@ -6,12 +6,12 @@ use std::ptr;
 use crate::kernel::argument::{Argument, Decoding, SLOT};
 
 /// A variable that threads take turns at, under `atomic`, `critical` or `single`.
-pub struct Lent<'a, T: ?Sized>(*mut T, PhantomData<&'a ()>);
+pub struct Guarded<'a, T: ?Sized>(*mut T, PhantomData<&'a ()>);
 
 // SAFETY: it gives nothing except in `unsafe`.
-unsafe impl<T: ?Sized + Send + Sync> Sync for Lent<'_, T> {}
+unsafe impl<T: ?Sized + Send + Sync> Sync for Guarded<'_, T> {}
 
-impl<'a, T: ?Sized> Lent<'a, T> {
+impl<'a, T: ?Sized> Guarded<'a, T> {
     #[inline(always)]
     pub fn new(variable: &'a mut T) -> Self {
         Self(variable, PhantomData)
@@ -21,8 +21,8 @@ impl<'a, T: ?Sized> Lent<'a, T> {
     ///
     /// Borrows of the two handles are not used together.
     #[inline(always)]
-    pub unsafe fn omp_lend(&self) -> Lent<'_, T> {
-        Lent(self.0, PhantomData)
+    pub unsafe fn omp_lend(&self) -> Guarded<'_, T> {
+        Guarded(self.0, PhantomData)
     }
 
     /// # Safety
@@ -30,7 +30,7 @@ impl<'a, T: ?Sized> Lent<'a, T> {
     /// No other thread writes the variable while the borrow lives.
     #[inline(always)]
     pub unsafe fn omp_read(&self) -> &T {
-        // SAFETY: the caller's promise.
+        // SAFETY: no other thread writes it while the borrow lives.
         unsafe { &*self.0 }
     }
 
@@ -39,7 +39,7 @@ impl<'a, T: ?Sized> Lent<'a, T> {
     /// No other thread uses the variable while the borrow lives.
     #[inline(always)]
     pub unsafe fn omp_write(&mut self) -> &mut T {
-        // SAFETY: the caller's promise.
+        // SAFETY: no other thread uses it while the borrow lives.
         unsafe { &mut *self.0 }
     }
 
@@ -49,7 +49,7 @@ impl<'a, T: ?Sized> Lent<'a, T> {
     }
 }
 
-impl<T> Lent<'_, &mut T> {
+impl<T> Guarded<'_, &mut T> {
     /// Where the variable, a reference, leads.
     #[inline(always)]
     pub fn omp_referent(&self) -> *mut T {
@@ -59,24 +59,24 @@ impl<T> Lent<'_, &mut T> {
 }
 
 // SAFETY: it is written and read as its address.
-unsafe impl<T> Argument for Lent<'_, T> {
+unsafe impl<T> Argument for Guarded<'_, T> {
     const BYTES: usize = SLOT;
     type View = Self;
 
     #[inline(always)]
     unsafe fn encode(&self, at: *mut u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for `BYTES`.
         unsafe { at.cast::<*mut T>().write(self.0) }
     }
 
     #[inline(always)]
     unsafe fn decode(at: *const u8, _: Decoding) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: `encode` has written it there.
         Self(unsafe { at.cast::<*mut T>().read() }, PhantomData)
     }
 }
 
-impl<'a, T> Lent<'a, T> {
+impl<'a, T> Guarded<'a, T> {
     /// # Safety
     ///
     /// A `T` at this device address is borrowed exclusively for `'a`.
