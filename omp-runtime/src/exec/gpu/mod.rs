@@ -2,6 +2,16 @@
 //!
 //! Host and device share one compilation, so this module exists in every build. Only `cargo omp`
 //! gives the hooks a meaning; without it, [`is_running`] is false and nothing else here is reached.
+//!
+//! **The panic flag.** A thread that panics swaps [`LaunchState::panicked`] to 1. The one that found 0 writes the
+//! report, and each then exits: a trap would spoil the device. No other thread is told, so those that wait for none run
+//! to their ends. The host sees the flag after the launch, takes no result of it, and clears the locks that it left set.
+//!
+//! **Barriers.** The hardware lets a team through a barrier once the missing threads have exited, and the rest would then
+//! read what those never wrote. So in a kernel that can exit, the linker has each [`barrier`] count who arrives, and all
+//! exit if one is missing. A bare region's threads may end early by mistake too, so its [`block_barrier`] panics instead.
+//!
+//! **Other waits** go through [`sleep`], which exits if the flag is set, since the lock or value may never come.
 
 mod backoff;
 #[cfg(omp_gpu)]
