@@ -141,10 +141,17 @@ fn adapt_parameters(signature: &mut Signature, model: &Model, all_cross: bool) {
     }
 }
 
-/// A closure that crosses has no bytes, but even an empty capture can be a token that must stay on its
-/// thread. So it must be `Sync`, which this says for the user.
+/// Many threads call a closure that crosses. So it must be `Sync`, which this says for the user.
 fn require_sync(mut written: &mut Type, generics: &mut syn::Generics) {
-    while let Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) = written {
+    if let Type::Reference(syn::TypeReference { elem, .. }) = written
+        && let Type::ImplTrait(inline) = &**elem
+    {
+        **elem = parse_quote!((#inline));
+    }
+    while let Type::Group(syn::TypeGroup { elem, .. })
+    | Type::Paren(syn::TypeParen { elem, .. })
+    | Type::Reference(syn::TypeReference { elem, .. }) = written
+    {
         written = elem;
     }
     let bounds = match written {

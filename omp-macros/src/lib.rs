@@ -11,6 +11,7 @@ mod check;
 mod declare;
 mod emit;
 mod errors;
+mod fragment;
 mod function;
 mod parse;
 mod plan;
@@ -34,6 +35,24 @@ pub fn target(clauses: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn offload(clauses: TokenStream, item: TokenStream) -> TokenStream {
     function::expand(Attribute::Offload(clauses.into()), item.into()).into()
+}
+
+/// What `#[offload]` does for a function, for the statements in it: in a closure, or in a macro of your own.
+///
+/// It cannot see declarations, so it takes the lower-case names for variables, and their uses tell which are written.
+#[proc_macro]
+pub fn region(statements: TokenStream) -> TokenStream {
+    fragment::region(statements.into()).into()
+}
+
+/// Lets a closure that borrows cross to a device. Each launch maps the variables and fields that it uses, by the rules
+/// without a clause.
+///
+/// The result is an ordinary closure, which is `Copy` unless it is `move`. It only reads what it uses, apart from atomics.
+/// It cannot see declarations, so it takes the lower-case names for variables.
+#[proc_macro]
+pub fn closure(closure: TokenStream) -> TokenStream {
+    fragment::closure(closure.into()).into()
 }
 
 /// Gives a static a copy on each device (`enter`, `link`), or lets a function hold directives or

@@ -80,7 +80,7 @@ pub use kernel::PerThread;
 pub use mapping::{DeviceBuffer, DeviceSlice, DeviceSliceMut, HostView, Resident, ResidentError};
 pub use memory::routines::*;
 pub use memory::{Access, AllocError, AllocTrait, Allocator, Buffer, Fallback, MemorySpace, Partition, SyncHint};
-pub use omp_macros::{Plain, declare_mapper, declare_target, offload, omp, target};
+pub use omp_macros::{Plain, closure, declare_mapper, declare_target, offload, omp, region, target};
 pub use task::Depend;
 pub use types::{Bitwise, Map, Plain, Strided};
 
@@ -99,6 +99,7 @@ pub mod __private {
 
     /// The traits behind the expansion's method calls, whose names all start with `omp_`.
     pub mod methods {
+        pub use crate::kernel::probe::closure::{HoldsReference as _, HoldsValue as _, IsClosure as _, IsMapped as _};
         pub use crate::kernel::probe::depend::{LocatesReferent as _, LocatesRow as _, LocatesVariable as _};
         pub use crate::kernel::probe::{
             AreDifferent as _, AreSame as _, HasDeref as _, HasNoDeref as _, HasOtherLength as _, HasOtherType as _,

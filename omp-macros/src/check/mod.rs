@@ -5,7 +5,9 @@
 mod allocators;
 mod atomic;
 mod clauses;
+mod closure;
 mod constructs;
+mod declared;
 mod intents;
 pub mod jumps;
 mod loops;
@@ -15,6 +17,7 @@ mod privates;
 mod reductions;
 mod resolve;
 mod scan;
+mod unseen;
 mod variables;
 
 use std::collections::HashMap;
@@ -23,15 +26,18 @@ use std::ops::Index;
 pub use allocators::{Heap, Placement};
 pub use atomic::{Atomic, AtomicAction, Moment};
 pub use clauses::{Clauses, DataClauses, DeviceChoice, Distribution, Item, Map, Sizes, TaskClauses, Threads};
+pub use closure::{Use, uses_of_marked};
 pub use constructs::{Body, Construct, ConstructId, Form, Role};
+pub use declared::LocalReduction;
 pub use intents::{Intent, assigned};
 pub use loops::{Loop, Nest, Space};
 pub use names::{is_glob, item_names};
 pub use privates::{Privacy, Private};
 pub use reductions::{Reduction, Update};
-pub use resolve::{Context, free_names, function, stand_alone};
+pub use resolve::{Context, free_names, function, stand_alone, statements};
 pub use scan::Phases;
 use syn::Ident;
+pub use unseen::variables_around;
 pub use variables::{Holds, Origin, Place, Shows, Variable, VariableId, ungrouped};
 
 use crate::parse::tree::{Expr, Id, Kind, Pattern, Statement};

@@ -30,6 +30,8 @@ impl Name {
 enum Entry {
     Variable(Name, VariableId),
     Item(String),
+    /// With its number, if it is a local one.
+    Reduction(Ident, Option<usize>),
     /// Whatever a macro or a glob may declare.
     Unseen,
 }
@@ -58,6 +60,18 @@ impl Scope {
 
     pub fn declare_unseen(&mut self) {
         self.0.push(Entry::Unseen);
+    }
+
+    pub fn declare_reduction(&mut self, name: &Ident, local: Option<usize>) {
+        self.0.push(Entry::Reduction(name.clone(), local));
+    }
+
+    /// The number of the local reduction that has this name.
+    pub fn reduction(&self, name: &Ident) -> Option<usize> {
+        self.0.iter().rev().find_map(|entry| match entry {
+            Entry::Reduction(declared, local) if declared == name => Some(*local),
+            _ => None,
+        })?
     }
 
     pub fn declare_item(&mut self, item: &Item) {
@@ -97,7 +111,7 @@ impl Scope {
                 }
                 Entry::Variable(name, _) => is_in_doubt |= name.spelling == spelling,
                 Entry::Item(name) if name == spelling => return None,
-                Entry::Item(_) => {}
+                Entry::Item(_) | Entry::Reduction(..) => {}
                 Entry::Unseen => is_in_doubt = true,
             }
         }
@@ -108,7 +122,7 @@ impl Scope {
     pub fn variables(&self) -> impl Iterator<Item = (&str, VariableId)> {
         self.0.iter().filter_map(|entry| match entry {
             Entry::Variable(name, variable) => Some((name.spelling.as_str(), *variable)),
-            Entry::Item(_) | Entry::Unseen => None,
+            Entry::Item(_) | Entry::Reduction(..) | Entry::Unseen => None,
         })
     }
 }

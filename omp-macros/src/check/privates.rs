@@ -8,7 +8,7 @@ use super::names::Name;
 use super::nesting::Within;
 use super::resolve::Checker;
 use super::variables::identifiers;
-use super::{Clauses, Form, Heap, Holds, Intent, Item, Origin, Reduction, Variable, VariableId};
+use super::{Clauses, Form, Heap, Holds, Intent, Item, Origin, Reduction, Use, Variable, VariableId};
 use crate::parse::tree::{Block, Expr, Id, Kind, all_within};
 use crate::parse::{Clause, ListItem, Reducing};
 
@@ -59,7 +59,9 @@ impl<'a> Private<'a> {
     /// The expressions that the body evaluates for it.
     pub fn expressions(&self) -> impl Iterator<Item = &'a Expr> + use<'a> {
         let step = if let Privacy::Linear(step) = self.privacy { step } else { None };
-        step.into_iter().chain(self.heap.and_then(Heap::expression))
+        let local = self.reduction().and_then(|reduction| reduction.local.as_ref());
+        let used: Vec<_> = local.iter().flat_map(|local| local.uses()).map(Use::place).collect();
+        step.into_iter().chain(self.heap.and_then(Heap::expression)).chain(used)
     }
 }
 

@@ -6,13 +6,15 @@ use quote::ToTokens;
 
 use super::atomic::extremum;
 use super::resolve::Checker;
-use super::{Body, ConstructId, Intent, Model, Privacy, VariableId};
+use super::{Body, ConstructId, Intent, LocalReduction, Model, Privacy, VariableId};
 use crate::parse::tree::{Expr, Id, Kind, Operation, all_within};
 use crate::parse::{Operator, Reducing};
 
 #[derive(Clone)]
 pub struct Reduction<'a> {
     pub how: &'a Reducing,
+    /// The operator's declaration, unless that is an item.
+    pub local: Option<LocalReduction<'a>>,
     /// How deep the body indexes the variable.
     pub levels: usize,
     /// Whether it uses `+=` or its kin, which may be the only form that a generic type has.
@@ -50,7 +52,16 @@ enum Change<'a> {
 impl<'a> Reduction<'a> {
     pub(super) fn new(how: &'a Reducing) -> Self {
         let updates = Vec::new();
-        Self { how, levels: 0, is_compound: false, updates, wraps: false, has_other_writes: false, is_observed: false }
+        Self {
+            how,
+            local: None,
+            levels: 0,
+            is_compound: false,
+            updates,
+            wraps: false,
+            has_other_writes: false,
+            is_observed: false,
+        }
     }
 }
 
@@ -89,6 +100,7 @@ impl<'a> Checker<'a, '_> {
                 );
                 self.errors.push(syn::Error::new_spanned(at, message));
             }
+            reduction.local = self.local_reduction(&reduction.how.operator);
             self.model.constructs[id.0].clauses.privates[index].privacy = Privacy::Reduction(reduction);
         }
     }

@@ -1,11 +1,16 @@
 //! The one walk over a function, which knows the names in scope at each point.
 
+use std::collections::HashMap;
+
+use quote::ToTokens;
 use syn::{Error, FnArg, Ident, Item, Pat, ReceiverKind, Result, Signature};
 
 use super::names::{Found, Scope};
 use super::nesting::Within;
 use super::variables::{declared_by, identifiers, is_callable};
-use super::{ConstructId, Form, Holds, Intent, Model, Origin, Place, Variable, VariableId, intents};
+use super::{
+    ConstructId, Form, Holds, Intent, LocalReduction, Model, Origin, Place, Use, Variable, VariableId, closure, intents,
+};
 use crate::errors::{Errors, suggestion};
 use crate::parse::tree::{Block, Expr, ForLoop, Id, Kind, Let, Opening, Part, Pattern, Statement, all_within};
 use crate::parse::words::{self, is_capitalised};
@@ -24,6 +29,7 @@ pub enum Context<'a> {
 pub fn function<'a>(signature: &Signature, body: &'a Block, context: Context<'a>, errors: &mut Errors) -> Model<'a> {
     let mut checker = Checker::new(errors);
     intents::note(&all_within(&body.statements), &mut checker.model.intents);
+    checker.generics = words::identifiers(signature.generics.params.to_token_stream());
     checker.parameters(signature);
     match context {
         Context::Host => checker.block(body),
@@ -33,6 +39,15 @@ pub fn function<'a>(signature: &Signature, body: &'a Block, context: Context<'a>
             checker.block(body);
         }
     }
+    checker.model
+}
+
+/// For host statements that have these variables around them.
+pub fn statements<'a>(variables: Vec<Variable>, body: &'a Block, errors: &mut Errors) -> Model<'a> {
+    let mut checker = Checker::new(errors);
+    intents::note(&all_within(&body.statements), &mut checker.model.intents);
+    variables.into_iter().for_each(|variable| _ = checker.declare(variable));
+    checker.block(body);
     checker.model
 }
 
@@ -68,6 +83,11 @@ pub(super) struct Checker<'a, 'e> {
     statement: Option<(Id, VariableId)>,
     /// The function's own `macro_rules!`, each with the variables that its text names.
     macros: Vec<(Ident, Vec<VariableId>)>,
+    /// The words of the function's generic parameters.
+    pub generics: Vec<Ident>,
+    pub reductions: Vec<LocalReduction<'a>>,
+    /// The values of the variables that are closures, until they are known to cross.
+    closures: HashMap<VariableId, &'a Expr>,
 }
 
 impl<'a, 'e> Checker<'a, 'e> {
@@ -84,6 +104,9 @@ impl<'a, 'e> Checker<'a, 'e> {
             is_in_closure: false,
             statement: None,
             macros: Vec::new(),
+            generics: Vec::new(),
+            reductions: Vec::new(),
+            closures: HashMap::new(),
         }
     }
 
@@ -172,7 +195,7 @@ impl<'a, 'e> Checker<'a, 'e> {
         for statement in &block.statements {
             match statement {
                 Statement::Item(_, item) => self.scope.declare_item(item),
-                other if other.may_declare() => self.scope.declare_unseen(),
+                other if may_declare(other) => self.scope.declare_unseen(),
                 _ => {}
             }
         }
@@ -186,7 +209,7 @@ impl<'a, 'e> Checker<'a, 'e> {
         match statement {
             Statement::Let(local) => self.local(local),
             Statement::Item(_, item) => self.note_macro(item),
-            Statement::Expr(..) if statement.may_declare() => self.scope.declare_unseen(),
+            Statement::Expr(..) if may_declare(statement) => self.scope.declare_unseen(),
             Statement::Expr(..) => {}
         }
         self.statement = outer;
@@ -208,6 +231,11 @@ impl<'a, 'e> Checker<'a, 'e> {
                 if let Pat::Type(typed) = &pattern.syntax { (*typed.ty).clone() } else { syn::parse_quote!(_) };
             self.model.variables[only.0].uninitialised = Some(written);
         }
+        if let (Some(value), &[only]) = (value, self.model.declared(pattern))
+            && self.model[only].holds == Holds::Callable
+        {
+            self.closures.insert(only, value);
+        }
         if let Some(directive) = allocate {
             let placement = self.place_let(local, directive, allocator);
             self.model.placements.extend(self.errors.keep(placement).map(|placement| (pattern.id, placement)));
@@ -227,6 +255,7 @@ impl<'a, 'e> Checker<'a, 'e> {
             }
             Kind::Call(function, arguments) if matches!(function.kind, Kind::Path(_)) => {
                 self.name(function, Scope::exactly);
+                self.model.variable(function).inspect(|callee| self.model.variables[callee.0].is_called = true);
                 arguments.iter().for_each(|argument| self.expr(argument));
             }
             Kind::Closure { parameters, body, .. } => self.deferred(|this| {
@@ -310,10 +339,29 @@ impl<'a, 'e> Checker<'a, 'e> {
         }
     }
 
-    fn note_crossing(&mut self, variable: VariableId) {
+    pub fn note_crossing(&mut self, variable: VariableId) {
         let target = self.model.enclosing(self.parent).find(|outer| outer.form == Form::Target);
         if target.is_some_and(|target| target.is_outer(variable)) {
-            self.model.variables[variable.0].crosses = true;
+            self.cross(variable);
+        }
+    }
+
+    /// With a closure go the variables that it uses.
+    fn cross(&mut self, variable: VariableId) {
+        self.model.variables[variable.0].crosses = true;
+        let Some(value) = self.closures.remove(&variable) else { return };
+        if let Kind::Closure { is_move, .. } = value.bare().kind {
+            let uses = self.model.uses_from_outside(value);
+            closure::refuse_writes(value, &uses, self.errors);
+            let is_plain = |used: &Use| is_move && self.model.is_number(used.place());
+            self.model.variables[variable.0].needs_mark = !uses.iter().all(is_plain);
+        }
+        self.cross_uses(value);
+    }
+
+    fn cross_uses(&mut self, closure: &Expr) {
+        for used in self.model.uses_from_outside(closure) {
+            self.model.variable(used.place().root()).into_iter().for_each(|variable| self.cross(variable));
         }
     }
 
@@ -348,6 +396,9 @@ impl<'a, 'e> Checker<'a, 'e> {
     }
 
     fn invocation(&mut self, invocation: &'a Invocation) {
+        if let Some(reduction) = &invocation.reduction {
+            return self.declare_reduction(reduction);
+        }
         // What a macro names itself is the variable where it was defined, and no copy of it.
         let named = self.macros.iter().rev().find(|(name, _)| invocation.path.is_ident(name));
         let is_private = |variable: &&VariableId| self.copies.iter().any(|(it, _)| it.variable == **variable);
@@ -381,6 +432,9 @@ impl<'a, 'e> Checker<'a, 'e> {
                 invocation.written_expressions().into_iter().for_each(|it| self.expr(it))
             }
         }
+        if invocation.marks_closure() && self.within == Within::Host {
+            invocation.written_expressions().into_iter().for_each(|closure| self.cross_uses(closure));
+        }
     }
 
     /// Whether the statements declare a variable of this name, at any depth.
@@ -395,4 +449,10 @@ impl<'a, 'e> Checker<'a, 'e> {
         };
         in_block(statements) || all_within(statements).iter().any(in_expr)
     }
+}
+
+/// Whether it is a macro that could hide a variable.
+fn may_declare(statement: &Statement) -> bool {
+    statement.may_declare()
+        && !matches!(statement.as_expr(), Some(Expr { kind: Kind::Macro(it), .. }) if it.reduction.is_some())
 }

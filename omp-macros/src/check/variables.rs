@@ -31,8 +31,12 @@ pub struct Variable {
     pub is_privatised: bool,
     /// Whether a use of it is in [doubt](super::names).
     pub is_doubted: bool,
-    /// Whether a `target` construct uses it from outside.
+    /// Whether a `target` construct uses it from outside, or a closure that crosses does.
     pub crosses: bool,
+    /// Whether its value is a closure that crosses, and could not as it is.
+    pub needs_mark: bool,
+    /// Whether it is called, and so is a closure or a function pointer.
+    pub is_called: bool,
 }
 
 #[derive(Clone)]
@@ -54,7 +58,7 @@ pub enum Holds {
     Unknown,
     Shared,
     Exclusive,
-    /// A closure or function item.
+    /// A closure or function item, or a reference to one.
     Callable,
     PerThread,
 }
@@ -99,6 +103,8 @@ impl Variable {
             is_privatised: false,
             is_doubted: false,
             crosses: false,
+            needs_mark: false,
+            is_called: false,
         }
     }
 
@@ -172,8 +178,15 @@ impl Holds {
         }
     }
 
-    fn of_value(value: &Expr) -> Self {
+    fn of_value(value: &Expr, model: &Model) -> Self {
         match &value.bare().kind {
+            Kind::Borrow { is_exclusive: false, place, .. } if Self::of_value(place, model) == Self::Callable => {
+                Self::Callable
+            }
+            Kind::Path(_) if model.variable(value).is_some_and(|it| model[it].holds == Self::Callable) => {
+                Self::Callable
+            }
+            Kind::Macro(invocation) if invocation.marks_closure() => Self::Callable,
             Kind::Borrow { is_exclusive, prefix, .. } if !prefix.to_string().contains("raw") => {
                 Self::reference(*is_exclusive)
             }
@@ -232,7 +245,8 @@ pub(super) fn declared_by(pattern: &Pat, written: Option<&Type>, value: Option<&
             pairs.flat_map(|(pattern, value)| declared_by(pattern, None, Some(value), model)).collect()
         }
         (Pat::Ident(simple @ PatIdent { by_ref: None, subpat: None, .. }), _) => {
-            let holds = [written.map(Holds::of_type), value.map(Holds::of_value)].into_iter().flatten();
+            let holds =
+                [written.map(Holds::of_type), value.map(|value| Holds::of_value(value, model))].into_iter().flatten();
             let shows = written.map(Shows::of_type).or(value.map(|value| Shows::of_value(value, model)));
             vec![Variable {
                 holds: holds.into_iter().find(|&holds| holds != Holds::Unknown).unwrap_or(Holds::Unknown),
@@ -299,10 +313,11 @@ pub fn ungrouped(written: &Type) -> &Type {
     }
 }
 
-/// Whether a parameter of this type is bounded by `Fn`.
+/// Whether a parameter of this type is bounded by `Fn`, or refers to one that is.
 pub(super) fn is_callable(written: &Type, generics: &syn::Generics) -> bool {
     let names_fn = |bounds: TokenStream| bounds.into_iter().any(|token| token.to_string() == "Fn");
     match ungrouped(written) {
+        Type::Reference(to) if to.mutability.is_none() => is_callable(&to.elem, generics),
         Type::ImplTrait(bounds) => names_fn(bounds.to_token_stream()),
         Type::Path(path) => path.path.get_ident().is_some_and(|name| {
             let inline = generics.type_params().filter(|it| it.ident == *name).map(|it| it.bounds.to_token_stream());

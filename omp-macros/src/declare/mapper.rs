@@ -176,7 +176,7 @@ impl Mapper {
         generics.make_where_clause().predicates.extend(bounds);
         let ((parameters, arguments, bounds), name) = (generics.split_for_impl(), &input.ident);
         let (runtime, mapper) = (runtime(), mapper_type(self.name.as_ref()));
-        let partial = (!self.maps.is_empty()).then(|| quote!(.structured()));
+        let partial = (!self.maps.is_empty()).then(|| quote!(.chosen()));
         let mut plain_generics = generics.clone();
         plain_generics.make_where_clause().predicates.extend(generics.lt_token.map(|_| -> syn::WherePredicate {
             parse_quote!(Self: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static)

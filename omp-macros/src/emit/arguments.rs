@@ -1,6 +1,6 @@
 //! The code that makes a body's handles.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::Ident;
 
@@ -10,7 +10,13 @@ use super::lists::section_name;
 use super::tokens::{hidden, mapper_type, motion, near, variant};
 use crate::check::Place;
 use crate::plan::captures::{Capture, Captures, Keeping, View};
-use crate::plan::mapping::{Extent, Rule, Rules, Transfer};
+use crate::plan::mapping::{Extent, Rule, RuleKind, Rules, Transfer};
+
+/// A closure needs no clause, whatever `defaultmap` says.
+const CALLEE: Rules = {
+    let rule = Some(Rule { kind: RuleKind::Variable, copies_in: true, copies_back: true, must_be_present: false });
+    Rules { scalar: rule, aggregate: rule }
+};
 
 /// The statements around a launch that give it its arguments.
 #[derive(Default)]
@@ -40,6 +46,17 @@ pub(super) fn indexing(captures: &Captures, capture: usize, source: &TokenStream
         Some(rank) => (quote_spanned!(span=> __omp::probe::AsWhole), rank),
         None => (quote_spanned!(span=> (&__omp::probe::Probe(&#source)).omp_indexing()), 1),
     }
+}
+
+/// The handle of a variable that is called. The types tell a closure from a function pointer.
+fn callee(source: &TokenStream, span: Span) -> TokenStream {
+    let [launch, item, holding] = ["launch", "item", "holding"].map(hidden);
+    quote_spanned!(span=> {
+        let #holding = (&__omp::probe::Probe(&#source)).omp_holding();
+        let __omp_value = #holding.value(&#source);
+        let __omp_passage = #launch.passage((&__omp::probe::Probe(__omp_value)).omp_passage());
+        __omp_passage.callee(&mut #launch, &#source, (#holding, __omp_value), #item)
+    })
 }
 
 impl Emitter<'_> {
@@ -97,8 +114,9 @@ impl Emitter<'_> {
         for (index, Capture { place, view, transfer, keeping, is_reborrowed, .. }) in captures.all.iter().enumerate() {
             let (handle, span) = (handle(captures, index), near(place.span()));
             let source = self.source(place, transfer, view.writes(), arguments);
-            let rule = (*view != View::Callable).then(|| self.rule(place, transfer.rules));
-            arguments.making.extend(rule.map(|rule| quote!(let #item = #rule;)));
+            let rule = self.rule(place, if *view == View::Callable { CALLEE } else { transfer.rules });
+            arguments.making.extend(quote!(let #item = #rule;));
+            let may_be_closure = place.is_variable() && self.model[place.variable].is_called;
             let mut exclusive = quote_spanned!(span=> &mut #source);
             if *is_reborrowed {
                 let reborrowed = hidden(format_args!("reborrowed_{index}"));
@@ -115,7 +133,8 @@ impl Emitter<'_> {
             let window_mut =
                 quote_spanned!(span=> #launch.window_mut::<#mapper, _>(#source.omp_reborrow(), #section, #item));
             let making = match (view, keeping, transfer.section) {
-                (View::Callable, ..) => quote_spanned!(span=> __omp::Callable::new(&#source)),
+                (View::Callable, ..) => callee(&source, span),
+                (View::Read, ..) if may_be_closure => callee(&source, span),
                 (View::Read, Keeping::Copy, _) => {
                     whole(quote_spanned!(span=> read), quote!(READ_COPY), quote_spanned!(span=> &#source))
                 }

@@ -64,6 +64,9 @@ impl<'a> Emitter<'a> {
                 None => self.compound_assignment(expr),
             },
             Kind::For(each) => self.serial_loop(expr, each),
+            Kind::Macro(invocation) if let Some(declaration) = &invocation.reduction => {
+                self.is_written_out(declaration).then(|| quote!({}))
+            }
             Kind::Macro(invocation) if invocation.definition.is_some() => self.own_macro(invocation),
             Kind::Macro(invocation) => {
                 let name = invocation.standard_name().filter(|_| self.trusted_macros.contains(&expr.id))?;
@@ -121,7 +124,13 @@ impl<'a> Emitter<'a> {
     fn local(&mut self, local: &Let) -> TokenStream {
         let declared = self.model.declared(&local.pattern);
         let lints = declared.iter().any(|&variable| self.model[variable].is_privatised).then(unused_original);
-        let (pattern, value) = self.initialiser(local, &local.pattern.syntax, local.value.as_ref());
+        let (pattern, value) = match (declared, &local.value) {
+            (&[only], Some(value)) if self.model[only].needs_mark => {
+                let uses = self.model.uses_from_outside(value);
+                (local.pattern.syntax.to_token_stream(), Some(self.marked(value, &uses)))
+            }
+            (_, value) => self.initialiser(local, &local.pattern.syntax, value.as_ref()),
+        };
         if self.is_on_heap(local) {
             let name = &self.model[declared[0]].name;
             self.storage.insert(declared[0], Storage::At(quote_spanned!(near(name.span())=> *#name)));

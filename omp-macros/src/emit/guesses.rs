@@ -9,7 +9,7 @@ use super::loops::space_names;
 use super::tokens::{all, hidden, near};
 use crate::check::VariableId;
 use crate::parse::print::Print;
-use crate::parse::tree::Expr;
+use crate::parse::tree::{Expr, Kind};
 use crate::plan::access::{Definition, Guess, MOST_LOOPS};
 use crate::plan::captures::Captures;
 
@@ -53,7 +53,15 @@ impl Emitter<'_> {
                 (self.expr(input), if is_length { quote!(omp_is_sealed) } else { quote!(omp_is_plain) });
             quote!((&__omp::probe::Probe(&#star #input)).#test())
         });
-        let gate = all(gates.collect::<Vec<_>>());
+        let mut gates: Vec<_> = gates.collect();
+        if let Kind::Call(callee, _) = &guess.call.kind
+            && self.model.variable(callee).is_some()
+        {
+            let callee = self.expr(callee);
+            let value = quote!((&__omp::probe::Probe(&#callee)).omp_holding().value(&#callee));
+            gates.push(quote!(__omp::closure::holds_only_plain_values(#value)));
+        }
+        let gate = all(gates);
         let (mut loops, mut lines, mut numbers, mut counters) =
             (TokenStream::new(), Vec::new(), Vec::new(), Vec::new());
         for each in &guess.loops {

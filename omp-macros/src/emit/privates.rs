@@ -5,6 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::Ident;
 
 use super::code::requirement;
+use super::declared::Variables;
 use super::loops::space_names;
 use super::tokens::{chain, hidden, in_place_of, link, near};
 use super::{Emitter, Storage};
@@ -155,9 +156,11 @@ impl<'a> Emitter<'a> {
         let make = |(index, outcome @ Outcome { item, combination, .. }): (usize, &Outcome)| {
             let (span, place) = (near(item.span()), self.item(item));
             let made = combination.map_or(quote!(__omp::reduce::Last::new(#original)), |combination| {
-                let (identity, combine) = operation(combination, span);
+                let mut variables = combination.local.map(|local| self.variables_of(local)).unwrap_or_default();
+                let (identity, combine) = operation_with(&mut variables, combination, span);
+                let declarations = variables.declarations;
                 let reduction = quote_spanned! {span=>
-                    __omp::reduce::Reduction::new(#original, #identity, |#a, #b| #combine)
+                    { #declarations __omp::reduce::Reduction::new(#original, #identity, move |#a, #b| #combine) }
                 };
                 match (combination.overflow, combination.operator) {
                     _ if combination.scans => quote!(__omp::Scanned(#reduction, *#original)),
@@ -306,8 +309,14 @@ fn without_lint(update: TokenStream) -> TokenStream {
 
 /// The identity, from a reference `original`, and the combination of `a` and `b`. An operator that
 /// is idempotent starts from the original itself.
-pub(super) fn operation(
-    Combination { operator, levels, is_compound, overflow, .. }: Combination,
+pub(super) fn operation(combination: Combination, span: Span) -> (TokenStream, TokenStream) {
+    operation_with(&mut Variables::default(), combination, span)
+}
+
+/// The same for an operator whose declaration may use variables.
+fn operation_with(
+    variables: &mut Variables,
+    Combination { operator, local, levels, is_compound, overflow, .. }: Combination,
     span: Span,
 ) -> (TokenStream, TokenStream) {
     let [original, a, b, place] = ["original", "a", "b", "place"].map(hidden);
@@ -339,6 +348,7 @@ pub(super) fn operation(
         Operator::Or => (quote!(*#original), quote_spanned!(span=> #a || #b)),
         Operator::Min => (comparable, quote_spanned!(span=> __omp::reduce::min(#a, #b))),
         Operator::Max => (comparable, quote_spanned!(span=> __omp::reduce::max(#a, #b))),
+        Operator::Declared(_) if let Some(local) = local => variables.operation(local.syntax, [&original, &a, &b]),
         Operator::Declared(name) => (
             quote_spanned!(span=> <#name as __omp::reduce::Declared<_>>::identity(#original)),
             quote_spanned!(span=> <#name as __omp::reduce::Declared<_>>::combine(#a, #b)),

@@ -26,6 +26,10 @@ pub fn statements(statements: &[Statement], function: TokenStream) -> TokenStrea
 struct StandIn;
 
 impl Print for StandIn {
+    fn replace(&mut self, expr: &Expr) -> Option<TokenStream> {
+        matches!(&expr.kind, Kind::Macro(it) if it.reduction.is_some()).then(|| quote!({}))
+    }
+
     fn statements(&mut self, statements: &[Statement]) -> TokenStream {
         let print = |statement: &Statement| match statement {
             Statement::Let(local) if let Some(value) = local.value.as_ref().and_then(team_variable) => {

@@ -6,6 +6,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Ident, LitStr, MacroDelimiter, Pat, Token};
 
+use super::DeclaredReduction;
 use super::read::{Reader, pattern};
 use super::tree::{Expr, Kind, Pattern};
 use super::words::macro_names;
@@ -24,6 +25,8 @@ pub struct Invocation {
     pub definition: Option<syn::ItemMacro>,
     /// The names in that definition, any of which may be a variable of the function. A statement has none.
     pub implicit: Vec<Expr>,
+    /// If it is an `omp!` that declares one. Its input then names no variable.
+    pub reduction: Option<DeclaredReduction>,
 }
 
 pub enum Input {
@@ -74,7 +77,13 @@ impl Invocation {
     pub fn may_interfere(&self) -> bool {
         let prints = |name: &Ident| ["dbg", "eprint", "eprintln", "print", "println"].iter().any(|it| name == it);
         self.standard_name().is_none()
+            && self.reduction.is_none()
             && (self.definition.is_some() || !Self::library_name(&self.path).is_some_and(prints))
+    }
+
+    /// Whether it has the name of `omp::closure!`.
+    pub fn marks_closure(&self) -> bool {
+        self.definition.is_none() && self.path.segments.last().is_some_and(|last| last.ident == "closure")
     }
 
     pub fn has_no_input(&self) -> bool {
@@ -130,7 +139,11 @@ impl Invocation {
 impl Reader<'_> {
     pub(super) fn invocation(&mut self, syn::Macro { path, delimiter, tokens, .. }: syn::Macro) -> Invocation {
         let is_matches = Invocation::library_name(&path).is_some_and(|name| name == "matches");
-        let input = if is_matches && let Ok((value, syntax, guard)) = matches_input.parse2(tokens.clone()) {
+        let is_omp = path.segments.last().is_some_and(|last| last.ident == "omp");
+        let reduction = is_omp.then(|| syn::parse2(tokens.clone()).ok()).flatten();
+        let input = if reduction.is_some() {
+            Input::Tokens(tokens.into_iter().map(Piece::Other).collect())
+        } else if is_matches && let Ok((value, syntax, guard)) = matches_input.parse2(tokens.clone()) {
             Input::Matches(
                 Box::new(self.expr(value)),
                 Box::new(pattern(syntax)),
@@ -152,7 +165,7 @@ impl Reader<'_> {
         names.retain(|name| name != "self");
         let paths = names.iter().filter_map(|name| syn::parse2(name.to_token_stream()).ok());
         let implicit = paths.map(|path| self.expr(syn::Expr::Path(path))).collect();
-        Invocation { definition, implicit, path, delimiter, brackets, input }
+        Invocation { definition, implicit, reduction, path, delimiter, brackets, input }
     }
 
     fn arguments(&mut self, written: Punctuated<syn::Expr, Token![,]>, template: Option<usize>) -> Input {

@@ -5,6 +5,7 @@
 mod adapters;
 mod allocator;
 mod clause;
+mod declaration;
 mod directive;
 mod exits;
 mod interop;
@@ -22,6 +23,7 @@ pub mod words;
 
 pub use allocator::{Allocator, Custom, Listed, Predefined};
 pub use clause::{AtomicAccess, Clause, MemoryOrder, Schedule};
+pub use declaration::DeclaredReduction;
 pub use directive::{Directive, Subject};
 pub use interop::{Action, Entry};
 pub use invocation::{Argument, Input, Invocation, Piece};

@@ -71,6 +71,7 @@ fn gather<'a>(expr: &'a Expr, all: &mut Vec<Ingredient<'a>>) -> Option<()> {
     let is_one_value = |statements: &[Statement]| matches!(statements, [Statement::Expr(_, None)]);
     let own = match &expr.kind {
         _ if !expr.attributes.is_empty() => return None,
+        Kind::Macro(invocation) if invocation.reduction.is_some() => return Some(()),
         Kind::Call(..) if let Some(name) = routine(expr) => {
             all.push(Ingredient::Routine(expr, name));
             return Some(());

@@ -1,7 +1,9 @@
 //! How a construct keeps its private copies, and hands over its results.
 
 use super::Planner;
-use crate::check::{Construct, Form, Item, Model, Privacy, Private, Reduction, Role, Shows, Update, VariableId};
+use crate::check::{
+    Construct, Form, Item, LocalReduction, Model, Privacy, Private, Reduction, Role, Shows, Update, VariableId,
+};
 use crate::parse::Operator;
 use crate::parse::tree::Operation;
 
@@ -28,6 +30,7 @@ pub struct Outcome<'a> {
 #[derive(Clone, Copy)]
 pub struct Combination<'a> {
     pub operator: &'a Operator,
+    pub local: Option<&'a LocalReduction<'a>>,
     /// The levels of arrays around what the operator acts on.
     pub levels: usize,
     pub is_compound: bool,
@@ -95,6 +98,10 @@ impl<'a> Planner<'a, '_> {
                     let combination = self.combination(construct, private, reduction);
                     if construct.works_in_place() {
                     } else if has_memory && is_over_slice(construct, private, self.model) {
+                        if let Some(used) = combination.local.and_then(|local| local.uses().next()) {
+                            let problem = format!("a reduction over a slice cannot use the variable `{}`", used.name());
+                            self.errors.push(item.error(format!("{problem}; name a function or a constant instead")));
+                        }
                         let combination = Combination { levels: combination.levels - 1, ..combination };
                         privates.sections.push(Outcome { item, copy, combination: Some(combination) });
                     } else if item.syntax.is_whole() {
@@ -132,7 +139,15 @@ impl<'a> Planner<'a, '_> {
         }
         let &Reduction { how, is_compound, is_observed, .. } = reduction;
         let levels = levels(reduction, &private.item);
-        Combination { operator: &how.operator, levels, is_compound, scans: how.scans, is_observed, overflow }
+        Combination {
+            operator: &how.operator,
+            local: reduction.local.as_ref(),
+            levels,
+            is_compound,
+            scans: how.scans,
+            is_observed,
+            overflow,
+        }
     }
 
     /// The reduction whose copy is this one's original.

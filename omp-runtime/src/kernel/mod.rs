@@ -5,6 +5,7 @@
 
 pub(crate) mod argument;
 pub mod claim;
+pub mod closure;
 pub(crate) mod construct;
 mod entry;
 mod iter;
@@ -39,5 +40,5 @@ pub use view::cells::{Cells, end_borrows};
 pub use view::guarded::Guarded;
 pub use view::keys::{AnyElement, Either, FieldKey, OwnElement, OwnIndex, OwnRange};
 pub use view::per_thread::PerThread;
-pub use view::whole::{Callable, mode};
+pub use view::whole::mode;
 pub use view::window::{window, window_mut};

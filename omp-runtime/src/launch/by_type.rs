@@ -1,14 +1,15 @@
 //! The variables whose types decide how they are passed.
 
 use super::Launch;
+use crate::kernel::closure::{AsClosure, AsMapped, Closure, Holding, layout};
 use crate::kernel::probe::{AsRow, AsWhole, Category};
-use crate::kernel::share::{RowWindow, Share};
+use crate::kernel::share::{InPlace, RowWindow, Share};
 use crate::kernel::view::cells::{Cells, Rows};
 use crate::kernel::view::lattice::Lattice;
 use crate::kernel::view::whole::{ScalarWithoutMapClause, Whole, mode};
 use crate::kernel::view::window::window_mut;
-use crate::mapping::Item;
-use crate::types::{Row, Section, Strided};
+use crate::mapping::{Captures, Item};
+use crate::types::{Row, Section, Strided, Unnamed};
 
 impl AsRow {
     #[inline(always)]
@@ -100,6 +101,53 @@ impl AsWhole {
         item: Item,
     ) -> Whole<'a, T, C, M, { mode::WRITE }> {
         launch.write(variable, item)
+    }
+}
+
+impl Launch<Captures<'_>> {
+    /// How a variable that the body calls is passed, from how it would cross.
+    #[inline(always)]
+    pub fn passage<P>(&self, passage: P) -> P {
+        passage
+    }
+}
+
+impl Launch<InPlace> {
+    #[inline(always)]
+    pub fn passage<P>(&self, _: P) -> AsMapped {
+        AsMapped
+    }
+}
+
+impl AsMapped {
+    /// A variable that the body calls: a function pointer, or a closure that is on the device already.
+    #[inline(always)]
+    #[track_caller]
+    pub fn callee<'a, H, C: Share<V, Unnamed>, V, T>(
+        self,
+        launch: &mut Launch<C>,
+        variable: &'a V,
+        _: (H, &T),
+        item: Item,
+    ) -> Whole<'a, V, C, Unnamed, { mode::READ }> {
+        launch.read(variable, item)
+    }
+}
+
+impl AsClosure {
+    /// One that is a closure, or a reference to one.
+    #[inline(always)]
+    #[track_caller]
+    pub fn callee<'a, H: Holding, V, F: Sync>(
+        self,
+        launch: &mut Launch<Captures>,
+        _: &V,
+        (_, closure): (H, &'a F),
+        _: Item,
+    ) -> Closure<'a, F, H> {
+        let _ = layout::Samples::<F>::CAN_CROSS;
+        // SAFETY: it can, and the expansion gives a launch's handles to its job.
+        unsafe { Closure::new(&mut launch.0, closure) }
     }
 }
 

@@ -135,6 +135,8 @@ pub struct Shape {
     pub category: Category,
     /// Whether an atomic can be reached from it, so that a shared borrow can write.
     pub atomics: bool,
+    /// Whether a mapper may leave out one of its fields, of whose type nothing is known.
+    pub omits_fields: bool,
 }
 
 /// OpenMP's variable categories, which decide the implicit mapping.
@@ -151,7 +153,7 @@ impl Shape {
     pub const STRUCTURED: Self = Self::aggregate(Repr::Structured);
 
     pub(crate) const fn aggregate(repr: Repr) -> Self {
-        Self { repr, category: Category::Aggregate, atomics: matches!(repr, Repr::Atomic(_)) }
+        Self { repr, category: Category::Aggregate, atomics: matches!(repr, Repr::Atomic(_)), omits_fields: false }
     }
 
     pub(crate) const fn scalar(repr: Repr) -> Self {
@@ -163,6 +165,7 @@ impl Shape {
         let mut shape = Self::aggregate(if dense { Repr::AnyBits } else { Repr::SomeBits });
         while let [field, rest @ ..] = fields {
             shape.atomics |= field.atomics;
+            shape.omits_fields |= field.omits_fields;
             shape.repr = match (shape.repr, field.repr) {
                 (Repr::Structured, _) | (_, Repr::Structured | Repr::Atomic(_)) => Repr::Structured,
                 (Repr::AnyBits, Repr::AnyBits) => Repr::AnyBits,
@@ -173,9 +176,14 @@ impl Shape {
         shape
     }
 
-    /// The same parts, reached through a pointer or chosen by a mapper.
+    /// The same parts, reached through a pointer.
     pub const fn structured(self) -> Self {
         Self { atomics: self.atomics, ..Self::STRUCTURED }
+    }
+
+    /// The same parts, chosen by a mapper.
+    pub const fn chosen(self) -> Self {
+        Self { omits_fields: true, ..self.structured() }
     }
 
     pub(crate) const fn is_structured(self) -> bool {

@@ -3,6 +3,7 @@
 //! In `(&Probe(..)).method()`, lookup tries the impl for `Probe` first, and takes the one for
 //! `&Probe` only if the first's bounds do not hold.
 
+pub mod closure;
 pub mod depend;
 pub mod family;
 

@@ -1,5 +1,6 @@
 //! Reductions. Partial results are always combined in one order, so a run repeats its bits.
 
+pub mod declared;
 pub mod exit;
 pub mod overflow;
 pub(crate) mod partials;

@@ -3,6 +3,7 @@
 mod atomics;
 mod bare;
 mod checked;
+mod closures;
 mod environment;
 mod functions;
 #[cfg(not(omp_cuda))]
