@@ -110,6 +110,7 @@ pub mod __private {
             ZeroByDefault as _,
         };
         pub use crate::kernel::simd::{HasAnyHint as _, HasLanes as _, HasNoLanes as _, HasTrueHint as _};
+        pub use crate::launch::admission::Verdict as _;
         pub use crate::launch::hoisted::{
             AreNotPlain as _, ArePlain as _, ArePrimitive as _, HasOnlyFields as _, HasOwnDeref as _,
             HasOwnLength as _, HasSealedLength as _, IsNotPlain as _, IsPlain as _, IsPointer as _,
@@ -134,7 +135,7 @@ pub mod __private {
     pub use crate::task::{Depend, Landing, TaskGroup, Wait};
     pub use crate::types::integer::{Derivation, Exact, Integer, Width, Wrapped};
     pub use crate::types::{Clause, FunctionAddress, Scalar, Section, Static, StaticKind};
-    pub use crate::types::{Motion, Named, Shape, SlicePointer, Unnamed, Visitor, has_part, plain_shape, project};
+    pub use crate::types::{MappedField, Motion, Named, PlainField, Shape, SlicePointer, Unnamed, Visitor, project};
     pub use crate::{
         Allocator, Map, MemorySpace, Plain, get_num_teams, get_team_num, get_thread_limit, is_initial_device,
     };

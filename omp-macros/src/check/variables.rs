@@ -25,6 +25,8 @@ pub struct Variable {
     pub shows: Shows,
     /// How many levels of rows its declaration shows.
     pub nesting: usize,
+    /// Whether its declaration shows a number, or rows of nothing else.
+    pub is_numeric: bool,
     /// For a `let` without a value, its type or `_`.
     pub uninitialised: Option<Type>,
     /// Whether a clause makes it private, which may be all that it is declared for.
@@ -99,6 +101,7 @@ impl Variable {
             holds: Holds::Unknown,
             shows: Shows::Nothing,
             nesting: 0,
+            is_numeric: false,
             uninitialised: None,
             is_privatised: false,
             is_doubted: false,
@@ -211,7 +214,7 @@ impl Shows {
         if len.is_some_and(|len| len <= 32) { Self::ShortArray } else { Self::Array }
     }
 
-    pub(super) fn of_type(written: &Type) -> Self {
+    pub fn of_type(written: &Type) -> Self {
         const NUMBERS: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool";
         match ungrouped(written) {
             Type::Reference(to) => Some(Self::of_type(&to.elem)).filter(|it| it.is_row()).unwrap_or(Self::Nothing),
@@ -252,6 +255,7 @@ pub(super) fn declared_by(pattern: &Pat, written: Option<&Type>, value: Option<&
                 holds: holds.into_iter().find(|&holds| holds != Holds::Unknown).unwrap_or(Holds::Unknown),
                 shows: shows.unwrap_or(Shows::Nothing),
                 nesting: written.map(nesting_of_type).or(value.map(nesting_of_value)).unwrap_or(0),
+                is_numeric: written.map_or(value.is_some_and(|value| is_numeric_value(value, model)), is_numeric_type),
                 ..bound_by(simple)
             }]
         }
@@ -259,20 +263,42 @@ pub(super) fn declared_by(pattern: &Pat, written: Option<&Type>, value: Option<&
     }
 }
 
+/// The elements of a slice, an array or a `Vec`.
+fn element_type(written: &Type) -> Option<&Type> {
+    match ungrouped(written) {
+        Type::Slice(syn::TypeSlice { elem, .. }) | Type::Array(syn::TypeArray { elem, .. }) => Some(elem),
+        Type::Path(named) => match named.path.segments.last().map(|last| (&last.ident, &last.arguments)) {
+            Some((name, syn::PathArguments::AngleBracketed(given))) if name == "Vec" => match given.args.first() {
+                Some(syn::GenericArgument::Type(element)) => Some(element),
+                _ => None,
+            },
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn is_numeric_type(written: &Type) -> bool {
+    match ungrouped(written) {
+        Type::Reference(to) => is_numeric_type(&to.elem),
+        _ => element_type(written).map_or(Shows::of_type(written) == Shows::Number, is_numeric_type),
+    }
+}
+
+fn is_numeric_value(value: &Expr, model: &Model) -> bool {
+    match Shows::of_value(value, model) {
+        Shows::Nothing => false,
+        Shows::Number => true,
+        Shows::Slice | Shows::ShortArray | Shows::Array => {
+            value.bare().children().first().is_some_and(|element| is_numeric_value(element, model))
+        }
+    }
+}
+
 fn nesting_of_type(written: &Type) -> usize {
     match ungrouped(written) {
         Type::Reference(to) if to.mutability.is_some() => nesting_of_type(&to.elem),
-        Type::Slice(syn::TypeSlice { elem, .. }) | Type::Array(syn::TypeArray { elem, .. }) => {
-            1 + nesting_of_type(elem)
-        }
-        Type::Path(named) => match named.path.segments.last().map(|last| (&last.ident, &last.arguments)) {
-            Some((name, syn::PathArguments::AngleBracketed(given))) if name == "Vec" => match given.args.first() {
-                Some(syn::GenericArgument::Type(element)) => 1 + nesting_of_type(element),
-                _ => 0,
-            },
-            _ => 0,
-        },
-        _ => 0,
+        _ => element_type(written).map_or(0, |element| 1 + nesting_of_type(element)),
     }
 }
 

@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Field, Ident, Member, Result, Token, parse_quote};
+use syn::{Data, DeriveInput, Error, Field, Ident, Member, Result, Token, Type, parse_quote};
 
 use crate::check::free_names;
 use crate::emit::tokens::{hidden, mapper_type, motion, near, runtime};
@@ -134,11 +134,8 @@ impl Mapper {
                 let visits = visits.collect::<Result<TokenStream>>()?;
                 let types: Vec<_> = data.fields.iter().map(|field| &field.ty).collect();
                 let has_field = self.maps.is_empty().then(|| {
-                    quote! {
-                        #(|| __omp::has_part::<#types, __omp::Unnamed>(
-                            ::core::mem::offset_of!(Self, #members), offset, part
-                        ))*
-                    }
+                    let fields = types.iter().map(|written| parts.as_field(written, None));
+                    quote!(#(|| #fields::has_part(::core::mem::offset_of!(Self, #members), offset, part))*)
                 });
                 (visits, has_field, quote!(::core::mem::size_of::<Self>() == 0 #(+ ::core::mem::size_of::<#types>())*))
             }
@@ -184,6 +181,7 @@ impl Mapper {
         let plain_bounds = &plain_generics.where_clause;
         let plain = plain.then(|| {
             quote_spanned! {near(name.span())=>
+                #[diagnostic::do_not_recommend]
                 unsafe impl #parameters __omp::Plain for #name #arguments #plain_bounds {}
             }
         });
@@ -192,6 +190,7 @@ impl Mapper {
             const _: () = {
                 use #runtime as __omp;
 
+                #[diagnostic::do_not_recommend]
                 unsafe impl #parameters __omp::Map<#mapper> for #name #arguments #bounds {
                     const SHAPE: __omp::Shape = __omp::Shape::record(&[#(#shapes),*], #dense) #partial;
 
@@ -230,6 +229,19 @@ struct Parts<'a> {
 }
 
 impl Parts<'_> {
+    /// `<written as Trait>`. Fields of one type get the first one's tokens, and so one error between them.
+    fn as_field(&self, written: &Type, mapper: Option<&Ident>) -> TokenStream {
+        let fields: Vec<_> = match &self.input.data {
+            Data::Struct(data) => data.fields.iter().collect(),
+            Data::Enum(data) => data.variants.iter().flat_map(|variant| &variant.fields).collect(),
+            Data::Union(_) => Vec::new(),
+        };
+        let text = |it: &Type| it.to_token_stream().to_string();
+        let first = fields.iter().map(|field| &field.ty).find(|other| text(other) == text(written)).unwrap_or(written);
+        let mapper = mapper_type(mapper);
+        if self.plain { quote!(<#first as __omp::PlainField>) } else { quote!(<#first as __omp::MappedField<#mapper>>) }
+    }
+
     /// Notes a field's shape and bounds, and gives the statement that visits it at `place`.
     fn field(
         &mut self,
@@ -246,26 +258,19 @@ impl Parts<'_> {
             self.bounds.extend((!parameters.is_empty()).then(|| parse_quote!(#written: ::core::default::Default)));
             return quote_spanned!(span=> unsafe { __omp::Visitor::unmapped::<#written>(visitor, #place) };);
         };
-        let (mapper, motion) = (mapper_type(*mapper), motion(*to, from));
+        let (as_field, mapper, motion) = (self.as_field(written, *mapper), mapper_type(*mapper), motion(*to, from));
         let bound =
             if self.plain { quote_spanned!(span=> __omp::Plain) } else { quote_spanned!(span=> __omp::Map<#mapper>) };
         let is_recursive = has(&self.input.ident) || has(&Ident::new("Self", Span::call_site()));
         // A bound on a type with a lifetime in it would confuse the solver if there were two such.
         if is_recursive || self.input.generics.lifetimes().any(|it| has(&it.lifetime.ident)) {
             self.bounds.extend(parameters.iter().map(|name| -> syn::WherePredicate { parse_quote!(#name: #bound) }));
-        } else {
-            // Even without parameters: a bound that fails is one error, where each use would be another.
+        } else if !parameters.is_empty() || self.input.generics.const_params().any(|it| has(&it.ident)) {
             self.bounds.push(parse_quote!(#written: #bound));
         }
-        self.shapes.push(match () {
-            () if is_recursive => quote!(__omp::Shape::STRUCTURED),
-            () if self.plain => quote_spanned!(span=> __omp::plain_shape::<#written>()),
-            () => quote_spanned!(span=> <#written as __omp::Map<#mapper>>::SHAPE),
-        });
+        self.shapes.push(if is_recursive { quote!(__omp::Shape::STRUCTURED) } else { quote!(#as_field::SHAPE) });
         let Some((end, is_inclusive)) = prefix else {
-            return quote_spanned! {span=>
-                unsafe { __omp::Visitor::field::<#written, #mapper>(visitor, #place, #motion) };
-            };
+            return quote!(unsafe { #as_field::show(#place, #motion, visitor) };);
         };
         let whole = hidden("whole");
         let of_whole =

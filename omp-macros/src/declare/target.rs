@@ -150,9 +150,8 @@ fn register(declared: &ItemStatic, name: &Ident, kind: TokenStream) -> TokenStre
         const _: () = {
             use #runtime as __omp;
 
-            const fn initial() -> #ty {
-                #expr
-            }
+            #[allow(clippy::declare_interior_mutable_const, clippy::large_const_arrays)]
+            const __OMP_INITIAL: #ty = #expr;
 
             static __OMP_STATIC: __omp::Static = unsafe {
                 __omp::Static::new(
@@ -161,7 +160,7 @@ fn register(declared: &ItemStatic, name: &Ident, kind: TokenStream) -> TokenStre
                     __omp::StaticKind::#kind,
                     (&raw const #ident).cast::<#ty>(),
                     #mutable,
-                    |to| to.cast::<#ty>().write(initial()),
+                    |to| to.cast::<#ty>().write(__OMP_INITIAL),
                 )
             };
             #registration

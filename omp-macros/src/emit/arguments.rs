@@ -6,6 +6,7 @@ use syn::Ident;
 
 use super::Emitter;
 use super::accesses::handle;
+use super::admission::Passing;
 use super::lists::section_name;
 use super::tokens::{hidden, mapper_type, motion, near, variant};
 use crate::check::Place;
@@ -117,21 +118,24 @@ impl Emitter<'_> {
             let rule = self.rule(place, if *view == View::Callable { CALLEE } else { transfer.rules });
             arguments.making.extend(quote!(let #item = #rule;));
             let may_be_closure = place.is_variable() && self.model[place.variable].is_called;
-            let mut exclusive = quote_spanned!(span=> &mut #source);
+            let mut passed = source.clone();
             if *is_reborrowed {
                 let reborrowed = hidden(format_args!("reborrowed_{index}"));
                 arguments.making.extend(quote_spanned!(span=> let mut #reborrowed = #source.omp_reborrow();));
-                exclusive = quote!(&mut #reborrowed);
+                passed = quote!(#reborrowed);
             }
+            let admission = self.passed(place, &passed, transfer, Passing::of(captures, index));
+            let admitted = admission.lend(&launch, span);
+            let exclusive = quote_spanned!(span=> &mut #passed);
             let (mapper, section) = (mapper_type(transfer.mapper), extent(transfer.section));
-            let probe = quote_spanned!(span=> (&__omp::probe::Probe(&#source)));
+            let probe = admission.pass(quote_spanned!(span=> &__omp::probe::Probe(&#source)), span);
             let whole = |method, mode, variable| {
                 quote_spanned! {span=>
-                    #launch.#method::<#mapper, { __omp::mode::#mode }, _>(#variable, #item)
+                    #admitted.#method::<#mapper, { __omp::mode::#mode }, _>(#variable, #item)
                 }
             };
             let window_mut =
-                quote_spanned!(span=> #launch.window_mut::<#mapper, _>(#source.omp_reborrow(), #section, #item));
+                quote_spanned!(span=> #admitted.window_mut::<#mapper, _>(#source.omp_reborrow(), #section, #item));
             let making = match (view, keeping, transfer.section) {
                 (View::Callable, ..) => callee(&source, span),
                 (View::Read, ..) if may_be_closure => callee(&source, span),
@@ -156,12 +160,12 @@ impl Emitter<'_> {
                         #probe.omp_category().unlisted::<#mapper, _, _>(&mut #launch, #exclusive, #item)
                     }
                 }
-                (View::Guarded, ..) => quote_spanned!(span=> #launch.lend::<#mapper, _>(#exclusive, #item)),
+                (View::Guarded, ..) => quote_spanned!(span=> #admitted.lend::<#mapper, _>(#exclusive, #item)),
                 (View::Window, _, None) => {
                     quote_spanned!(span=> #probe.omp_indexing().read::<#mapper, _, _>(&mut #launch, &#source, #item))
                 }
                 (View::Window, _, Some(_)) => {
-                    quote_spanned!(span=> #launch.window::<#mapper, _>(&#source, #section, #item))
+                    quote_spanned!(span=> #admitted.window::<#mapper, _>(&#source, #section, #item))
                 }
                 (View::WindowMut, _, None) => {
                     quote_spanned! {span=>
@@ -172,6 +176,7 @@ impl Emitter<'_> {
                 (View::Cells, _, Some(_)) => quote_spanned!(span=> __omp::Cells::new(#window_mut)),
                 (View::Cells, _, None) => {
                     let (indexing, rank) = indexing(captures, index, &source);
+                    let indexing = admission.pass(indexing, span);
                     quote_spanned!(span=> #indexing.share::<#mapper, #rank, _, _>(&mut #launch, #source.omp_reborrow(), #item))
                 }
             };

@@ -17,6 +17,7 @@ impl Emitter<'_> {
         // Errors show this variable as the place.
         let (span, order) = (near(place.span()), quote!(::core::sync::atomic::Ordering::#order));
         let pointer = Ident::new("__omp_pointer", span);
+        let atomic = quote_spanned!(span=> __omp::atomic::Atomic);
         let changes = !matches!(action, AtomicAction::Read);
         let address = self.shared_address(construct.id, changes.then_some(&rivals)).unwrap_or_else(|| {
             // Its thread can borrow it by Rust's own rules.
@@ -33,14 +34,14 @@ impl Emitter<'_> {
         // Each gives the old value and the new.
         let performed = match action {
             AtomicAction::Read => {
-                quote!({ #locate let #old = unsafe { __omp::atomic::Atomic::read(#pointer, #order) }; (#old, #old) })
+                quote!({ #locate let #old = unsafe { #atomic::read(#pointer, #order) }; (#old, #old) })
             }
             AtomicAction::Write(given) => {
                 let given = self.expr(given);
                 quote! {
                     {
                         let #operand = #given;
-                        #locate unsafe { __omp::atomic::Atomic::write(#pointer, #operand, #order) }
+                        #locate unsafe { #atomic::write(#pointer, #operand, #order) }
                     }
                 }
             }
@@ -53,9 +54,9 @@ impl Emitter<'_> {
                     #type_check
                     #locate
                     let #old = unsafe {
-                        __omp::atomic::Atomic::apply_among(#rivals, #pointer, #operation, #operand, #order)
+                        #atomic::apply_among(#rivals, #pointer, #operation, #operand, #order)
                     };
-                    (#old, __omp::atomic::Atomic::applied(#old, #operation, #operand))
+                    (#old, #atomic::applied(#old, #operation, #operand))
                 })
             }
             AtomicAction::Retry { change, occurrences, operand: given } => {

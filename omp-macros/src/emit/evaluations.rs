@@ -35,8 +35,9 @@ impl Emitter<'_> {
                 let call = self.substituting([(receiver, in_place_of(receiver.span(), quote!(*#place)))], |this| {
                     as_written(this, expr)
                 });
+                let probe = self.measured(&leading, &place, transfer).pass(quote!(&__omp::probe::Probe(#place)), span);
                 quote_spanned!(span=> match &#named {
-                    #place => (&__omp::probe::Probe(#place)).omp_inspector()
+                    #place => #probe.omp_inspector()
                         .inspect::<#mapper, _, _, _>(&mut #region, __OmpStatement, (#place, #rule), |#place| #call)
                 })
             }

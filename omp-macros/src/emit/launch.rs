@@ -4,6 +4,7 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Ident;
 
+use super::admission::Passing;
 use super::arguments::Arguments;
 use super::claims::ledger;
 use super::code::without_return;
@@ -219,6 +220,7 @@ impl<'a> Emitter<'a> {
         let (source, selected) =
             (self.source(place, transfer, writes, arguments), range.map_or(quote!(..), |it| self.expr(it)));
         let (rule, mapper) = (self.rule(place, transfer.rules), mapper_type(transfer.mapper));
+        let launch = self.passed(place, &source, transfer, Passing::Indexed { writes }).lend(&launch, span);
         let (method, source) = if writes {
             (quote!(window_mut), quote_spanned!(span=> #source.omp_reborrow()))
         } else {
@@ -240,11 +242,15 @@ impl<'a> Emitter<'a> {
                 (operation(combination, span), matches!(combination.operator, Operator::Add), !combination.is_observed);
             let section =
                 item.syntax.section.first().map_or(quote!(__omp::Section::ALL), |dimension| self.dimension(dimension));
+            let admission = self.combined_each(item);
+            let row = admission.pass(quote_spanned!(span=> &#place), span);
+            let made = quote_spanned! {span=>
+                __omp::PrivateCopies::new(&mut #region, __OmpConstruct, (#row, #count, #text), |#original| #identity)
+            };
+            let made = admission.pass(made, span);
             arguments.first.extend(quote_spanned! {span=>
                 let #count = #section;
-                let mut #copies = __omp::PrivateCopies::new(
-                    &mut #region, __OmpConstruct, (&#place, #count, #text), |#original| #identity
-                );
+                let mut #copies = #made;
                 let #count = #copies.copies();
             });
             arguments.making.extend(

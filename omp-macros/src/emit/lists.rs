@@ -44,7 +44,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn items(&self, list: &List) -> TokenStream {
-        items(list, |place| self.place(place))
+        items(self, list, |place| self.place(place))
     }
 
     /// The tuple that a guard holds.
@@ -71,7 +71,7 @@ impl<'a> Emitter<'a> {
             Some(index) => quote!(#roots.#index #(.#members)*),
             None => self.place(place),
         };
-        guard.lists.iter().map(|list| items(list, place)).collect()
+        guard.lists.iter().map(|list| items(self, list, place)).collect()
     }
 
     /// Has the code from here on use a guard's variables through `roots`, which is its tuple.
@@ -87,7 +87,7 @@ impl<'a> Emitter<'a> {
     }
 }
 
-fn items(List { borrows, entries }: &List, named: impl Fn(&Place) -> TokenStream) -> TokenStream {
+fn items(emitter: &Emitter, List { borrows, entries }: &List, named: impl Fn(&Place) -> TokenStream) -> TokenStream {
     let (list, names) =
         (hidden("list"), |number| ["item", "writable"].map(|what| hidden(format_args!("{what}_{number}"))));
     let borrows = borrows.iter().enumerate().map(|(number, (place, borrow))| {
@@ -114,6 +114,7 @@ fn items(List { borrows, entries }: &List, named: impl Fn(&Place) -> TokenStream
         let clause = quote! {
             __omp::Clause { name: #text, motion: #motion, always: #always, present: #present, delete: #deletes }
         };
+        let list = emitter.listed(entry, &item, *must_write).lend(&list, place.span());
         match section.map(|section| section_name(section.number)) {
             Some(section) => quote_spanned! {near(place.span())=>
                 #list.section::<#mapper, #must_write, _, _, _>(&#item, #section, #clause);

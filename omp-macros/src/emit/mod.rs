@@ -5,6 +5,7 @@
 //! code cannot spell.
 
 mod accesses;
+mod admission;
 mod arguments;
 mod atomic;
 mod claims;

@@ -49,7 +49,7 @@ impl<'a> Emitter<'a> {
     /// The value that a copy starts with, and whether that is a pointer to it.
     pub(super) fn first_value(&mut self, Private { item, heap, .. }: &Private) -> (TokenStream, Option<TokenStream>) {
         let original = self.item(item);
-        let copy = quote_spanned!(near(item.span())=> __omp::reduce::copy(&#original));
+        let copy = quote_spanned!(near(item.span())=> __omp::reduce::Private::copy(&#original));
         match *heap {
             Some(heap) => (self.allocated(heap, quote!(_), copy, item.span()), Some(quote!(*))),
             None => (copy, None),
@@ -154,7 +154,7 @@ impl<'a> Emitter<'a> {
     ) -> TokenStream {
         let [original, a, b] = ["original", "a", "b"].map(hidden);
         let make = |(index, outcome @ Outcome { item, combination, .. }): (usize, &Outcome)| {
-            let (span, place) = (near(item.span()), self.item(item));
+            let (span, place) = (near(item.span()), self.combined(item));
             let made = combination.map_or(quote!(__omp::reduce::Last::new(#original)), |combination| {
                 let mut variables = combination.local.map(|local| self.variables_of(local)).unwrap_or_default();
                 let (identity, combine) = operation_with(&mut variables, combination, span);
@@ -172,10 +172,8 @@ impl<'a> Emitter<'a> {
                     (Overflow::Checked | Overflow::Wraps | Overflow::WrapsIfSigned, _) => reduction,
                 }
             });
-            let (reducer, current) = (
-                name(format_args!("reducer_{index}"), construct),
-                current(outcome, quote_spanned!(span=> &*#place.omp_reborrow())),
-            );
+            let (reducer, current) =
+                (name(format_args!("reducer_{index}"), construct), current(outcome, quote_spanned!(span=> &*#place)));
             quote!(let #reducer = { let #original = #current; #made };)
         };
         let counters = (0..privates.counters.len()).map(|index| name(format_args!("after_{index}"), construct));
@@ -202,16 +200,16 @@ impl<'a> Emitter<'a> {
     ) -> TokenStream {
         let old = hidden("old");
         let change = |item: &crate::check::Item, known: Ident, new: TokenStream| {
-            let (place, text) = (self.item(item), &item.syntax.text);
+            let (place, text) = (self.combined(item), &item.syntax.text);
             match delivery {
                 Delivery::Through(region) => {
-                    quote_spanned!(near(item.span())=> #region.change(#place.omp_reborrow(), #text, |#old| #new);)
+                    quote_spanned!(near(item.span())=> #region.change(#place, #text, |#old| #new);)
                 }
                 Delivery::Later(region) => quote_spanned! {near(item.span())=>
                     #total.change(
                         &mut #region,
                         __OmpConstruct,
-                        (#place.omp_reborrow(), #text),
+                        (#place, #text),
                         #known,
                         |#known, #old, #total| #new,
                     );

@@ -5,6 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::Ident;
 
 use super::accesses::handle;
+use super::admission::{returned, returning};
 use super::arguments::Arguments;
 use super::host::site_of;
 use super::tokens::{chain, exact, hidden, near, valued};
@@ -37,6 +38,7 @@ impl<'a> Emitter<'a> {
         }
         let [enter, exit] = [enter, exit].map(|list| (!list.entries.is_empty()).then(|| self.items(list)).into_iter());
         let defer = target.clauses.task.is_deferred.then(|| quote!(#region.defer_to(#task);));
+        let check = returns.as_ref().and_then(|written| returned(&value, written));
         quote_spanned! {near(target.span())=>
             #sections
             let mut #region = __omp::Region::new(#site, #choice);
@@ -44,6 +46,7 @@ impl<'a> Emitter<'a> {
             #allocators
             #(#region.enter(#enter);)*
             let #value = #run;
+            #check
             #(#region.exit(#exit);)*
             #value
         }
@@ -86,8 +89,9 @@ impl<'a> Emitter<'a> {
         self.evaluations = outer;
         let description = (!evaluations.is_empty())
             .then(|| self.description(target, &Description::default(), quote!(__OmpStatement)));
-        let (site, returns) = (site_of(target), returns.into_iter());
-        quote!(__omp::hoisted::run(#site, || #(-> #returns)* { #description #(let #names = #values;)* #body }))
+        let (site, written) = (site_of(target), returns.into_iter());
+        let statements = quote!(|| #(-> #written)* { #description #(let #names = #values;)* #body });
+        returning(quote!(__omp::hoisted::run(#site, #statements)), returns)
     }
 
     fn one_thread(
@@ -137,6 +141,8 @@ impl<'a> Emitter<'a> {
         let (description, arguments, span) =
             (self.description(target, &description, quote!(__OmpConstruct)), chain(&handles), near(target.span()));
         let note = self.note_teams_checks(target);
+        let made =
+            returning(quote_spanned!(span=> __omp::#kind::new(__OmpConstruct, #limits, #arguments, #closure)), returns);
         let run = if is_deferred && !is_staged {
             quote_spanned!(span=> _ = #launch.defer(#job))
         } else {
@@ -152,7 +158,7 @@ impl<'a> Emitter<'a> {
             let mut #launch = __omp::Launch::new(&mut #region);
             #making
             #note
-            let #job = __omp::#kind::new(__OmpConstruct, #limits, #arguments, #closure);
+            let #job = #made;
             let #value = #run;
             #after
             #value

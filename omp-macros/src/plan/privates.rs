@@ -106,8 +106,13 @@ impl<'a> Planner<'a, '_> {
                         privates.sections.push(Outcome { item, copy, combination: Some(combination) });
                     } else if item.syntax.is_whole() {
                         privates.results.push(Outcome { item, copy, combination: Some(combination) });
+                    } else if is_over_slice(construct, private, self.model) {
+                        self.errors.push(item.error(
+                            "a section cannot be reduced where the region's other statements are more than arithmetic; \
+                             make this loop a region of its own, in an `#[offload]` function",
+                        ));
                     } else {
-                        let advice = "only a combined `teams distribute parallel for` takes a section";
+                        let advice = "only a combined `teams distribute parallel for` without `inscan` takes a section";
                         self.errors.push(item.error(format!("here a reduction takes a whole array; {advice}")));
                     }
                 }

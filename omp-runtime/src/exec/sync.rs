@@ -22,6 +22,7 @@ use crate::types::{Map, Repr, Shape};
 pub struct Lock(AtomicU32);
 
 // SAFETY: it is one atomic integer.
+#[diagnostic::do_not_recommend]
 unsafe impl Map for Lock {
     const SHAPE: Shape = Shape::aggregate(Repr::Atomic(4));
 }

@@ -1,5 +1,6 @@
 //! From a region to kernels on a device: it gathers a body's variables, and starts the body.
 
+pub mod admission;
 mod by_type;
 mod claims;
 mod deferred;

@@ -63,6 +63,7 @@ pub struct DeviceView<P, const SHARED: bool>(pub(crate) P);
 unsafe impl<P, const SHARED: bool> Sync for DeviceView<P, SHARED> {}
 
 // SAFETY: it is a device address, which crosses as it is.
+#[diagnostic::do_not_recommend]
 unsafe impl<P, const SHARED: bool> Map for DeviceView<P, SHARED> {
     const SHAPE: Shape = Shape { atomics: true, ..Shape::scalar(Repr::SomeBits) };
 }

@@ -54,6 +54,6 @@ pub use directives::{Choice, enter_data, exit_data, update};
 pub(crate) use environment::Environment;
 pub use lifetime::VariableScope;
 pub(crate) use lifetime::deallocating;
-pub use list::{Exclusive, ExclusiveAccess, List, Reborrow, Relend, Shared, SharedAccess};
+pub use list::{Borrow, Exclusive, ExclusiveAccess, List, Reborrow, Relend, Shared, SharedAccess};
 pub use region::Region;
 pub use resident::{HostView, Resident, ResidentError};

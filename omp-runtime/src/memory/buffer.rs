@@ -220,6 +220,7 @@ unsafe impl<T> Pointer for Buffer<T> {
 impl<T> SlicePointer for Buffer<T> {}
 
 // SAFETY: it shows its one pointer.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Map<M>, M> Map<M> for Buffer<T> {
     const SHAPE: Shape = T::SHAPE.structured();
 

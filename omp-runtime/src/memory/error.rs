@@ -17,10 +17,12 @@ pub(super) type Result<T> = std::result::Result<T, AllocError>;
 pub struct AllocError(pub(super) Cause);
 
 // SAFETY: it holds only integers and enums.
+#[diagnostic::do_not_recommend]
 unsafe impl Map for AllocError {
     const SHAPE: Shape = Shape::aggregate(Repr::SomeBits);
 }
 // SAFETY: as above.
+#[diagnostic::do_not_recommend]
 unsafe impl Plain for AllocError {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]

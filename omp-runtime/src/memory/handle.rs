@@ -16,10 +16,12 @@ use crate::types::{Map, Plain, Repr, Shape};
 pub struct Allocator(pub(super) u64);
 
 // SAFETY: it is one integer, which each store checks before it relies on it.
+#[diagnostic::do_not_recommend]
 unsafe impl Map for Allocator {
     const SHAPE: Shape = Shape::aggregate(Repr::AnyBits);
 }
 // SAFETY: as above.
+#[diagnostic::do_not_recommend]
 unsafe impl Plain for Allocator {}
 
 macro_rules! predefined {

@@ -115,6 +115,7 @@ macro_rules! vectors {
         impl<T> SlicePointer for Vec<T, $allocator> {}
 
         // SAFETY: it shows its one pointer.
+        #[diagnostic::do_not_recommend]
         unsafe impl<T: Map<M>, M> Map<M> for Vec<T, $allocator> {
             const SHAPE: Shape = T::SHAPE.structured();
 

@@ -123,9 +123,11 @@ impl<T: fmt::Debug> fmt::Debug for Bitwise<T> {
 }
 
 // SAFETY: whoever made a value has promised that its type is only bits. With `SomeBits` the runtime makes up none.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Send + Sync + 'static> Map for Bitwise<T> {
     const SHAPE: Shape = Shape::aggregate(Repr::SomeBits);
 }
 
 // SAFETY: as above.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Copy + Send + Sync + 'static> Plain for Bitwise<T> {}

@@ -150,6 +150,7 @@ macro_rules! pointers {
 macro_rules! map_pointer {
     ($pointer:ty => ($is_reference:expr, $single:expr)) => {
         // SAFETY: it shows its one pointer.
+        #[diagnostic::do_not_recommend]
         unsafe impl<T: Map<M>, M> Map<M> for $pointer {
             const SHAPE: Shape = Shape {
                 category: if $is_reference { Category::Reference($single) } else { Category::Aggregate },

@@ -33,6 +33,7 @@ macro_rules! integers {
     ($($width:ident in $half:ident: $($integer:ty),*;)*) => {$($(
         impl sealed::Sealed for $integer {}
 
+        #[diagnostic::do_not_recommend]
         impl Integer for $integer {
             const ZERO: Self = 0;
             const WIDTH: Width = Width::$width;

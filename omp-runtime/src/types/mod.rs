@@ -8,6 +8,7 @@
 mod bitwise;
 mod containers;
 mod element;
+mod field;
 pub(crate) mod integer;
 mod leaf;
 mod other_crates;
@@ -22,6 +23,7 @@ use std::any::TypeId;
 pub use bitwise::Bitwise;
 pub use containers::{Hold, Pointee, Pointer, Referent, SlicePointer};
 pub use element::Element;
+pub use field::{MappedField, PlainField};
 pub use leaf::Clause;
 pub(crate) use leaf::Leaf;
 pub use row::{Row, Run};
@@ -99,10 +101,6 @@ pub unsafe trait Map<Mapper = Unnamed>: Sized {
 
 /// A number, `bool` or `char`, whose operators are the language's own.
 pub trait Scalar: Copy {}
-
-pub const fn plain_shape<T: Plain>() -> Shape {
-    T::SHAPE
-}
 
 /// A type's default mapper.
 pub struct Unnamed;

@@ -14,6 +14,7 @@ mod for_glam {
     macro_rules! numbers {
         ($($number:ty: $($type:ty),+;)*) => {$($(
             // SAFETY: it is nothing but such numbers, side by side.
+            #[diagnostic::do_not_recommend]
             unsafe impl Map for $type {
                 const SHAPE: Shape = Shape::aggregate(<$number as Map>::SHAPE.repr);
 
@@ -22,6 +23,7 @@ mod for_glam {
                 }
             }
             // SAFETY: as above.
+            #[diagnostic::do_not_recommend]
             unsafe impl Plain for $type {}
         )+)*};
     }
@@ -37,10 +39,12 @@ mod for_glam {
     macro_rules! padded {
         ($($type:ty),+) => {$(
             // SAFETY: it is numbers and, with some of glam's features, padding.
+            #[diagnostic::do_not_recommend]
             unsafe impl Map for $type {
                 const SHAPE: Shape = Shape::aggregate(Repr::SomeBits);
             }
             // SAFETY: as above.
+            #[diagnostic::do_not_recommend]
             unsafe impl Plain for $type {}
         )+};
     }
@@ -59,6 +63,7 @@ mod for_nalgebra {
     macro_rules! wrappers {
         ($([$($generics:tt)*] $wrapper:ty => $inner:ty;)*) => {$(
             // SAFETY: nalgebra lays it out as its one field.
+            #[diagnostic::do_not_recommend]
             unsafe impl<$($generics)*> Map for $wrapper {
                 const SHAPE: Shape = <$inner as Map>::SHAPE;
 
@@ -67,6 +72,7 @@ mod for_nalgebra {
                 }
             }
             // SAFETY: that field is `Plain`.
+            #[diagnostic::do_not_recommend]
             unsafe impl<$($generics)*> Plain for $wrapper {}
         )*};
     }
@@ -123,6 +129,7 @@ mod for_ndarray {
             }
 
             // SAFETY: it shows its one pointer.
+            #[diagnostic::do_not_recommend]
             unsafe impl<T: Plain, const N: usize> Map for $array where Dim<[usize; N]>: Dimension {
                 const SHAPE: Shape = Shape::STRUCTURED;
 

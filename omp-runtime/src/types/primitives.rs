@@ -13,10 +13,12 @@ macro_rules! scalars {
     ($repr:ident: $($scalar:ty),*) => { $crate::types::primitives::scalars!($repr, None; $($scalar),*); };
     ($repr:ident, $integer:expr; $($scalar:ty),*) => {$(
         // SAFETY: it holds no pointer, and its bit patterns are as `$repr` says.
+        #[diagnostic::do_not_recommend]
         unsafe impl $crate::types::Map for $scalar {
             const SHAPE: $crate::types::Shape = $crate::types::Shape::scalar($crate::types::Repr::$repr);
         }
         // SAFETY: as above.
+        #[diagnostic::do_not_recommend]
         unsafe impl $crate::types::Plain for $scalar {
             const INTEGER: Option<$crate::types::Signedness> = $integer;
         }
@@ -36,6 +38,7 @@ macro_rules! atomics {
     ($($atomic:ident),*) => {$(
         // SAFETY: it is one atomic integer. An `AtomicBool` starts from the host's value, as every
         // atomic does.
+        #[diagnostic::do_not_recommend]
         unsafe impl Map for atomic::$atomic {
             const SHAPE: Shape = Shape::aggregate(Repr::Atomic(size_of::<Self>() as u8));
         }
@@ -47,6 +50,7 @@ atomics!(AtomicI8, AtomicI16, AtomicI32, AtomicI64, AtomicIsize);
 macro_rules! records {
     ($([$($parameter:ident),*] $record:ty { $($field:tt: $part:ident),* })*) => {$(
         // SAFETY: these are all its fields.
+        #[diagnostic::do_not_recommend]
         unsafe impl<$($parameter: Map),*> Map for $record {
             const SHAPE: Shape =
                 Shape::record(&[$($part::SHAPE),*], size_of::<Self>() == 0 $(+ size_of::<$part>())*);
@@ -67,6 +71,7 @@ macro_rules! plain_records {
     ($([$($parameter:ident),*] $record:ty { $($fields:tt)* })*) => {$(
         records!([$($parameter),*] $record { $($fields)* });
         // SAFETY: all its fields are `Plain`.
+        #[diagnostic::do_not_recommend]
         unsafe impl<$($parameter: Plain),*> Plain for $record {}
     )*};
 }
@@ -88,6 +93,7 @@ plain_records! {
 plain_records!([T] num_complex::Complex<T> { re: T, im: T });
 
 // SAFETY: an array is its elements, with nothing between them.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Map<M>, M, const N: usize> Map<M> for [T; N] {
     const SHAPE: Shape = Shape { category: Category::Aggregate, ..T::SHAPE };
     const ELEMENT: &'static Element = T::ELEMENT;
@@ -104,9 +110,11 @@ unsafe impl<T: Map<M>, M, const N: usize> Map<M> for [T; N] {
     }
 }
 // SAFETY: its elements are `Plain`.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
 
 // SAFETY: it shows its variant, then that variant's field.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Map<M>, M> Map<M> for Option<T> {
     const SHAPE: Shape = Shape::record(&[T::SHAPE], false);
 
@@ -121,9 +129,11 @@ unsafe impl<T: Map<M>, M> Map<M> for Option<T> {
     }
 }
 // SAFETY: its field is `Plain`.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Plain> Plain for Option<T> {}
 
 // SAFETY: it shows its variant, then that variant's field.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Map, E: Map> Map for Result<T, E> {
     const SHAPE: Shape = Shape::record(&[T::SHAPE, E::SHAPE], false);
 
@@ -139,18 +149,22 @@ unsafe impl<T: Map, E: Map> Map for Result<T, E> {
     }
 }
 // SAFETY: its fields are `Plain`.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Plain, E: Plain> Plain for Result<T, E> {}
 
 // SAFETY: it has no bytes.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: ?Sized> Map for PhantomData<T> {
     const SHAPE: Shape = Shape::scalar(Repr::AnyBits);
 }
 // SAFETY: it has no bytes.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: ?Sized + Send + Sync + 'static> Plain for PhantomData<T> {}
 
 macro_rules! function_pointers {
     ($(($($parameter:ident),*))*) => {$(
         // SAFETY: it shows its one address, which the runtime replaces by the device's.
+        #[diagnostic::do_not_recommend]
         unsafe impl<R, $($parameter),*> Map for fn($($parameter),*) -> R {
             const SHAPE: Shape = Shape { category: Category::Pointer, ..Shape::STRUCTURED };
 

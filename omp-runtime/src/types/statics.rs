@@ -20,6 +20,7 @@ pub struct FunctionAddress(pub *const ());
 unsafe impl Sync for FunctionAddress {}
 
 // SAFETY: each device has its own from the start, so it is never copied.
+#[diagnostic::do_not_recommend]
 unsafe impl Map for FunctionAddress {
     const SHAPE: Shape = Shape::scalar(Repr::SomeBits);
 }

@@ -83,6 +83,7 @@ pub trait Strided<const N: usize> {
 
 macro_rules! through {
     ($($pointer:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<S: Strided<N> + ?Sized, const N: usize> Strided<N> for $pointer {
             type Element = S::Element;
             const FASTEST_AXIS: usize = S::FASTEST_AXIS;
@@ -222,6 +223,7 @@ mod for_ndarray {
 
     macro_rules! arrays {
         ($([$($generics:tt)*] $array:ty;)*) => {$(
+            #[diagnostic::do_not_recommend]
             impl<T, $($generics)* const N: usize> Strided<N> for $array where Dim<[usize; N]>: Dimension {
                 type Element = T;
 

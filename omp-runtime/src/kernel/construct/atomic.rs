@@ -178,6 +178,7 @@ macro_rules! through_bits {
 
 macro_rules! integers {
     ($($integer:ty: $atomic:ident),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Atomic for $integer {
             through_bits!($atomic, std::convert::identity, std::convert::identity);
 
@@ -216,6 +217,7 @@ macro_rules! integers {
 integers!(u8: AtomicU8, u16: AtomicU16, u32: AtomicU32, u64: AtomicU64, usize: AtomicUsize);
 integers!(i8: AtomicI8, i16: AtomicI16, i32: AtomicI32, i64: AtomicI64, isize: AtomicIsize);
 
+#[diagnostic::do_not_recommend]
 impl Atomic for bool {
     through_bits!(AtomicBool, std::convert::identity, std::convert::identity);
 
@@ -243,6 +245,7 @@ fn adds_f32_exactly(place: *mut f32, addend: f32) -> bool {
 
 macro_rules! floats {
     ($($float:ident: $atomic:ident, $native_add:ident if $is_exact:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Atomic for $float {
             through_bits!($atomic, $float::to_bits, $float::from_bits);
 

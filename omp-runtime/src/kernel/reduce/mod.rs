@@ -110,10 +110,22 @@ pub trait Declared<T> {
     fn combine(out: T, input: T) -> T;
 }
 
-/// A private variable's first value.
-#[inline(always)]
-pub fn copy<T: Copy>(original: &T) -> T {
-    *original
+#[diagnostic::on_unimplemented(
+    message = "each thread needs a copy of this `{Self}`, which is not `Copy`",
+    label = "listed as private",
+    note = "make it an array, or take it off the clause and start the body with `let mut x = x.clone();`"
+)]
+pub trait Private {
+    /// A private variable's first value.
+    fn copy(original: &Self) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Private for T {
+    #[inline(always)]
+    fn copy(original: &T) -> T {
+        *original
+    }
 }
 
 /// A `linear` variable's value in an iteration.

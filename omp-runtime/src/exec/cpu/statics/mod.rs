@@ -62,6 +62,7 @@ impl<'a, T, const N: usize> IntoIterator for &'a Declared<[T; N]> {
 }
 
 // SAFETY: it has the layout of `T`, which is bitwise.
+#[diagnostic::do_not_recommend]
 unsafe impl<T: Map> Map for Declared<T> {
     const SHAPE: Shape = T::SHAPE;
     const ELEMENT: &'static Element = T::ELEMENT;
