@@ -13,6 +13,7 @@ pages! {
     data: "data.md",
     debugging: "debugging.md",
     guide: "guide.md",
+    host: "host.md",
     interop: "interop.md",
     memory: "memory.md",
     porting: "porting.md",

@@ -14,7 +14,7 @@ fn sums() -> (usize, usize) {
     let (mut squares, mut cubes, mut total) = (vec![0; LEN], vec![0; LEN], 0);
     let on_host;
     #[omp(target data map(alloc: squares, cubes))]
-    // Tasks stand in a group, which waits for them however it is left.
+    // A group waits for its tasks however it is left. Without one, the function would.
     #[omp(taskgroup)]
     {
         // `nowait` makes a task of a region. These two have nothing in common, so they may overlap.

@@ -134,9 +134,11 @@ pub mod __private {
     pub use crate::memory::variable::*;
     pub use crate::task::{Depend, Landing, TaskGroup, Wait};
     pub use crate::types::integer::{Derivation, Exact, Integer, Width, Wrapped};
+    pub use crate::types::part::Part;
     pub use crate::types::{Clause, FunctionAddress, Scalar, Section, Static, StaticKind};
     pub use crate::types::{MappedField, Motion, Named, PlainField, Shape, SlicePointer, Unnamed, Visitor, project};
     pub use crate::{
-        Allocator, Map, MemorySpace, Plain, get_num_teams, get_team_num, get_thread_limit, is_initial_device,
+        Allocator, Map, MemorySpace, Plain, get_num_teams, get_schedule, get_team_num, get_thread_limit,
+        is_initial_device,
     };
 }

@@ -40,7 +40,9 @@ pub enum AtomicAction<'a> {
 impl<'a> Atomic<'a> {
     pub(super) fn new(construct: &Construct, body: &'a Block, model: &Model) -> Result<Self> {
         let (access, captures) = (construct.clauses.access, construct.clauses.captures);
-        let order = match (construct.clauses.order.unwrap_or(MemoryOrder::Relaxed), access) {
+        let [order, failure] =
+            [construct.clauses.order, construct.clauses.failure_order].map(|it| it.unwrap_or(MemoryOrder::Relaxed));
+        let order = match (order.with_failure(failure), access) {
             (MemoryOrder::Release, Some(AtomicAccess::Read)) | (MemoryOrder::Acquire, Some(AtomicAccess::Write)) => {
                 return Err(construct.error("cannot release in a read, or acquire in a write"));
             }

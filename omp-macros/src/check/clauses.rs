@@ -11,12 +11,12 @@ use quote::ToTokens;
 use syn::{Error, Result};
 
 use super::resolve::Checker;
-use super::{Origin, Place, Privacy, Private, Variable, VariableId};
+use super::{Intent, Origin, Place, Privacy, Private, Role, Variable, VariableId};
 use crate::parse::tree::{Expr, Id};
 use crate::parse::words::is_capitalised;
 use crate::parse::{
-    Action, Allocator, AtomicAccess, Behaviour, Category, Clause, Dependence, Entry, Leaf, ListItem, Listed, MapClause,
-    MapType, MemoryOrder, Prefix, Reducing, Schedule,
+    Action, Allocator, AtomicAccess, Behaviour, Binding, Category, Clause, Dependence, Division, Entry, Hint, Leaf,
+    ListItem, Listed, MapClause, MapType, MemoryOrder, Prefix, Reducing, Schedule, Sharing,
 };
 
 /// A list item, with the place that it names.
@@ -47,6 +47,14 @@ pub struct Clauses<'a> {
     pub threads: Threads<'a>,
     pub distribution: Distribution<'a>,
     pub privates: Vec<Private<'a>>,
+    pub shared: Vec<Item<'a>>,
+    pub default: Option<Sharing>,
+    /// The items of `copyprivate`.
+    pub broadcast: Vec<Item<'a>>,
+    pub binding: Option<Binding>,
+    /// The object of `depobj`, and what `update` or `destroy` does to it.
+    pub object: Option<&'a Expr>,
+    pub renewal: Option<Option<Dependence>>,
     /// The `allocate` clauses, which apply to some of those.
     pub allocations: Vec<(Option<&'a Allocator>, Item<'a>)>,
     /// The items of `ompx_checked`.
@@ -59,6 +67,7 @@ pub struct Clauses<'a> {
     pub access: Option<AtomicAccess>,
     pub captures: bool,
     pub order: Option<MemoryOrder>,
+    pub failure_order: Option<MemoryOrder>,
 }
 
 #[derive(Clone, Default)]
@@ -101,6 +110,8 @@ pub struct Threads<'a> {
     pub conditions: Vec<&'a Expr>,
     pub number: Option<&'a Expr>,
     pub filter: Option<&'a Expr>,
+    /// Values that are evaluated, and change nothing.
+    pub hints: Vec<&'a Expr>,
 }
 
 /// How work is shared out.
@@ -108,7 +119,35 @@ pub struct Threads<'a> {
 pub struct Distribution<'a> {
     pub schedule: Option<(Span, &'a Schedule)>,
     pub dist_schedule: Option<(Span, &'a Schedule)>,
+    pub division: Option<&'a Division>,
+    pub is_ordered: bool,
     pub nowait: bool,
+}
+
+impl<'a> Clauses<'a> {
+    /// Those that the directive's own code names.
+    pub fn items(&self) -> impl Iterator<Item = &Item<'a>> {
+        let (Self { data, task, .. }, privates) = (self, self.privates.iter().map(|private| &private.item));
+        let depends = task.depends.iter().filter_map(|(_, item)| item.as_ref());
+        data.maps
+            .iter()
+            .map(|map| &map.item)
+            .chain(&data.on_device)
+            .chain(&data.use_device)
+            .chain(depends)
+            .chain(privates)
+    }
+
+    /// All that it evaluates.
+    pub fn expressions(&self) -> impl Iterator<Item = &'a Expr> {
+        let dimensions = self.items().flat_map(|item| &item.syntax.section);
+        (dimensions.flat_map(|dimension| [&dimension.range].into_iter().chain(&dimension.step)))
+            .chain(self.device.conditions.iter().copied().chain(self.device.number))
+            .chain(self.data.allocators.iter().filter_map(|listed| listed.as_custom()?.traits.as_ref()))
+            .chain(self.sizes.expressions().chain(self.threads.expressions()).chain(self.distribution.expressions()))
+            .chain(self.privates.iter().flat_map(Private::expressions))
+            .chain(self.interop.iter().map(|&(_, object)| object).chain(self.object))
+    }
 }
 
 impl Item<'_> {
@@ -140,13 +179,14 @@ impl<'a> Sizes<'a> {
 
 impl<'a> Threads<'a> {
     pub fn expressions(&self) -> impl Iterator<Item = &'a Expr> {
-        self.conditions.iter().copied().chain(self.number).chain(self.filter)
+        self.conditions.iter().copied().chain(self.number).chain(self.filter).chain(self.hints.iter().copied())
     }
 }
 
 impl<'a> Distribution<'a> {
     pub fn expressions(&self) -> impl Iterator<Item = &'a Expr> + use<'a> {
-        [self.schedule, self.dist_schedule].into_iter().flatten().filter_map(|(_, schedule)| schedule.chunk())
+        let schedules = [self.schedule, self.dist_schedule].into_iter().flatten().map(|(_, schedule)| schedule);
+        schedules.chain(self.division.map(|division| &division.size)).filter_map(Schedule::chunk)
     }
 }
 
@@ -162,7 +202,7 @@ impl<'a> Checker<'a, '_> {
         let span = *span;
         let is_for_host = [Leaf::Target, Leaf::Data, Leaf::EnterData, Leaf::ExitData, Leaf::Update].contains(&first);
         match clause {
-            Clause::If(leaf, condition) if is_for_host && *leaf != Some(Leaf::Parallel) => {
+            Clause::If(leaf, condition) if is_for_host && leaf.is_none_or(|leaf| leaf == first) => {
                 all.device.conditions.push(self.argument(condition));
             }
             Clause::If(_, condition) => all.threads.conditions.push(self.argument(condition)),
@@ -170,6 +210,9 @@ impl<'a> Checker<'a, '_> {
             Clause::Map(MapClause { kind, explicit, always, present, mapper, items }) => {
                 let (kind, explicit, always, present, mapper) = (*kind, *explicit, *always, *present, mapper.as_ref());
                 let maps = self.items(items, Self::storage).into_iter();
+                if self.model.enclosing(self.parent).any(|outer| outer.role == Role::Launch) {
+                    items.iter().flat_map(|item| &item.outermost).for_each(|section| self.expr(section));
+                }
                 all.data.maps.extend(maps.map(|item| Map { item, kind, explicit, always, present, mapper }));
             }
             Clause::DefaultMap(behaviour, category) => {
@@ -192,13 +235,15 @@ impl<'a> Checker<'a, '_> {
             Clause::Private(items) => self.privatise(span, items, || Privacy::Private, site, all),
             Clause::FirstPrivate(items) => self.privatise(span, items, || Privacy::First, site, all),
             Clause::LastPrivate(items) => self.privatise(span, items, || Privacy::Last, site, all),
+            Clause::LastAssigned(items) => self.privatise(span, items, || Privacy::LastAssigned, site, all),
             Clause::Linear(items, step) => {
                 let step = step.as_ref().map(|step| self.argument(step));
                 self.privatise(span, items, || Privacy::Linear(step), site, all);
             }
             Clause::Reduction(how, items) => self.privatise(span, items, || Privacy::reduction(how), site, all),
-            // It is what a variable is without a clause.
-            Clause::Shared(items) => self.share(items, site),
+            Clause::Shared(items) => self.share(items, site, all),
+            Clause::Default(sharing) => all.default = Some(*sharing),
+            Clause::CopyPrivate(items) => all.broadcast.extend(self.items(items, Self::variable)),
             Clause::Prefix(prefix, items) => all.prefixes.push((*prefix, self.items(items, Self::variable))),
             Clause::Allocate(allocator, items) => {
                 let allocator = allocator.as_ref().map(|allocator| self.allocator(allocator));
@@ -208,8 +253,16 @@ impl<'a> Checker<'a, '_> {
             Clause::Allocator(_) | Clause::Collapse(_) => {}
             Clause::Schedule(schedule) => all.distribution.schedule = Some((span, self.schedule(schedule))),
             Clause::DistSchedule(schedule) => all.distribution.dist_schedule = Some((span, self.schedule(schedule))),
-            // Every loop here has the first, and the statement's form shows the second.
-            Clause::Concurrent | Clause::Compare => {}
+            Clause::Bind(binding) => all.binding = Some(*binding),
+            Clause::Ordered { has_doacross: _ } => all.distribution.is_ordered = true,
+            Clause::Division(division) => {
+                self.schedule(&division.size);
+                all.distribution.division = Some(division);
+            }
+            Clause::Hint(Hint::Value(value)) => all.threads.hints.push(self.argument(value)),
+            Clause::Hint(Hint::Items(items)) => _ = self.items(items, Self::storage),
+            // The form of the statement, or of the directive, shows the first three.
+            Clause::Compare | Clause::Doacross | Clause::InLanes | Clause::Hint(Hint::Word) => {}
             Clause::Nowait if is_for_host => all.task.is_deferred = true,
             Clause::Nowait => all.distribution.nowait = true,
             Clause::Depend(dependence, items) => {
@@ -217,6 +270,16 @@ impl<'a> Checker<'a, '_> {
                     let item = (!item.is_all_memory()).then(|| self.storage(item)).transpose();
                     all.task.depends.extend(self.errors.keep(item).map(|item| (*dependence, item)));
                 }
+            }
+            Clause::Object(object) => {
+                all.object = Some(self.argument(object));
+                self.model.intents.insert(object.root().id, Intent::Write);
+                self.model.variable(object).inspect(|it| self.model.variables[it.0].is_privatised = true);
+            }
+            Clause::Renew(dependence) => all.renewal = Some(*dependence),
+            // The loop's tasks run one after another, or combine their copies at its end.
+            Clause::InReduction(how, items) if first == Leaf::TaskLoop => {
+                self.privatise(span, items, || Privacy::reduction(how), site, all);
             }
             Clause::TaskReduction(how, items) | Clause::InReduction(how, items) => {
                 all.task.reductions.extend(self.items(items, Self::variable).into_iter().map(|item| (how, item)));
@@ -230,10 +293,14 @@ impl<'a> Checker<'a, '_> {
                     self.errors.at(span, "a function has one entry");
                 }
             }
-            Clause::Interop(action, object) => all.interop.push((*action, self.argument(object))),
+            Clause::Interop(action, object) => {
+                all.interop.push((*action, self.argument(object)));
+                self.model.intents.extend((!matches!(action, Action::Use)).then(|| (object.root().id, Intent::Write)));
+            }
             Clause::Access(access) => all.access = Some(*access),
             Clause::Capture => all.captures = true,
             Clause::Order(order) => all.order = Some(*order),
+            Clause::Fail(order) => all.failure_order = Some(*order),
         }
     }
 

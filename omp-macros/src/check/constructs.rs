@@ -7,13 +7,14 @@
 use proc_macro2::Span;
 use syn::{Error, Result};
 
+use super::host::map_results;
 use super::jumps::exits;
 use super::nesting::Within;
 use super::privates::Site;
 use super::resolve::Checker;
 use super::{Atomic, Clauses, Map, Nest, Origin, Phases, Privacy, Private, Variable, VariableId, loops};
 use crate::parse::tree::{Block, Expr, Id, Kind, Statement, all_within};
-use crate::parse::{Action, Clause, Directive, Leaf, MapType, Subject};
+use crate::parse::{Binding, Clause, Directive, Leaf, Subject};
 
 const MAX_NESTING: usize = 16;
 
@@ -31,6 +32,10 @@ pub enum Form {
     Interop,
     TaskGroup,
     TaskWait,
+    DepObj,
+    Task,
+    /// One whose tasks the thread that meets it runs. Any other is a `ParallelFor`.
+    TaskLoop,
     Teams,
     /// `teams ompx_bare`.
     Bare,
@@ -43,9 +48,14 @@ pub enum Form {
     For,
     Simd,
     Barrier,
+    /// Also a directive that has nothing to wait for, and so is only the `flush` that it implies.
     Flush,
     Single,
     Masked,
+    Scope,
+    /// What one iteration of the loop does that `sections` stands for.
+    Section,
+    /// Also `ordered`, which waits for its turn first.
     Critical,
     Atomic,
     Scan,
@@ -94,6 +104,8 @@ pub struct Construct<'a> {
     pub visible: Vec<VariableId>,
     /// The first variable of its body, or the first copy.
     pub first_variable: VariableId,
+    /// Whether it stands outside any target region, in an `#[offload]` function.
+    pub is_on_host: bool,
     /// Whether it is a `teams` that was put around a `parallel` block.
     pub has_one_team: bool,
     /// Whether an error was reported in it.
@@ -110,7 +122,7 @@ impl Form {
             [Teams, Distribute] => Self::TeamsDistribute,
             [Teams, Distribute, Parallel, For] => Self::TeamsDistributeParallelFor,
             [Distribute, Parallel, For] => Self::DistributeParallelFor,
-            [Parallel, For] => Self::ParallelFor,
+            [Parallel, For | Sections] => Self::ParallelFor,
             &[leaf] => match leaf {
                 Target => Self::Target,
                 Data => Self::TargetData,
@@ -123,18 +135,27 @@ impl Form {
                 Teams => Self::Teams,
                 Distribute => Self::Distribute,
                 Parallel => Self::Parallel,
-                For => Self::For,
+                For | Sections => Self::For,
+                Task => Self::Task,
+                TaskLoop => Self::TaskLoop,
+                DepObj => Self::DepObj,
+                Scope => Self::Scope,
+                Section => Self::Section,
                 Barrier => Self::Barrier,
-                Flush => Self::Flush,
+                Flush | TaskYield => Self::Flush,
                 Single => Self::Single,
                 Masked => Self::Masked,
-                Critical => Self::Critical,
+                Critical | Ordered => Self::Critical,
                 Atomic => Self::Atomic,
                 Scan => Self::Scan,
                 Simd | Loop | Allocate => unreachable!("these have been replaced, or stand on a `let`"),
             },
             _ => unreachable!("the table has no other combination"),
         }
+    }
+
+    fn is_loop_leaf(leaf: Leaf) -> bool {
+        matches!(leaf, Leaf::Distribute | Leaf::For | Leaf::Simd | Leaf::Loop | Leaf::Sections | Leaf::TaskLoop)
     }
 
     pub fn has_teams(self) -> bool {
@@ -157,7 +178,7 @@ impl Form {
     }
 
     pub fn is_loop(self) -> bool {
-        self.has_distribute() || matches!(self, Self::ParallelFor | Self::For | Self::Simd)
+        self.has_distribute() || matches!(self, Self::ParallelFor | Self::For | Self::Simd | Self::TaskLoop)
     }
 
     /// Whether its body is team-level code.
@@ -191,11 +212,31 @@ impl<'a> Construct<'a> {
     /// Whether its results need no copies, since one thread runs its loop in order.
     pub fn works_in_place(&self) -> bool {
         let counts = |it: &Private| matches!(it.privacy, Privacy::Counter(_));
-        self.role == Role::Alone && !self.clauses.privates.iter().any(counts)
+        self.role == Role::Alone && !self.clauses.privates.iter().any(counts) && !self.renews_copies()
+    }
+
+    /// Whether it is divided into tasks that each have copies of their own.
+    pub fn renews_copies(&self) -> bool {
+        let is_renewed = |it: &Private| matches!(it.privacy, Privacy::First) && it.copy.is_some();
+        self.clauses.distribution.division.is_some() && self.clauses.privates.iter().any(is_renewed)
+    }
+
+    /// Whether one host thread carries it out, and it may give work to devices or to other threads.
+    pub fn is_host_directive(&self) -> bool {
+        self.is_on_host && matches!(self.role, Role::Host | Role::Launch)
+    }
+
+    /// The rows of which it can reach one section only, each with the expression for that.
+    pub fn confined_rows(&self) -> Vec<(&Map<'a>, &'a Expr)> {
+        let (maps, is_brief) =
+            (&self.clauses.data.maps, self.form != Form::TargetData && !self.clauses.task.is_deferred);
+        let is_sole = |map: &&Map| maps.iter().filter(|other| other.item.place.overlaps(&map.item.place)).count() == 1;
+        let sections = maps.iter().filter(|map| is_brief && !map.item.syntax.is_whole()).filter(is_sole);
+        sections.filter_map(|map| Some((map, map.item.syntax.outermost.as_ref()?))).collect()
     }
 
     pub fn ends_in_barrier(&self) -> bool {
-        matches!(self.form, Form::Barrier | Form::For | Form::Single) && !self.clauses.distribution.nowait
+        matches!(self.form, Form::Barrier | Form::For | Form::Single | Form::Scope) && !self.clauses.distribution.nowait
     }
 
     /// The statements of its body, or those of the next part of its directive.
@@ -226,7 +267,7 @@ impl<'a> Checker<'a, '_> {
             (body, is_whole) = (inner_body, is_whole && inner.is_whole);
         }
         self.unreadable += usize::from(!is_whole);
-        let is_loop = leaves.iter().any(|leaf| matches!(leaf, Leaf::Distribute | Leaf::For | Leaf::Simd | Leaf::Loop));
+        let is_loop = leaves.iter().any(|leaf| Form::is_loop_leaf(*leaf));
         let collapse =
             written.iter().find_map(|(_, it)| if let Clause::Collapse(depth) = it { Some(*depth) } else { None });
         let depth = collapse.unwrap_or(is_loop.into());
@@ -235,6 +276,7 @@ impl<'a> Checker<'a, '_> {
         self.nested(|this| {
             let declared = this.declare_allocators(directive);
             written.into_iter().for_each(|clause| this.file(clause, leaves[0], &site, &mut clauses));
+            let unlisted = this.imply_copies(directive, &site, &mut clauses);
             this.check_data(&clauses, directive.has(Leaf::Update));
             let first = ConstructId(this.model.constructs.len());
             let drafts = this.drafts(directive, &leaves, clauses, body);
@@ -242,6 +284,7 @@ impl<'a> Checker<'a, '_> {
             if this.errors.keep(outcome).is_some() {
                 this.model.construct_at.extend(at.map(|at| (at, first)));
                 this.model.constructs[first.0].declared.extend(declared);
+                this.check_unlisted(first, &site, unlisted);
             }
             let is_faulty = this.faults() > faults;
             let own = this.model.constructs[first.0..].iter_mut().filter(|it| std::ptr::eq(it.directive, directive));
@@ -268,7 +311,7 @@ impl<'a> Checker<'a, '_> {
         let mut inherited = target.filter(|it| it.clauses.entry.is_none()).map(|it| it.clauses.sizes.clone());
         let mut leaves = leaves.to_vec();
         if leaves[0] == Leaf::Target && leaves.len() > 1 {
-            if self.within != Within::Host {
+            if !self.is_on_host() {
                 return Err(directive.error("stands in a target region already; leave out `target`"));
             }
             let outer = Clauses {
@@ -282,9 +325,16 @@ impl<'a> Checker<'a, '_> {
             leaves.remove(0);
             inherited = None;
         }
-        let form = Form::of(&self.without_loop(leaves, body), clauses.sizes.is_bare);
-        let is_launch =
-            (self.within == Within::Region || !drafts.is_empty()) && (form.has_teams() || form.has_parallel());
+        let form = Form::of(&self.without_loop(leaves, directive, clauses.binding, body), clauses.sizes.is_bare);
+        let form = if drafts.is_empty() { self.task_form(form, directive, &mut clauses) } else { form };
+        let may_launch = matches!(self.within, Within::Region | Within::Host) || !drafts.is_empty();
+        let is_launch = may_launch && (form.has_teams() || form.has_parallel());
+        if let Some(target) = drafts.first_mut().filter(|_| !is_launch) {
+            map_results(&clauses, &mut target.clauses);
+        }
+        // The barrier that `nowait` allows to be left out is what hands these over.
+        let has_results = clauses.privates.iter().any(|private| !private.is_only_a_copy());
+        clauses.distribution.nowait &= !has_results && !clauses.distribution.is_ordered;
         if let Some(target) = inherited.filter(|_| is_launch) {
             clauses.sizes = clauses.sizes.or(&target);
         }
@@ -293,7 +343,10 @@ impl<'a> Checker<'a, '_> {
         }
         if is_launch && form == Form::Parallel {
             let privates = clauses.privates.iter().filter(|it| it.reduction().is_some()).cloned().collect();
-            let team = Clauses { sizes: std::mem::take(&mut clauses.sizes), privates, ..Clauses::default() };
+            // The host has just as many threads as the block asks for.
+            let is_on_host = self.within == Within::Host && drafts.is_empty();
+            let threads = if is_on_host { std::mem::take(&mut clauses.threads) } else { Default::default() };
+            let team = Clauses { sizes: std::mem::take(&mut clauses.sizes), privates, threads, ..Clauses::default() };
             drafts.push(Draft { has_one_team: true, ..draft(Form::Teams, team) });
         }
         drafts.push(draft(form, clauses));
@@ -301,7 +354,13 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// Replaces `loop` by the worksharing that it means where it stands.
-    fn without_loop(&self, mut leaves: Vec<Leaf>, body: &Block) -> Vec<Leaf> {
+    fn without_loop(
+        &self,
+        mut leaves: Vec<Leaf>,
+        directive: &Directive,
+        bound: Option<Binding>,
+        body: &Block,
+    ) -> Vec<Leaf> {
         if leaves.pop_if(|last| *last == Leaf::Loop).is_none() {
             return leaves;
         }
@@ -309,9 +368,13 @@ impl<'a> Checker<'a, '_> {
             Kind::Directive(Some(inner), _) => inner.has(Leaf::Parallel) || inner.has(Leaf::Loop),
             _ => false,
         };
-        let binding = match leaves.last() {
-            Some(&leaf) => Some(Form::of(&[leaf], false)),
-            None => self.parent.map(|parent| self.model[parent].form),
+        let around = self.parent.filter(|_| !directive.has(Leaf::Target)).map(|parent| self.model[parent].form);
+        let binding = match (leaves.last(), bound) {
+            (Some(&leaf), _) => Some(Form::of(&[leaf], false)),
+            (None, Some(Binding::Thread)) => None,
+            (None, Some(Binding::Parallel)) if !around.is_some_and(Form::is_team_level) => Some(Form::Parallel),
+            (None, Some(Binding::Teams)) => Some(Form::Teams),
+            (None, Some(Binding::Parallel) | None) => around,
         };
         leaves.extend(match binding {
             Some(Form::Teams) if all_within(&body.statements).iter().any(is_inner) => &[Leaf::Distribute][..],
@@ -321,59 +384,6 @@ impl<'a> Checker<'a, '_> {
             _ => &[Leaf::Simd],
         });
         leaves
-    }
-
-    fn check_host_directive(&mut self, directive: &Directive, clauses: &mut Clauses<'a>) -> Result<()> {
-        let Clauses { task, data, interop, device, .. } = &*clauses;
-        let leaf = directive.leaves[0];
-        let needs_group = match leaf {
-            Leaf::TaskGroup => None,
-            Leaf::TaskWait => Some(""),
-            _ if task.is_deferred => Some("with `nowait` "),
-            _ if !task.depends.is_empty() => Some("with `depend` "),
-            _ => task.reductions.first().map(|_| "with `in_reduction` "),
-        };
-        let is_in_group = self.model.enclosing(self.parent).any(|outer| outer.form == Form::TaskGroup);
-        let has_items = directive.clauses.iter().any(|(_, it)| matches!(it, Clause::Map(_) | Clause::UseDevice(_)));
-        let has_data = has_items || !data.maps.is_empty() || !directive.is_whole;
-        let initialises = interop.iter().any(|(action, _)| matches!(action, Action::Init { .. }));
-        let problem = match (leaf, needs_group) {
-            (_, Some(what)) if !is_in_group => {
-                format!("{what}must stand inside an `#[omp(taskgroup)]` block of the same `#[offload]` function")
-            }
-            (Leaf::Update, _) if !has_data => "needs a `to` or `from` clause".into(),
-            (Leaf::Data | Leaf::EnterData | Leaf::ExitData, _) if !has_data => "needs a `map` clause".into(),
-            (Leaf::Interop, _) if !directive.is_whole => return Ok(()),
-            (Leaf::Interop, _) if interop.is_empty() => "needs an `init`, `use` or `destroy` clause".into(),
-            (Leaf::Interop, _) if !initialises && device.number.is_some() => {
-                "takes `device` only with `init`; an object keeps its device".into()
-            }
-            (Leaf::Target, _) => return self.join_reductions(directive, clauses),
-            _ => return Ok(()),
-        };
-        Err(directive.error(problem))
-    }
-
-    /// Turns `in_reduction` into what it amounts to among tasks that run in order: `map(always, tofrom)`
-    /// and, on a combined construct, `reduction`.
-    fn join_reductions(&self, directive: &Directive, clauses: &mut Clauses<'a>) -> Result<()> {
-        for (how, item) in std::mem::take(&mut clauses.task.reductions) {
-            let mut declared = self.model.enclosing(self.parent).flat_map(|outer| &outer.clauses.task.reductions);
-            match declared.find(|(_, outer)| outer.place == item.place) {
-                None => return Err(item.error("no `taskgroup` around this names it in `task_reduction`")),
-                Some((outer, _)) if outer.operator.text() != how.operator.text() => {
-                    return Err(item.error("its `task_reduction` has another operator"));
-                }
-                Some(_) => {}
-            }
-            if directive.leaves.len() > 1 && clauses.privates.iter().all(|it| it.item.place != item.place) {
-                let (clause, privacy) = (item.span(), Privacy::reduction(how));
-                clauses.privates.push(Private { item: item.clone(), clause, privacy, copy: None, heap: None });
-            }
-            let map = Map { item, kind: MapType::ToFrom, explicit: true, always: true, present: false, mapper: None };
-            clauses.data.maps.push(map);
-        }
-        Ok(())
     }
 
     /// Adds the first of `drafts`, with the others in it. `depth` is the number of loops that were asked for.
@@ -386,10 +396,13 @@ impl<'a> Checker<'a, '_> {
     ) -> Result<ConstructId> {
         let Draft { form, mut clauses, has_one_team } = drafts.next().expect("a directive has a construct");
         let id = ConstructId(self.model.constructs.len());
-        let (role, inside) = self.admit(id, form, directive, &clauses).map_err(|problem| directive.error(problem))?;
+        let within = if self.is_for_host(form, directive, site.body) { Within::Host } else { self.within };
+        let (role, inside) =
+            self.admit(id, form, within, directive, &clauses).map_err(|problem| directive.error(problem))?;
+        let is_on_host = self.is_on_host();
         let requirements = self.place_copies(&mut clauses, form, directive);
         let visible = self.scope.variables().map(|(_, variable)| variable).filter(|&variable| {
-            role == Role::Host && self.variable_named(&self.model[variable].name).is_ok_and(|it| it == variable)
+            within == Within::Host && self.variable_named(&self.model[variable].name).is_ok_and(|it| it == variable)
         });
         let visible = visible.collect();
         let declared = clauses.data.use_device.iter().map(|item| {
@@ -414,11 +427,12 @@ impl<'a> Checker<'a, '_> {
             requirements,
             visible,
             first_variable,
+            is_on_host,
             has_one_team,
             is_faulty: true,
         });
         let outer = (self.parent.replace(id), std::mem::replace(&mut self.within, inside), self.is_in_closure);
-        self.is_in_closure &= form != Form::Target;
+        self.is_in_closure &= !self.model[id].is_host_directive() || form == Form::TargetData;
         let inner = (drafts.len() > 0).then(|| self.construct(directive, drafts, site, depth)).transpose();
         match &inner {
             Ok(Some(inner)) => self.model.constructs[id.0].body = Body::Construct(*inner),
@@ -441,29 +455,52 @@ impl<'a> Checker<'a, '_> {
         &self,
         id: ConstructId,
         form: Form,
+        within: Within,
         directive: &Directive,
         clauses: &Clauses,
     ) -> std::result::Result<(Role, Within), &'static str> {
         let around: Vec<_> = self.model.enclosing(self.parent).collect();
-        if around.iter().filter(|outer| !outer.has_one_team).count() >= MAX_NESTING {
+        if around.iter().filter(|outer| !outer.has_one_team && !outer.directive.is_implied).count() >= MAX_NESTING {
             return Err("is nested more than 16 directives deep");
         }
-        let (role, inside) = self.within.admit(id, form, around.first().map(|outer| outer.form))?;
+        let (role, inside) = within.admit(id, form, around.first().map(|outer| outer.form))?;
         let results = || clauses.privates.iter().filter(|private| !private.is_only_a_copy());
         let same_name =
-            |outer: &&super::Construct| outer.form == Form::Critical && outer.directive.name == directive.name;
+            |outer: &&Construct| outer.directive.leaves == directive.leaves && outer.directive.name == directive.name;
+        let block = if let Role::Collective(block) = role { block.map(|block| &self.model[block]) } else { None };
+        let is_in_lanes = directive.clauses.iter().any(|(_, it)| matches!(it, Clause::InLanes));
         Err(match form {
-            _ if role == Role::Launch && self.is_in_closure => "cannot stand in a closure or an `async` block",
+            _ if role == Role::Launch && self.is_in_closure && within != Within::Host => {
+                "cannot stand in a closure or an `async` block"
+            }
             Form::Distribute | Form::DistributeParallelFor if results().any(|it| it.reduction().is_none()) => {
                 "takes `lastprivate` and `linear` only when it is combined with `teams`"
             }
             Form::Distribute if results().next().is_some() => {
                 "takes a reduction only when it is combined with `teams` or `parallel`"
             }
-            Form::For if results().next().is_some() && clauses.distribution.nowait => {
-                "must wait to hand over its results; leave out `nowait`"
+            _ if clauses.distribution.is_ordered && form != Form::For => {
+                "takes no `ordered`, since teams cannot wait for each other"
             }
-            Form::For if results().next().is_some() && role == Role::Collective(None) => {
+            _ if directive.has(Leaf::Ordered)
+                && !is_in_lanes
+                && self.model.ordered_loop(self.parent).is_none()
+                && around.iter().all(|it| it.directive.is_whole) =>
+            {
+                "must stand in a loop that has the `ordered` clause, in the same function"
+            }
+            Form::Section if around.first().is_none_or(|outer| !outer.directive.has(Leaf::Sections)) => {
+                "must stand directly in `sections`"
+            }
+            Form::Single if !clauses.broadcast.is_empty() && clauses.distribution.nowait => {
+                "must wait to hand on the values of `copyprivate`; leave out `nowait`"
+            }
+            Form::Single
+                if block.is_some_and(|block| clauses.broadcast.iter().any(|it| block.is_outer(it.place.variable))) =>
+            {
+                "takes in `copyprivate` only variables that each thread has its own of"
+            }
+            Form::For | Form::Scope if results().next().is_some() && role == Role::Collective(None) => {
                 "in a function has no shared variable to leave a result in; return each thread's part"
             }
             Form::Scan if around.first().is_none_or(|outer| !outer.scans() && outer.directive.is_whole) => {
@@ -568,6 +605,10 @@ fn refuse_exits(construct: &Construct, body: &Block) -> Result<()> {
             let pause = exits.find(|jump| matches!(jump.kind, Kind::Await(_)));
             let message = "a `taskgroup` belongs to one thread, and cannot `await`";
             return pause.map_or(Ok(()), |pause| Err(Error::new(pause.mark, message)));
+        }
+        // A labelled jump may stand for a `return`, which the loop around it has taken over.
+        (Form::Section, _) => {
+            (exits.find(|it| matches!(it.kind, Kind::Continue(None))), "this would leave the section")
         }
         (Form::Critical, _) | (_, Role::Launch | Role::InTeam | Role::Collective(_)) => {
             (exits.next(), "this would leave the parallel construct")

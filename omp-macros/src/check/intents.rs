@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use crate::parse::tree::{Expr, Id, Kind};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Intent {
     Read,
     /// A call of a method that may take `&mut self`.

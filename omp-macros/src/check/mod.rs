@@ -8,6 +8,7 @@ mod clauses;
 mod closure;
 mod constructs;
 mod declared;
+mod host;
 mod intents;
 pub mod jumps;
 mod loops;
@@ -17,6 +18,7 @@ mod privates;
 mod reductions;
 mod resolve;
 mod scan;
+mod sharing;
 mod unseen;
 mod variables;
 
@@ -101,6 +103,12 @@ impl<'a> Model<'a> {
     /// `inner` and the constructs around it, from the inside out.
     pub fn enclosing(&self, inner: Option<ConstructId>) -> impl Iterator<Item = &Construct<'a>> {
         std::iter::successors(inner.map(|id| &self[id]), |construct| construct.parent.map(|id| &self[id]))
+    }
+
+    /// The loop whose iterations take turns at an `ordered` that stands in `inner`.
+    pub fn ordered_loop(&self, inner: Option<ConstructId>) -> Option<&Construct<'a>> {
+        let shares = |it: &&Construct| it.form == Form::For || it.form.has_parallel() || it.form == Form::Target;
+        self.enclosing(inner).find(shares).filter(|it| it.clauses.distribution.is_ordered)
     }
 
     /// The variable that `expr` is.

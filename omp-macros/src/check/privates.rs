@@ -28,6 +28,8 @@ pub enum Privacy<'a> {
     First,
     /// Its copy starts from the original too, so it may also be `firstprivate`.
     Last,
+    /// The same, but the result is what the last iteration to assign to it has assigned.
+    LastAssigned,
     Linear(Option<&'a Expr>),
     Reduction(Reduction<'a>),
     /// `lastprivate` or `linear` of the counter of the loop at this depth.
@@ -67,7 +69,7 @@ impl<'a> Private<'a> {
 
 impl Site<'_> {
     /// The depth of the loop whose variable `item` names.
-    fn loop_of(&self, item: &ListItem) -> Option<usize> {
+    pub fn loop_of(&self, item: &ListItem) -> Option<usize> {
         let name = Name::of(item.name());
         let binds =
             |each: &WrittenLoop| identifiers(&each.syntax.pattern.syntax).iter().any(|it| Name::of(&it.ident) == name);
@@ -115,16 +117,18 @@ impl<'a> Checker<'a, '_> {
         Ok(Some(Private { item: self.variable(syntax)?, clause, privacy, copy: None, heap: None }))
     }
 
-    pub(super) fn share(&mut self, items: &'a [ListItem], site: &Site<'a>) {
+    pub(super) fn share(&mut self, items: &'a [ListItem], site: &Site<'a>, all: &mut Clauses<'a>) {
         for item in items {
             let outcome = site.loop_of(item).map_or_else(|| self.variable(item), |_| Err(loop_variable(item)));
-            self.errors.keep(outcome);
+            all.shared.extend(self.errors.keep(outcome));
+            // Its first value may be there only because a construct cannot initialise a variable.
+            all.shared.last().inspect(|it| self.model.variables[it.place.variable.0].is_privatised = true);
         }
     }
 
     /// Declares the copies that the body needs, and has its names lead to them.
     pub(super) fn declare_copies(&mut self, privates: &mut [Private<'a>], form: Form, body: &Block) {
-        let is_own = matches!(form, Form::For | Form::Simd | Form::Single)
+        let is_own = matches!(form, Form::For | Form::Simd | Form::Single | Form::Task | Form::TaskLoop)
             || matches!(self.within, Within::OneThread | Within::Loop | Within::Block(_) | Within::Function);
         for private in privates {
             // A combined construct has given the item to its outer part as well.
@@ -139,7 +143,7 @@ impl<'a> Checker<'a, '_> {
                     true
                 }
                 Privacy::Private | Privacy::First => form != Form::Target && self.may_change(body, private.item.syntax),
-                Privacy::Last | Privacy::Linear(_) | Privacy::Reduction(_) => true,
+                Privacy::Last | Privacy::LastAssigned | Privacy::Linear(_) | Privacy::Reduction(_) => true,
                 Privacy::Counter(_) => false,
             };
             if is_needed {
@@ -153,13 +157,14 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// By spelling, since this decides what the names in `body` will stand for.
-    fn may_change(&self, body: &Block, item: &ListItem) -> bool {
+    pub(super) fn may_change(&self, body: &Block, item: &ListItem) -> bool {
         all_within(&body.statements).into_iter().any(|expr| match &expr.kind {
             Kind::Path(_) => expr.as_name() == Some(item.name()) && self.model.intent(expr) != Intent::Read,
             Kind::Directive(Some(inner), _) => inner.clauses.iter().any(|(_, clause)| match clause {
-                Clause::LastPrivate(results) | Clause::Linear(results, _) | Clause::Reduction(_, results) => {
-                    results.iter().any(|result| result.name() == item.name())
-                }
+                Clause::LastPrivate(results)
+                | Clause::LastAssigned(results)
+                | Clause::Linear(results, _)
+                | Clause::Reduction(_, results) => results.iter().any(|result| result.name() == item.name()),
                 _ => false,
             }),
             Kind::Macro(invocation) => {
@@ -182,8 +187,9 @@ fn add<'a>(private: Private<'a>, all: &mut Vec<Private<'a>>) -> Result<()> {
         return Ok(());
     };
     match (&earlier.privacy, &private.privacy) {
-        (Privacy::First, Privacy::Last) | (Privacy::Last, Privacy::First) => {
-            earlier.privacy = Privacy::Last;
+        (Privacy::First, last @ (Privacy::Last | Privacy::LastAssigned))
+        | (last @ (Privacy::Last | Privacy::LastAssigned), Privacy::First) => {
+            earlier.privacy = last.clone();
             Ok(())
         }
         _ => Err(private.item.error("it stands in two data-sharing clauses")),

@@ -116,6 +116,11 @@ impl Variable {
         self.holds == Holds::Exclusive || (self.is_mut && self.holds == Holds::Unknown)
     }
 
+    /// Whether a directive declares it, so that the user cannot be asked to list it.
+    pub fn is_unwritten(&self) -> bool {
+        matches!(self.origin, Origin::Allocator) || self.name.to_string().starts_with("__omp_")
+    }
+
     pub fn is_reference(&self) -> bool {
         matches!(self.holds, Holds::Shared | Holds::Exclusive)
     }

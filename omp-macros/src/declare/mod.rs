@@ -29,7 +29,9 @@ pub fn stand_alone(tokens: TokenStream) -> TokenStream {
 fn directive(tokens: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let lowered = Directive::parse(tokens, Span::call_site(), &mut errors).and_then(|directive| {
-        if directive.is_stand_alone() && ![Leaf::Barrier, Leaf::Flush, Leaf::Scan].contains(&directive.leaves[0]) {
+        if directive.is_stand_alone()
+            && ![Leaf::Barrier, Leaf::Flush, Leaf::Scan, Leaf::Ordered, Leaf::DepObj].contains(&directive.leaves[0])
+        {
             return function::stand_alone(&directive, &mut errors);
         }
         errors.push(directive.error("must stand in a `#[target]`, `#[offload]` or `#[declare_target]` function"));

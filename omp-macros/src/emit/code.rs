@@ -33,9 +33,16 @@ impl Print for Emitter<'_> {
 impl<'a> Emitter<'a> {
     /// The statements, of which any may start a guard for the rest.
     fn guarded(&mut self, statements: &[&Statement]) -> TokenStream {
-        let mut tokens = TokenStream::new();
+        let (mut tokens, mut outer) = (TokenStream::new(), Vec::new());
         for (at, statement) in statements.iter().enumerate() {
-            if let Some(guard) = self.plan.guards.get(&GuardSite::From(statement.id())) {
+            for site in self.plan.releases.get(&statement.id()).into_iter().flatten() {
+                tokens.extend(self.release(&self.plan.guards[site], outer.pop().expect("the guard has started here")));
+            }
+            let site = GuardSite::From(statement.id());
+            if self.plan.releases.values().any(|released| released.contains(&site)) {
+                outer.push(self.storage.clone());
+                tokens.extend(self.hold_until_released(&self.plan.guards[&site]));
+            } else if let Some(guard) = self.plan.guards.get(&site) {
                 let (landing, held) = self.hold(guard, |this| {
                     let (first, rest) = (this.statement(statement), this.guarded(&statements[at + 1..]));
                     quote!({ #first #rest })
@@ -59,6 +66,10 @@ impl<'a> Emitter<'a> {
                 is_partial.then(|| self.expr(inner))
             }
             Kind::Index(..) => self.indexed(expr),
+            Kind::Assign(..) if let Some(epilogue) = self.epilogues.remove(&expr.id) => {
+                let assignment = self.lowered(expr).unwrap_or_else(|| print::as_written(self, expr));
+                Some(quote!({ #assignment; #epilogue }))
+            }
             Kind::Assign(..) => match self.plan.updates.get(&expr.id) {
                 Some(&(update, overflow)) => Some(self.update(expr, update, overflow)),
                 None => self.compound_assignment(expr),
@@ -228,6 +239,11 @@ impl<'a> Emitter<'a> {
             Storage::Captured(captures) => {
                 let capture = captures.all.iter().position(|capture| capture.place.contains(place))?;
                 return Some(self.view(captures, capture, place, None));
+            }
+            Storage::Lent(parts) => {
+                let (part, tokens) = parts.iter().find(|(part, _)| part.contains(place))?;
+                let (part, members) = (in_place_of(place.span(), tokens), &members[part.members.len()..]);
+                return Some(quote_spanned!(place.span()=> #part #(.#members)*));
             }
         };
         Some(quote_spanned!(place.span()=> #root #(.#members)*))

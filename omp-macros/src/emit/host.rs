@@ -1,12 +1,14 @@
 //! The directives of host code: the data directives, `interop`, and tasks.
 
+use std::collections::HashMap;
+
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::Ident;
 
-use super::Emitter;
 use super::tokens::{hidden, near, option, relocated, site, valued};
-use crate::check::{Construct, DeviceChoice, Form, Item, TaskClauses};
+use super::{Emitter, Storage};
+use crate::check::{Construct, DeviceChoice, Form, Item, TaskClauses, VariableId};
 use crate::parse::print::Print;
 use crate::parse::{Action, Dependence};
 use crate::plan::lists::{Entry, List};
@@ -14,6 +16,10 @@ use crate::plan::tasks::Guard;
 
 pub(super) fn site_of(construct: &Construct) -> TokenStream {
     site(&construct.directive.text, construct.span())
+}
+
+fn landing(guard: &Guard) -> Ident {
+    hidden(format_args!("landing_{}", guard.variables[0].number()))
 }
 
 impl<'a> Emitter<'a> {
@@ -121,12 +127,18 @@ impl<'a> Emitter<'a> {
 
     /// Waits for the tasks that the directive's `depend` clauses name, or else for all.
     pub(super) fn wait(&mut self, construct: &Construct) -> TokenStream {
-        let [group, wait] = ["group", "wait"].map(hidden);
+        let wait = hidden("wait");
         let start = match (!construct.clauses.task.depends.is_empty()).then(|| self.depends(construct)) {
-            Some(depends) => quote!(#group.wait_for(&#depends)),
-            None => quote!(#group.wait_for_all()),
+            Some(depends) => quote!(__omp::Wait::for_predecessors(&#depends)),
+            None => quote!(__omp::Wait::All),
         };
-        let lists = self.plan.waits[&construct.id].iter().map(|list| relocated(self.items(list), construct.span()));
+        let lists = self
+            .plan
+            .waits
+            .get(&construct.id)
+            .into_iter()
+            .flatten()
+            .map(|list| relocated(self.items(list), construct.span()));
         quote_spanned!(near(construct.span())=> { let #wait = #start; #(#wait.land(#lists);)* #wait.end(); })
     }
 
@@ -136,13 +148,47 @@ impl<'a> Emitter<'a> {
         guard: &Guard,
         body: impl FnOnce(&mut Self) -> TokenStream,
     ) -> (TokenStream, TokenStream) {
-        let ([roots, wait], landing) =
-            (["roots", "wait"].map(hidden), hidden(format_args!("landing_{}", guard.variables[0].number())));
+        let (landing, (loans, body)) = (landing(guard), self.scoped(|this| (this.fill(guard), valued(body(this)))));
+        (quote!(let mut #landing = __omp::Landing::empty();), quote!(#loans #body))
+    }
+
+    /// Gives a guard its variables, which the code from here on uses through it.
+    fn fill(&mut self, guard: &Guard) -> TokenStream {
+        let ([roots, wait], landing) = (["roots", "wait"].map(hidden), landing(guard));
         let (borrows, lists) = (self.borrows(guard), self.guards_lists(guard, &roots));
-        let (loans, body) = self.scoped(|this| (this.loans(guard, quote!(#roots)), valued(body(this))));
-        let held =
-            quote!(let #roots = #landing.hold(#borrows, |#roots, #wait| { #(#wait.land(#lists);)* }); #loans #body);
-        (quote!(let mut #landing = __omp::Landing::empty();), held)
+        let loans = self.loans(guard, quote!(#roots));
+        quote!(let #roots = #landing.hold(#borrows, |#roots, #wait| { #(#wait.land(#lists);)* }); #loans)
+    }
+
+    pub(super) fn hold_until_released(&mut self, guard: &Guard) -> TokenStream {
+        let (landing, loans) = (landing(guard), self.fill(guard));
+        quote!(let mut #landing = __omp::Landing::empty(); #loans)
+    }
+
+    /// Ends such a guard. Its variables were where `before` says.
+    pub(super) fn release(&mut self, guard: &Guard, mut before: HashMap<VariableId, Storage<'a>>) -> TokenStream {
+        for variable in &guard.variables {
+            self.storage.remove(variable);
+            self.storage.extend(before.remove_entry(variable));
+        }
+        let landing = landing(guard);
+        quote!(::core::mem::drop(#landing);)
+    }
+
+    pub(super) fn dependence_object(&mut self, construct: &Construct) -> TokenStream {
+        let object = self.expr(construct.clauses.object.expect("`depobj` has an object"));
+        let value = match construct.clauses.renewal {
+            None => {
+                let depends = self.depends(construct);
+                quote!((#depends)[0])
+            }
+            Some(Some(dependence)) => {
+                let writes = dependence == Dependence::Writes;
+                quote!(__omp::Depend::omp_object(&#object).omp_writes(#writes))
+            }
+            Some(None) => quote!(::core::default::Default::default()),
+        };
+        quote_spanned!(near(construct.span())=> #object = #value; __omp::Depend::omp_object(&#object);)
     }
 
     /// An array of the runtime's `Depend`s.

@@ -9,10 +9,11 @@ use super::arguments::Arguments;
 use super::claims::ledger;
 use super::code::without_return;
 use super::guesses::guess_names;
+use super::host::site_of;
 use super::loops::{chunk, item_names, own_axis, product, space_names};
 use super::privates::{Delivery, copies, iteration, operation, partial, reducer};
 use super::proof::Symbols;
-use super::tokens::{chain, exact, hidden, mapper_type, near, option};
+use super::tokens::{chain, exact, hidden, mapper_type, near, option, variant};
 use super::{Emitter, Storage};
 use crate::check::{Construct, Distribution, Form, Sizes, Threads};
 use crate::parse::print::Print;
@@ -26,10 +27,14 @@ const GRID_LOOPS: usize = 6;
 
 /// The `num_threads` clause as an `Option<Exact>`, which a false `if` makes 1.
 pub(super) fn num_threads(
-    Threads { conditions, number, filter: _ }: &Threads,
+    Threads { conditions, number, filter: _, hints }: &Threads,
     mut value: impl FnMut(&Expr) -> TokenStream,
 ) -> TokenStream {
-    let asked = exact(number.map(&mut value));
+    let (mut asked, hints): (_, Vec<_>) =
+        (exact(number.map(&mut value)), hints.iter().map(|hint| value(hint)).collect());
+    if !hints.is_empty() {
+        asked = quote!({ #(let _ = #hints;)* #asked });
+    }
     conditions.iter().map(|condition| value(condition)).fold(
         asked,
         |asked, condition| quote!(if #condition { #asked } else { ::core::option::Option::Some(__omp::Exact::of(1)) }),
@@ -75,9 +80,21 @@ impl<'a> Emitter<'a> {
             }
             (None, form) => (form == Form::Bare).then(|| quote!(.bare())),
         };
-        let (in_place, new_launch, wait) = match launch.is_from_host {
-            true => (None, quote!(__omp::Launch::new(&mut #region)), None),
-            false => {
+        let (in_place, new_launch, wait) = match (launch.host_threads.map(variant), launch.is_from_host) {
+            (Some(threads), _) => {
+                let site = site_of(construct);
+                let host = quote!(__omp::OnHost { site: #site, threads: __omp::HostThreads::#threads });
+                // The copies of a section are made as for a region.
+                let own = match privates.sections.is_empty() {
+                    true => host.clone(),
+                    false => {
+                        quote!(__omp::Region::new(#site, __omp::Choice { offload: false, device: ::core::option::Option::None }))
+                    }
+                };
+                (Some(quote!(#[allow(unused)] let mut #region = #own;)), quote!(__omp::Launch::on_host(#host)), None)
+            }
+            (None, true) => (None, quote!(__omp::Launch::new(&mut #region)), None),
+            (None, false) => {
                 (Some(quote!(let #region = __omp::InPlace;)), quote!(__omp::Launch::IN_PLACE), Some(quote!(.await)))
             }
         };
@@ -123,7 +140,8 @@ impl<'a> Emitter<'a> {
         let [region, limits, shape, grid] = ["region", "limits", "shape", "grid"].map(hidden);
         // The description has the other two.
         let Sizes { num_teams, thread_limit, team_memory, contracts: _, is_bare: _ } = &construct.clauses.sizes;
-        let Distribution { schedule, dist_schedule, nowait: _ } = &construct.clauses.distribution;
+        let Distribution { schedule, dist_schedule, division: _, is_ordered: _, nowait: _ } =
+            &construct.clauses.distribution;
         let (mut teams, mut threads) = (quote!(::core::option::Option::None), quote!(::core::option::Option::None));
         let declaration = if construct.form == Form::Bare {
             let [teams, threads] =

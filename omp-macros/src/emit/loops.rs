@@ -37,6 +37,7 @@ pub(super) fn product(count: usize) -> (TokenStream, TokenStream) {
 pub(super) fn chunk(schedule: Option<(Span, &Schedule)>, value: impl FnOnce(&Expr) -> TokenStream) -> TokenStream {
     match schedule {
         None | Some((_, Schedule::Auto)) => quote!(__omp::Chunk::Any),
+        Some((_, Schedule::Runtime)) => quote!(__omp::Chunk::of_schedule(__omp::get_schedule())),
         Some((_, Schedule::Even)) => quote!(__omp::Chunk::Even),
         Some((_, Schedule::Chunks(len))) => {
             let len = value(len);

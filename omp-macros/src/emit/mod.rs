@@ -19,6 +19,7 @@ mod host;
 mod launch;
 mod lists;
 mod loops;
+mod nested;
 mod privates;
 mod proof;
 mod region;
@@ -33,7 +34,7 @@ use proc_macro2::TokenStream;
 
 pub use code::unused_original;
 
-use crate::check::{Construct, Item, Model, VariableId};
+use crate::check::{Construct, Item, Model, Place, VariableId};
 use crate::parse::tree::Id;
 use crate::plan::captures::Captures;
 use crate::plan::hoist::Evaluations;
@@ -57,6 +58,8 @@ pub struct Emitter<'a> {
     substitutions: HashMap<Id, TokenStream>,
     /// By header: what each iteration of a loop that runs as it is written starts with.
     prologues: HashMap<Id, TokenStream>,
+    /// By assignment: what follows it.
+    epilogues: HashMap<Id, TokenStream>,
     /// The tallies beside the copies of reductions.
     tallies: HashMap<VariableId, TokenStream>,
 }
@@ -70,6 +73,8 @@ enum Storage<'a> {
     Original(&'a Item<'a>),
     /// The kernel of one thread has views of it.
     Captured(&'a Captures<'a>),
+    /// A parallel construct has lent these parts of it to a directive of the host's.
+    Lent(Vec<(Place, TokenStream)>),
 }
 
 impl<'a> Emitter<'a> {
@@ -85,13 +90,18 @@ impl<'a> Emitter<'a> {
             evaluations: None,
             substitutions: HashMap::new(),
             prologues: HashMap::new(),
+            epilogues: HashMap::new(),
             tallies: HashMap::new(),
         }
     }
 
     /// The statements that a construct becomes.
-    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn construct(&mut self, construct: &'a Construct<'a>) -> TokenStream {
+        self.if_nested(construct, |this| this.lowering(construct))
+    }
+
+    #[deny(clippy::wildcard_enum_match_arm)]
+    fn lowering(&mut self, construct: &'a Construct<'a>) -> TokenStream {
         match &self.plan.lowerings[&construct.id] {
             Lowering::Region(region) => self.scheduled(construct, |this| this.region(construct, region)),
             Lowering::Data(entries, list, guard) => self.data_region(construct, entries, list, guard),
@@ -99,13 +109,17 @@ impl<'a> Emitter<'a> {
             Lowering::Interop => self.scheduled(construct, |this| this.interop(construct)),
             Lowering::TaskGroup => self.task_group(construct),
             Lowering::TaskWait => self.wait(construct),
+            Lowering::DepObj => self.dependence_object(construct),
             Lowering::Launch(launch) => self.launch(launch),
             Lowering::Distribute(privates, steps) => self.distribute(construct, privates, steps),
             Lowering::Parallel(parallel) => self.parallel(construct, parallel),
             Lowering::For(privates) => self.worksharing_loop(construct, privates),
             Lowering::OneOfTheThreads(privates) => self.one_of_the_threads(construct, privates),
+            Lowering::Scope(privates) => self.scope(construct, privates),
             Lowering::Barrier => self.barrier(construct),
-            Lowering::Alone(privates, lanes) => self.alone(construct, privates, lanes),
+            Lowering::Alone(privates, lanes) => {
+                self.scheduled(construct, |this| this.alone(construct, privates, lanes))
+            }
             Lowering::Critical => self.critical(construct),
             Lowering::Atomic => self.atomic(construct),
             Lowering::Flush => Self::flush(construct),

@@ -125,9 +125,14 @@ impl<'a> Emitter<'a> {
                 ));
             }
         }
-        for (index, Outcome { copy, combination, .. }) in privates.results.iter().enumerate() {
+        for (index, Outcome { copy, combination, assignments, .. }) in privates.results.iter().enumerate() {
             let own = link(partial(construct), index);
             match combination.map(|combination| combination.overflow) {
+                None if let Some(assignments) = assignments => {
+                    let copy = self.place(&self.model.whole(*copy));
+                    let note = quote!(#own = ::core::option::Option::Some((#iteration.number, #copy)););
+                    assignments.iter().for_each(|&id| self.epilogues.entry(id).or_default().extend(note.clone()));
+                }
                 None => {
                     let copy = self.place(&self.model.whole(*copy));
                     after.extend(once(quote!(if #iteration.is_last { #own = ::core::option::Option::Some(#copy); })));
@@ -155,7 +160,8 @@ impl<'a> Emitter<'a> {
         let [original, a, b] = ["original", "a", "b"].map(hidden);
         let make = |(index, outcome @ Outcome { item, combination, .. }): (usize, &Outcome)| {
             let (span, place) = (near(item.span()), self.combined(item));
-            let made = combination.map_or(quote!(__omp::reduce::Last::new(#original)), |combination| {
+            let last = if outcome.assignments.is_some() { quote!(LastAssigned) } else { quote!(Last) };
+            let made = combination.map_or(quote!(__omp::reduce::#last::new(#original)), |combination| {
                 let mut variables = combination.local.map(|local| self.variables_of(local)).unwrap_or_default();
                 let (identity, combine) = operation_with(&mut variables, combination, span);
                 let declarations = variables.declarations;

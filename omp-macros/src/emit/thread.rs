@@ -11,14 +11,19 @@ use super::{Emitter, Storage};
 use crate::check::{Construct, Distribution, Item, Privacy, Private, Role, Threads};
 use crate::parse::print::Print;
 use crate::parse::tree::{Kind, all_within};
-use crate::parse::{MemoryOrder, Operator};
+use crate::parse::{Leaf, MemoryOrder, Operator};
 use crate::plan::privates::Privates;
 
 /// Sets the barriers before and after a loop's results apart from the one at its end.
 const BEFORE_RESULTS: u32 = 1 << 28;
 const AT_RESULTS: u32 = 1 << 29;
+const AT_START: u32 = BEFORE_RESULTS | AT_RESULTS;
 /// A function's barriers must not be taken for those of the block that calls it.
 const IN_FUNCTION: u32 = 1 << 30;
+
+fn turnstile(ordered: &Construct) -> syn::Ident {
+    hidden(format_args!("turnstile_{}", ordered.id.0))
+}
 
 impl<'a> Emitter<'a> {
     pub(super) fn flush(construct: &Construct) -> TokenStream {
@@ -27,19 +32,28 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn critical(&mut self, construct: &Construct<'a>) -> TokenStream {
-        let name = construct.directive.name.as_ref().map(long_hash);
+        // The lock keeps apart the blocks of other teams, which have turns of their own.
+        let is_ordered = construct.directive.has(Leaf::Ordered);
+        let of_ordered = is_ordered.then(|| long_hash(&hidden(format_args!("ordered_{}", self.name))));
+        let name = construct.directive.name.as_ref().map(long_hash).or(of_ordered);
         let name =
             name.map_or(quote!(::core::option::Option::None), |hash| quote!(::core::option::Option::Some(#hash)));
         let ([guard, value], fence, lend) =
             (["guard", "value"].map(hidden), self.fence(construct.id, construct.span()), self.lend(construct.id));
         let body = self.body(construct);
-        quote_spanned! {near(construct.span())=>
+        let locked = quote_spanned! {near(construct.span())=>
             #fence
             let #guard = __omp::Critical::enter(#name);
             #lend
             let #value = #body;
             #value
-        }
+        };
+        let Some(ordered) = self.model.ordered_loop(construct.parent).filter(|it| is_ordered && it.role != Role::Alone)
+        else {
+            return locked;
+        };
+        let (turnstile, iteration) = (turnstile(ordered), iteration(ordered));
+        quote!(#turnstile.wait(#iteration); let #value = { #locked }; #turnstile.pass(#iteration); #value)
     }
 
     fn barrier_number(&self, construct: &Construct) -> u32 {
@@ -79,34 +93,78 @@ impl<'a> Emitter<'a> {
         let (thread, chosen) =
             (hidden("thread"), construct.clauses.threads.filter.map_or(quote!(0), |filter| self.expr(filter)));
         let (promises, copies, body) = (Self::promises(construct), self.local_copies(privates), self.body(construct));
+        let number = self.barrier_number(construct) | AT_RESULTS;
+        let broadcasts = construct.clauses.broadcast.iter().map(|item| {
+            let (variable, tag, place) = (hidden("variable"), tag(), self.item(item));
+            quote_spanned!(near(item.span())=> let #variable = &mut #place; unsafe { #thread.broadcast(#tag, #number, #variable) };)
+        });
         let work = quote! {
             if __omp::Integer::exact(#thread.number()) == __omp::Integer::exact(#chosen) { #promises #copies #body; }
+            #(#broadcasts)*
         };
         self.collective(construct, work)
     }
 
     pub(super) fn worksharing_loop(&mut self, construct: &Construct<'a>, privates: &Privates<'a>) -> TokenStream {
-        let [thread, total, finish] = ["thread", "total", "finish"].map(hidden);
+        let [thread, all, len, size, room] = ["thread", "items", "len", "size", "room"].map(hidden);
         let nest = construct.nest.as_ref().expect("it is a loop");
-        let Distribution { schedule, dist_schedule: _, nowait: _ } = &construct.clauses.distribution;
+        let Distribution { schedule, dist_schedule: _, division, is_ordered, nowait: _ } =
+            &construct.clauses.distribution;
         let (schedule, unused) =
             (chunk(*schedule, |len| self.expr(len)), self.list(construct.clauses.threads.expressions()));
-        let (reducers, reducer, partial, iteration) = (
-            self.reducers(construct, privates, |_, place| place),
-            reducer(construct, privates),
-            partial(construct),
-            iteration(construct),
-        );
-        let ((space, item), spaces, counters) = (
-            product(nest.loops.len()),
-            self.spaces_here(&nest.loops, |_, _, it| it),
-            Self::counters(construct, privates),
-        );
-        // A `linear` variable is worked out from the original, which a copy must not hide.
-        let (first_copies, copies) = self.lasting_copies(construct, privates);
-        let (first_copies, kept) = (first_copies.into_iter(), super::privates::copies(construct));
-        let body = self.with_results(construct, privates, |it| it, |this| this.thread_code(construct, None));
-        let body = without_return(all_within(construct.statements(self.model)), quote!(#copies #body));
+        let work = self.delivering(construct, privates, |this| {
+            let ((space, item), spaces) = (product(nest.loops.len()), this.spaces_here(&nest.loops, |_, _, it| it));
+            let (counters, iteration) = (Self::counters(construct, privates), iteration(construct));
+            // A `linear` variable is worked out from the original, which a copy must not hide.
+            let ((first_copies, copies), kept) = (this.lasting_copies(construct, privates), super::privates::copies(construct));
+            let [mut before, mut start, mut end] = [(); 3].map(|()| TokenStream::new());
+            if let Some((division, value)) = division.and_then(|it| Some((variant(it.kind), it.size.chunk()?))) {
+                let (value, first_copies) = (this.expr(value), first_copies.iter());
+                before = quote!(#[allow(unused)] let (#size, #len) = (__omp::Integer::exact(#value), __omp::Space::len(&#all)););
+                start = quote!(#(if __omp::Division::#division.starts_task(#size, #iteration.number, #len) { #kept = #first_copies; })*);
+            }
+            if *is_ordered && construct.role != Role::Alone {
+                let (turnstile, tag, number) = (turnstile(construct), tag(), this.barrier_number(construct) | AT_START);
+                before = quote_spanned! {near(construct.span())=>
+                    let #room = ::core::default::Default::default();
+                    let #turnstile = unsafe { __omp::Turnstile::new(#thread, #tag, #number, &#room) };
+                };
+                end = quote!(#turnstile.pass(#iteration););
+            }
+            let body = this.with_results(construct, privates, |it| it, |this| this.thread_code(construct, None));
+            let body = without_return(all_within(construct.statements(this.model)), quote!(#copies #body));
+            let first_copies = first_copies.into_iter();
+            quote_spanned! {near(construct.span())=>
+                #spaces
+                #counters
+                let #all = #space;
+                #before
+                #(let mut #kept = #first_copies;)*
+                #thread.share(#all, #schedule, #[inline(always)] |#item, #iteration| { #start { #body } #end });
+            }
+        });
+        self.collective(construct, quote!(#(let _ = #unused;)* #work))
+    }
+
+    pub(super) fn scope(&mut self, construct: &Construct<'a>, privates: &Privates<'a>) -> TokenStream {
+        let work = self.delivering(construct, privates, |this| {
+            let copies = this.local_copies(privates);
+            let body = this.with_results(construct, privates, |it| it, |this| this.thread_code(construct, None));
+            quote!({ #copies #body })
+        });
+        self.collective(construct, work)
+    }
+
+    /// What `work` gives for each thread, which leaves partial results, and then their delivery.
+    fn delivering(
+        &mut self,
+        construct: &Construct<'a>,
+        privates: &Privates<'a>,
+        work: impl FnOnce(&mut Self) -> TokenStream,
+    ) -> TokenStream {
+        let [thread, total, finish] = ["thread", "total", "finish"].map(hidden);
+        let reducers = self.reducers(construct, privates, |_, place| place);
+        let (reducer, partial, work) = (reducer(construct, privates), partial(construct), work(self));
         let has_results = !privates.results.is_empty() || !privates.counters.is_empty();
         let (number, deliver) = (
             self.barrier_number(construct),
@@ -123,19 +181,14 @@ impl<'a> Emitter<'a> {
                 let #finish = __omp::reduce::finisher(&#partial, |#total| { #deliver }); #total_up;
             }
         });
-        let work = quote_spanned! {near(construct.span())=>
-            #(let _ = #unused;)*
+        quote_spanned! {near(construct.span())=>
             #before
             #reducers
             #[allow(unused_mut)]
             let mut #partial = __omp::reduce::Reducer::identity(&#reducer);
-            #spaces
-            #counters
-            #(let mut #kept = #first_copies;)*
-            #thread.share(#space, #schedule, #[inline(always)] |#item, #iteration| { #body });
+            #work
             #after
-        };
-        self.collective(construct, work)
+        }
     }
 
     /// A construct that the present thread runs alone, as OpenMP allows of nested parallelism.
@@ -145,8 +198,9 @@ impl<'a> Emitter<'a> {
         privates: &Privates<'a>,
         lanes: &[(&Item, &Operator)],
     ) -> TokenStream {
-        let Threads { conditions, number, filter } = &construct.clauses.threads;
-        let unused = self.list(conditions.iter().copied().chain(*number));
+        let Threads { conditions, number, filter, hints } = &construct.clauses.threads;
+        let values = conditions.iter().chain(number).chain(hints).copied();
+        let unused = self.list(values.chain(construct.clauses.distribution.expressions()));
         let filter = filter
             .map(|thread| self.expr(thread))
             .map(|thread| quote!(if __omp::Integer::exact(#thread) == __omp::Exact::of(0)));

@@ -1,5 +1,6 @@
 //! The clauses, and the readers of those that have no file of their own.
 
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{Error, Ident, LitInt, Result, Token};
@@ -8,8 +9,8 @@ use super::list::{unsectioned, variables};
 use super::tree::Expr;
 use super::words::{has_colon, keyword};
 use super::{
-    Action, Allocator, Behaviour, Category, Dependence, Directive, Entry, Leaf, ListItem, Listed, MapClause, Prefix,
-    Reducing,
+    Action, Allocator, Behaviour, Category, Dependence, Directive, Division, Entry, Hint, Leaf, ListItem, Listed,
+    MapClause, Prefix, Reducing,
 };
 
 const MAX_COLLAPSE: usize = 8;
@@ -36,8 +37,12 @@ pub enum Clause {
     Private(Vec<ListItem>),
     FirstPrivate(Vec<ListItem>),
     LastPrivate(Vec<ListItem>),
+    /// `lastprivate(conditional: ..)`.
+    LastAssigned(Vec<ListItem>),
     Linear(Vec<ListItem>, Option<Expr>),
     Shared(Vec<ListItem>),
+    Default(Sharing),
+    CopyPrivate(Vec<ListItem>),
     Reduction(Reducing, Vec<ListItem>),
     /// `inclusive` and `exclusive`.
     Prefix(Prefix, Vec<ListItem>),
@@ -46,10 +51,23 @@ pub enum Clause {
     Collapse(usize),
     Schedule(Schedule),
     DistSchedule(Schedule),
-    /// `order(concurrent)`, which every parallel loop is anyway.
-    Concurrent,
+    Bind(Binding),
+    /// With a number of loops, its iterations depend on each other as stand-alone `ordered` directives say.
+    Ordered {
+        has_doacross: bool,
+    },
+    /// On one of those.
+    Doacross,
+    /// On an `ordered` that stands in a `simd` loop.
+    InLanes,
+    Division(Division),
+    Hint(Hint),
     Nowait,
     Depend(Dependence, Vec<ListItem>),
+    /// What `depobj` acts on.
+    Object(Expr),
+    /// `update` with its type, or `destroy`.
+    Renew(Option<Dependence>),
     TaskReduction(Reducing, Vec<ListItem>),
     InReduction(Reducing, Vec<ListItem>),
     /// `ompx_checked`.
@@ -65,6 +83,24 @@ pub enum Clause {
     Capture,
     Compare,
     Order(MemoryOrder),
+    Fail(MemoryOrder),
+}
+
+/// What `default` says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    Shared,
+    Private,
+    FirstPrivate,
+    None,
+}
+
+/// Who shares the iterations of a `loop`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Binding {
+    Teams,
+    Parallel,
+    Thread,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,6 +122,7 @@ pub enum MemoryOrder {
 
 pub enum Schedule {
     Auto,
+    Runtime,
     Even,
     Chunks(Expr),
 }
@@ -100,6 +137,10 @@ pub(super) fn condition(input: ParseStream, directive: &Directive) -> Result<Cla
     }
     let leaf = match words.join(" ").as_str() {
         "parallel" if directive.has(Leaf::Parallel) => Leaf::Parallel,
+        "task" if directive.has(Leaf::Task) => Leaf::Task,
+        "taskloop" if directive.has(Leaf::TaskLoop) => Leaf::TaskLoop,
+        // A loop's results are the same whether or not it has lanes.
+        "simd" if directive.has(Leaf::Simd) => return Ok(Clause::Hint(Hint::Value(input.parse()?))),
         name if (name == directive.text || name == "target") && directive.text.starts_with("target") => {
             directive.leaves[0]
         }
@@ -118,7 +159,11 @@ pub(super) fn device(input: ParseStream, _: &Directive) -> Result<Clause> {
 
 pub(super) fn num_teams(input: ParseStream, _: &Directive) -> Result<Clause> {
     if has_colon(input) {
-        return Err(input.error("`num_teams` takes one number, and gets exactly that many teams"));
+        // It gets as many as the upper bound allows.
+        let (least, _, most): (syn::Expr, Token![:], syn::Expr) = (input.parse()?, input.parse()?, input.parse()?);
+        let is_literal = matches!(least, syn::Expr::Lit(_));
+        let most = if is_literal { quote!(#most) } else { quote!({ let _ = #least; #most }) };
+        return Ok(Clause::NumTeams(vec![syn::parse2(most)?]));
     }
     extents(input).map(Clause::NumTeams)
 }
@@ -134,9 +179,72 @@ pub(super) fn extents(input: ParseStream) -> Result<Vec<Expr>> {
     }
 }
 
+pub(super) fn last_private(input: ParseStream, _: &Directive) -> Result<Clause> {
+    if !has_colon(input) {
+        return variables(input, "lastprivate").map(Clause::LastPrivate);
+    }
+    keyword(input, "`lastprivate` modifier", &[("conditional", ())])?;
+    input.parse::<Token![:]>()?;
+    variables(input, "lastprivate").map(Clause::LastAssigned)
+}
+
+/// `linear(x: 2)`, `linear(x: val, step(2))`, or the older `linear(val(x): 2)`.
 pub(super) fn linear(input: ParseStream, _: &Directive) -> Result<Clause> {
-    let items = variables(input, "linear")?;
-    Ok(Clause::Linear(items, input.parse::<Option<Token![:]>>()?.map(|_| input.parse()).transpose()?))
+    let is_next = |name: &str| input.fork().parse::<Ident>().is_ok_and(|word| word == name);
+    let (listed, stepped);
+    let items = if is_next("val") && input.peek2(syn::token::Paren) {
+        input.parse::<Ident>()?;
+        syn::parenthesized!(listed in input);
+        variables(&listed, "linear")?
+    } else {
+        variables(input, "linear")?
+    };
+    if input.parse::<Option<Token![:]>>()?.is_none() {
+        return Ok(Clause::Linear(items, None));
+    }
+    let skip_val = || -> Result<()> {
+        input.parse::<Option<Token![,]>>()?;
+        if is_next("val") {
+            input.parse::<Ident>()?;
+            input.parse::<Option<Token![,]>>()?;
+        }
+        Ok(())
+    };
+    skip_val()?;
+    let step = if is_next("step") && input.peek2(syn::token::Paren) {
+        input.parse::<Ident>()?;
+        syn::parenthesized!(stepped in input);
+        Some(stepped.parse()?)
+    } else {
+        (!input.is_empty()).then(|| input.parse()).transpose()?
+    };
+    skip_val().map(|()| Clause::Linear(items, step))
+}
+
+pub(super) fn default(input: ParseStream, _: &Directive) -> Result<Clause> {
+    use Sharing::*;
+    let words = [("shared", Shared), ("private", Private), ("firstprivate", FirstPrivate), ("none", None)];
+    keyword(input, "data-sharing attribute", &words).map(Clause::Default)
+}
+
+pub(super) fn bind(input: ParseStream, _: &Directive) -> Result<Clause> {
+    let words = [("teams", Binding::Teams), ("parallel", Binding::Parallel), ("thread", Binding::Thread)];
+    keyword(input, "binding", &words).map(Clause::Bind)
+}
+
+/// Every parallel loop is `concurrent`, and deals out its iterations in the same way at each run.
+pub(super) fn order(input: ParseStream, _: &Directive) -> Result<Clause> {
+    if has_colon(input) {
+        keyword(input, "`order` modifier", &[("reproducible", ()), ("unconstrained", ())])?;
+        input.parse::<Token![:]>()?;
+    }
+    keyword(input, "order", &[("concurrent", ())]).map(|()| Clause::Hint(Hint::Word))
+}
+
+pub(super) fn fail(input: ParseStream, _: &Directive) -> Result<Clause> {
+    let words =
+        [("relaxed", MemoryOrder::Relaxed), ("acquire", MemoryOrder::Acquire), ("seq_cst", MemoryOrder::SeqCst)];
+    keyword(input, "memory order", &words).map(Clause::Fail)
 }
 
 pub(super) fn collapse(input: ParseStream, _: &Directive) -> Result<Clause> {
@@ -160,14 +268,34 @@ pub(super) fn promise(input: ParseStream, directive: &Directive) -> Result<Claus
     }
 }
 
+impl MemoryOrder {
+    /// The weakest that gives what this does, and what a failed comparison asks for.
+    pub fn with_failure(self, failure: Self) -> Self {
+        match (self, failure) {
+            (_, Self::SeqCst) => Self::SeqCst,
+            (Self::Relaxed, Self::Acquire) => Self::Acquire,
+            (Self::Release, Self::Acquire) => Self::AcqRel,
+            _ => self,
+        }
+    }
+}
+
 impl Schedule {
     pub(super) fn parse(input: ParseStream, kinds: &[&'static str]) -> Result<Self> {
+        // Each thread takes its chunks in order, which all of these allow.
+        while kinds.len() > 1 && has_colon(input) {
+            keyword(input, "`schedule` modifier", &["monotonic", "nonmonotonic", "simd"].map(|name| (name, ())))?;
+            if input.parse::<Option<Token![,]>>()?.is_none() {
+                input.parse::<Token![:]>()?;
+            }
+        }
         let kind = keyword(input, "schedule", &kinds.iter().map(|&kind| (kind, kind)).collect::<Vec<_>>())?;
         let chunked = input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty();
         Ok(match kind {
-            "auto" if chunked => return Err(input.error("`auto` takes no chunk size")),
+            "auto" | "runtime" if chunked => return Err(input.error(format!("`{kind}` takes no chunk size"))),
             _ if chunked => Self::Chunks(input.parse()?),
             "auto" => Self::Auto,
+            "runtime" => Self::Runtime,
             "static" => Self::Even,
             // Dealing chunks round is one of the orders that `dynamic` and `guided` may give.
             _ => Self::Chunks(syn::parse_quote!(1)),

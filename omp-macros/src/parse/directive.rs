@@ -9,7 +9,7 @@ use syn::token::Paren;
 use syn::{Error, Ident, Result, Token};
 
 use super::table::{self, Arguments};
-use super::{Clause, Leaf, list};
+use super::{Clause, Hint, Leaf, ListItem, list};
 use crate::errors::Errors;
 
 pub struct Directive {
@@ -24,6 +24,12 @@ pub struct Directive {
     pub span: Span,
     /// The directive's name as it was written, for messages.
     pub text: String,
+    /// Whether it was not written, but stands for what another directive or a function implies.
+    pub is_implied: bool,
+    /// The names in its body, if it says something of the variables that no clause lists.
+    pub mentioned: Vec<ListItem>,
+    /// The inner part of a combined directive that is lowered as two.
+    inner: Option<Box<Self>>,
 }
 
 /// What a directive is written on.
@@ -36,7 +42,29 @@ pub enum Subject {
 
 impl Directive {
     fn new(text: String, leaves: Vec<Leaf>, span: Span) -> Self {
-        Self { leaves, name: None, clauses: Vec::new(), is_whole: true, stands_on: Subject::Statement, span, text }
+        let (name, clauses, mentioned, inner) = Default::default();
+        Self {
+            leaves,
+            name,
+            clauses,
+            is_whole: true,
+            stands_on: Subject::Statement,
+            span,
+            text,
+            is_implied: false,
+            mentioned,
+            inner,
+        }
+    }
+
+    pub(super) fn implied(leaf: Leaf, span: Span) -> Self {
+        Self { is_implied: true, ..Self::new(format!("{leaf:?}").to_lowercase(), vec![leaf], span) }
+    }
+
+    /// The directives that it is lowered as, outermost first.
+    pub(super) fn parts(mut self) -> Vec<Self> {
+        let inner = self.inner.take().map_or(Vec::new(), |inner| inner.parts());
+        [self].into_iter().chain(inner).collect()
     }
 
     /// `None` if it is not even clear which directive it is.
@@ -45,13 +73,17 @@ impl Directive {
             let span = if input.is_empty() { span } else { input.span() };
             let (text, leaves) = table::directive(input, span)?;
             let mut this = Self::new(text, leaves, span);
-            if matches!(this.leaves[..], [Leaf::Critical | Leaf::Allocate]) && input.peek(Paren) {
+            if matches!(this.leaves[..], [Leaf::Critical | Leaf::Allocate | Leaf::Flush | Leaf::DepObj])
+                && input.peek(Paren)
+            {
                 let content;
                 syn::parenthesized!(content in input);
-                if this.has(Leaf::Critical) {
-                    this.name = Some(content.call(Ident::parse_any)?.unraw());
-                } else {
-                    this.clauses.push((span, Clause::Allocate(None, list::items(&content)?)));
+                match this.leaves[0] {
+                    Leaf::Critical => this.name = Some(content.call(Ident::parse_any)?.unraw()),
+                    Leaf::Allocate => this.clauses.push((span, Clause::Allocate(None, list::items(&content)?))),
+                    // It orders all of the thread's accesses.
+                    Leaf::Flush => this.clauses.push((span, Clause::Hint(Hint::Items(list::items(&content)?)))),
+                    _ => this.clauses.push((span, Clause::Object(content.parse()?))),
                 }
             }
             Ok((this, input.parse()?))
@@ -69,28 +101,65 @@ impl Directive {
     /// A clause is a word and its parentheses, so a bad one leaves the next readable.
     fn with_clauses(mut self, tokens: TokenStream, errors: &mut Errors) -> Self {
         let is_comma = |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ',');
-        let mut tokens = flattened(tokens).into_iter().peekable();
+        let (mut tokens, mut homes) = (flattened(tokens).into_iter().peekable(), Vec::new());
         while let Some(token) = tokens.find(|token| !is_comma(token)) {
             let arguments = tokens.next_if(|next| matches!(next, TokenTree::Group(_)));
             let is_clause = matches!(token, TokenTree::Ident(_)) && arguments.is_some();
             let read = |input: ParseStream| self.clause(input);
             match errors.keep(read.parse2([token].into_iter().chain(arguments).collect())) {
-                Some(clause) => self.clauses.push(clause),
+                Some((clause, goes_on)) => {
+                    self.clauses.push(clause);
+                    homes.push(goes_on);
+                }
                 None if is_clause => self.is_whole = false,
                 // What follows may be the rest of this mistake.
-                None => return Self { is_whole: false, ..self },
+                None => {
+                    self.is_whole = false;
+                    break;
+                }
             }
         }
+        self.divide(homes);
         self
     }
 
-    fn clause(&self, outer: ParseStream) -> Result<(Span, Clause)> {
+    /// Moves to `inner` what is lowered as a construct in another. `homes` has the leaves that each clause goes on.
+    fn divide(&mut self, homes: Vec<&'static [Leaf]>) {
+        let is_ordered = self.clauses.iter().any(|(_, clause)| matches!(clause, Clause::Ordered { .. }));
+        let is_apart = |leaf: &Leaf| {
+            matches!(leaf, Leaf::Single | Leaf::Masked | Leaf::TaskLoop)
+                || (*leaf == Leaf::For && is_ordered && !self.has(Leaf::Distribute))
+        };
+        let Some(before) = self.leaves[1..].iter().position(is_apart) else { return };
+        let mut inner = Self {
+            is_whole: self.is_whole,
+            ..Self::new(self.text.clone(), self.leaves.split_off(before + 1), self.span)
+        };
+        let mut inner_homes = Vec::new();
+        for ((span, clause), goes_on) in std::mem::take(&mut self.clauses).into_iter().zip(homes) {
+            let takes = |directive: &Self| goes_on.iter().any(|&leaf| directive.has(leaf));
+            let is_inner = match clause {
+                Clause::If(Some(leaf), _) => inner.has(leaf),
+                // What these say of the outer part holds for the inner too.
+                Clause::If(None, _) | Clause::Shared(_) | Clause::Nowait => !takes(self),
+                _ => takes(&inner),
+            };
+            inner_homes.extend(is_inner.then_some(goes_on));
+            if is_inner { &mut inner.clauses } else { &mut self.clauses }.push((span, clause));
+        }
+        inner.divide(inner_homes);
+        self.inner = Some(Box::new(inner));
+    }
+
+    /// A clause, and the leaves that it goes on.
+    fn clause(&self, outer: ParseStream) -> Result<((Span, Clause), &'static [Leaf])> {
         let word = outer.call(Ident::parse_any).map_err(|error| Error::new(error.span(), "expected a clause"))?;
         let row = table::clause(&word, self)?;
         let clause = match row.arguments {
             Arguments::None(_) if !outer.is_empty() => return Err(outer.error(format!("`{word}` takes no arguments"))),
             Arguments::None(make) => make(),
-            Arguments::Some(read) if outer.peek(Paren) => {
+            Arguments::Optional(make, _) if outer.is_empty() => make(),
+            Arguments::Some(read) | Arguments::Optional(_, read) if outer.peek(Paren) => {
                 let input;
                 syn::parenthesized!(input in outer);
                 let clause = read(&input, self)?;
@@ -100,14 +169,14 @@ impl Directive {
                 }
                 clause
             }
-            Arguments::Some(_) => {
+            Arguments::Some(_) | Arguments::Optional(..) => {
                 return Err(Error::new(word.span(), format!("`{word}` needs arguments in parentheses")));
             }
         };
         if !row.may_repeat && self.clauses.iter().any(|(_, other)| discriminant(other) == discriminant(&clause)) {
             return Err(Error::new(word.span(), format!("`{word}` repeats or contradicts an earlier clause")));
         }
-        Ok((word.span(), clause))
+        Ok(((word.span(), clause), row.goes_on))
     }
 
     pub fn has(&self, leaf: Leaf) -> bool {
@@ -120,6 +189,25 @@ impl Directive {
 
     pub fn is_stand_alone(&self) -> bool {
         table::STAND_ALONE.contains(&self.leaves[0])
+            || self.clauses.iter().any(|(_, it)| matches!(it, Clause::Doacross))
+    }
+
+    /// How many loops it stands on, if any.
+    pub fn collapsed(&self) -> usize {
+        self.clauses
+            .iter()
+            .find_map(|(_, it)| if let Clause::Collapse(loops) = it { Some(*loops) } else { None })
+            .unwrap_or(1)
+    }
+
+    pub fn makes_tasks(&self) -> bool {
+        self.has(Leaf::Task) || self.has(Leaf::TaskLoop)
+    }
+
+    /// Whether it is a directive for a device that has `nowait`.
+    pub fn is_target_task(&self) -> bool {
+        matches!(self.leaves[0], Leaf::Target | Leaf::EnterData | Leaf::ExitData | Leaf::Update)
+            && self.clauses.iter().any(|(_, it)| matches!(it, Clause::Nowait))
     }
 
     pub fn error(&self, message: impl std::fmt::Display) -> Error {

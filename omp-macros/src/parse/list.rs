@@ -3,7 +3,7 @@
 use std::fmt;
 
 use proc_macro2::{Spacing, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Ident, Member, Result, Token};
 
@@ -19,10 +19,22 @@ pub struct ListItem {
     pub path: syn::Path,
     pub members: Vec<Member>,
     pub section: Vec<Dimension>,
+    /// Its first dimension as an expression, such as `x[a..b]`.
+    pub outermost: Option<Expr>,
     pub text: String,
 }
 
 impl ListItem {
+    pub(super) fn named(name: &Ident) -> Self {
+        Self {
+            path: name.clone().into(),
+            members: Vec::new(),
+            section: Vec::new(),
+            outermost: None,
+            text: name.to_string(),
+        }
+    }
+
     /// Whether it has no section, or one that leaves nothing out.
     pub fn is_whole(&self) -> bool {
         self.section.iter().all(Dimension::is_everything)
@@ -45,7 +57,7 @@ impl ListItem {
         input.parse::<Option<Token![*]>>()?;
         let path =
             input.call(syn::Path::parse_mod_style).map_err(|error| Error::new(error.span(), "expected a variable"))?;
-        let mut item = Self { path, members: Vec::new(), section: Vec::new(), text: String::new() };
+        let mut item = Self { path, members: Vec::new(), section: Vec::new(), outermost: None, text: String::new() };
         item.text = item.name().to_string();
         while input.peek(Token![.]) && !input.peek(Token![..]) {
             input.parse::<Token![.]>()?;
@@ -69,7 +81,12 @@ impl ListItem {
         if !(input.is_empty() || input.peek(Token![,]) || input.peek(Token![:])) {
             return Err(input.error("a list item is a variable or a field path, with a section at its end or none"));
         }
-        Ok(item)
+        let (path, members) = (&item.path, &item.members);
+        let outermost = item
+            .section
+            .first()
+            .map(|Dimension { range, .. }| syn::parse2(quote_spanned!(range.span()=> #path #(.#members)* [#range])));
+        Ok(Self { outermost: outermost.transpose()?, ..item })
     }
 }
 

@@ -9,7 +9,7 @@ use syn::{AttrStyle, Attribute, BinOp, ExprForLoop, Pat, Result, UnOp};
 use super::exits::Exits;
 use super::tree::{Arm, Block, Expr, FieldValue, ForLoop, Id, Kind, Let, Opening, Operation, Pattern, Statement};
 use super::words::has_word;
-use super::{Clause, Directive, Leaf, Subject, adapters};
+use super::{Clause, Directive, Leaf, Subject, adapters, implied};
 use crate::errors::Errors;
 
 pub fn body(block: syn::Block, returns: &syn::ReturnType, errors: &mut Errors) -> Block {
@@ -17,7 +17,7 @@ pub fn body(block: syn::Block, returns: &syn::ReturnType, errors: &mut Errors) -
         syn::ReturnType::Default => Some(syn::parse_quote!(())),
         syn::ReturnType::Type(_, named) => (!has_word(named.to_token_stream(), &["impl"])).then(|| (**named).clone()),
     };
-    Reader { returns, ..Reader::new(errors) }.block(block, &mut Vec::new())
+    implied::task_group(Reader { returns, ..Reader::new(errors) }.block(block, &mut Vec::new()))
 }
 
 impl Parse for Expr {
@@ -101,7 +101,8 @@ impl<'e> Reader<'e> {
             let tokens = self.errors.keep(attribute.meta.require_list())?.tokens.clone();
             Directive::parse(tokens, attribute.path().span(), self.errors)
         };
-        attributes.extract_if(.., |attribute| is_omp(attribute.path())).map(read).collect()
+        let parts = |read: Option<Directive>| read.map_or(vec![None], |it| it.parts().into_iter().map(Some).collect());
+        attributes.extract_if(.., |attribute| is_omp(attribute.path())).map(read).flat_map(parts).collect()
     }
 
     fn without_directives(&mut self, mut attributes: Vec<Attribute>) -> Vec<Attribute> {
@@ -143,9 +144,7 @@ impl<'e> Reader<'e> {
         mut each: ExprForLoop,
         attributes: &mut Vec<Attribute>,
     ) -> Expr {
-        let collapsed =
-            |(_, clause): &(_, Clause)| if let Clause::Collapse(loops) = clause { Some(*loops) } else { None };
-        let (loops, mut label) = (directive.clauses.iter().find_map(collapsed).unwrap_or(1), None);
+        let (loops, mut label) = (directive.collapsed(), None);
         for_nest(&mut each, 0, loops, &mut |each, depth| {
             adapters::move_to_body(each, depth + 1 == loops);
             label.clone_from(&each.label);
@@ -336,7 +335,7 @@ pub(super) fn pattern(syntax: Pat) -> Pattern {
     Pattern { id: Id::fresh(), syntax }
 }
 
-fn block_of(braces: Span, statements: Vec<Statement>) -> Block {
+pub(super) fn block_of(braces: Span, statements: Vec<Statement>) -> Block {
     Block { braces: Span::mixed_site().located_at(braces), inner_attributes: Vec::new(), statements }
 }
 
@@ -344,7 +343,7 @@ fn block_of(braces: Span, statements: Vec<Statement>) -> Block {
 fn may_rewrite(directive: &Directive) -> bool {
     let counts_items = |(_, clause): &(_, Clause)| match clause {
         Clause::Reduction(how, _) => how.scans,
-        other => matches!(other, Clause::LastPrivate(_) | Clause::Linear(..)),
+        other => matches!(other, Clause::LastPrivate(_) | Clause::LastAssigned(_) | Clause::Linear(..)),
     };
     directive.is_loop() && directive.leaves != [Leaf::Simd] && !directive.clauses.iter().any(counts_items)
 }
@@ -381,13 +380,16 @@ fn require_place(directive: Directive, is_loop: bool) -> Result<Directive> {
     }
 }
 
-fn applied(directive: Option<Directive>, expr: Expr) -> Expr {
+fn applied(mut directive: Option<Directive>, expr: Expr) -> Expr {
     let mark = expr.span();
-    let body = match expr.kind {
+    let mut body = match expr.kind {
         Kind::Group(Delimiter::None, inner) => return applied(directive, *inner),
         Kind::Block(Opening::Nothing, block) => block,
         _ => block_of(mark, vec![Statement::Expr(expr, None)]),
     };
+    if let Some(directive) = &mut directive {
+        body = implied::by(directive, body);
+    }
     Expr::new(mark, Kind::Directive(directive.map(Box::new), body))
 }
 

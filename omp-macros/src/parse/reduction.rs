@@ -38,7 +38,8 @@ pub enum Operator {
 pub(super) fn with_modifier(input: ParseStream, _: &Directive) -> Result<Clause> {
     let mut scans = false;
     if input.peek(Ident::peek_any) && input.peek2(Token![,]) {
-        scans = keyword(input, "`reduction` modifier", &[("default", false), ("inscan", true)])?;
+        // Tasks run on the thread that makes them, so they join a reduction by using that thread's copy.
+        scans = keyword(input, "`reduction` modifier", &[("default", false), ("task", false), ("inscan", true)])?;
         input.parse::<Token![,]>()?;
     }
     plain(input, |how, items| Clause::Reduction(Reducing { scans, ..how }, items))

@@ -6,10 +6,9 @@ use syn::parse::ParseStream;
 use syn::{Error, Ident, Result};
 
 use super::list::{self, unsectioned, variables};
-use super::words::keyword;
 use super::{
-    Action, Allocator, AtomicAccess, Clause, Directive, MapClause, MemoryOrder, Prefix, Schedule, allocator, clause,
-    interop, map, reduction, task,
+    Action, Allocator, AtomicAccess, Clause, Directive, DivisionKind, MapClause, MemoryOrder, Prefix, Schedule,
+    allocator, clause, hint, interop, map, reduction, task,
 };
 use crate::errors::suggestion;
 
@@ -23,12 +22,20 @@ pub enum Leaf {
     Interop,
     TaskGroup,
     TaskWait,
+    Task,
+    TaskLoop,
+    TaskYield,
+    DepObj,
     Teams,
     Distribute,
     Parallel,
     For,
     Simd,
     Loop,
+    Sections,
+    Section,
+    Scope,
+    Ordered,
     Barrier,
     Flush,
     Single,
@@ -40,7 +47,7 @@ pub enum Leaf {
 }
 use Leaf::*;
 
-/// Each of those that start with `teams`, `parallel` or `simd` may also follow `target`.
+/// Each of those that start with `teams`, `parallel`, `loop` or `simd` may also follow `target`.
 const DIRECTIVES: &[(&str, &[Leaf])] = &[
     ("target", &[Target]),
     ("target data", &[Data]),
@@ -50,6 +57,15 @@ const DIRECTIVES: &[(&str, &[Leaf])] = &[
     ("interop", &[Interop]),
     ("taskgroup", &[TaskGroup]),
     ("taskwait", &[TaskWait]),
+    ("task", &[Task]),
+    ("taskyield", &[TaskYield]),
+    ("depobj", &[DepObj]),
+    ("taskloop", &[TaskLoop]),
+    ("taskloop simd", &[TaskLoop, Simd]),
+    ("masked taskloop", &[Masked, TaskLoop]),
+    ("masked taskloop simd", &[Masked, TaskLoop, Simd]),
+    ("master taskloop", &[Masked, TaskLoop]),
+    ("master taskloop simd", &[Masked, TaskLoop, Simd]),
     ("teams", &[Teams]),
     ("teams distribute", &[Teams, Distribute]),
     ("teams distribute simd", &[Teams, Distribute, Simd]),
@@ -64,6 +80,18 @@ const DIRECTIVES: &[(&str, &[Leaf])] = &[
     ("parallel for", &[Parallel, For]),
     ("parallel for simd", &[Parallel, For, Simd]),
     ("parallel loop", &[Parallel, Loop]),
+    ("parallel sections", &[Parallel, Sections]),
+    ("parallel single", &[Parallel, Single]),
+    ("parallel masked", &[Parallel, Masked]),
+    ("parallel master", &[Parallel, Masked]),
+    ("parallel masked taskloop", &[Parallel, Masked, TaskLoop]),
+    ("parallel masked taskloop simd", &[Parallel, Masked, TaskLoop, Simd]),
+    ("parallel master taskloop", &[Parallel, Masked, TaskLoop]),
+    ("parallel master taskloop simd", &[Parallel, Masked, TaskLoop, Simd]),
+    ("sections", &[Sections]),
+    ("section", &[Section]),
+    ("scope", &[Scope]),
+    ("ordered", &[Ordered]),
     ("for", &[For]),
     ("for simd", &[For, Simd]),
     ("simd", &[Simd]),
@@ -81,14 +109,6 @@ const DIRECTIVES: &[(&str, &[Leaf])] = &[
 
 /// OpenMP's other directives, with what to write instead.
 const UNSUPPORTED_DIRECTIVES: &[(&str, &str)] = &[
-    ("task", "write `target nowait`, with `if(false)` for the host, or use host threads"),
-    ("taskloop", "write `parallel for`"),
-    ("taskyield", "leave it out: no task waits for the host thread"),
-    ("depobj", "make an `omp::Depend`, and name it in `depend(depobj: ..)`"),
-    ("sections", "branch on `omp::get_thread_num()` in a `parallel` block"),
-    ("section", "branch on `omp::get_thread_num()` in a `parallel` block"),
-    ("scope", "put the clauses on the `parallel` construct"),
-    ("ordered", "do the ordered part in a serial loop afterwards"),
     ("cancel", "test a flag in the loop's body"),
     ("cancellation", "test a flag in the loop's body"),
     ("tile", "write the tile loops out"),
@@ -100,12 +120,13 @@ const UNSUPPORTED_DIRECTIVES: &[(&str, &str)] = &[
     ("error", "use `compile_error!` or `panic!`"),
 ];
 
-pub(super) const LOOPS: &[Leaf] = &[Distribute, For, Simd, Loop];
-pub(super) const STAND_ALONE: &[Leaf] = &[EnterData, ExitData, Update, Interop, TaskWait, Barrier, Flush, Scan];
+pub(super) const LOOPS: &[Leaf] = &[Distribute, For, Simd, Loop, TaskLoop];
+pub(super) const STAND_ALONE: &[Leaf] =
+    &[EnterData, ExitData, Update, Interop, TaskWait, TaskYield, DepObj, Barrier, Flush, Scan];
 
 pub(super) struct Row {
     name: &'static str,
-    goes_on: &'static [Leaf],
+    pub goes_on: &'static [Leaf],
     pub may_repeat: bool,
     pub arguments: Arguments,
 }
@@ -114,6 +135,7 @@ pub(super) struct Row {
 pub(super) enum Arguments {
     None(fn() -> Clause),
     Some(Reader),
+    Optional(fn() -> Clause, Reader),
 }
 
 /// Reads what stands in a clause's parentheses.
@@ -136,10 +158,18 @@ const fn choice(name: &'static str, goes_on: &'static [Leaf], make: fn() -> Clau
     Row { may_repeat: false, ..flag(name, goes_on, make) }
 }
 
-const COPYING: &[Leaf] = &[Target, Teams, Distribute, Parallel, For, Single];
+const fn optional(name: &'static str, goes_on: &'static [Leaf], make: fn() -> Clause, read: Reader) -> Row {
+    Row { name, goes_on, may_repeat: false, arguments: Arguments::Optional(make, read) }
+}
+
+const PRIVATISING: &[Leaf] =
+    &[Target, Teams, Distribute, Parallel, For, Simd, Loop, Sections, Single, Scope, Task, TaskLoop];
+const COPYING: &[Leaf] = &[Target, Teams, Distribute, Parallel, For, Sections, Single, Scope, Task, TaskLoop];
+const SHARING: &[Leaf] = &[Teams, Parallel, Task, TaskLoop];
+const TASKS: &[Leaf] = &[Task, TaskLoop];
 
 const CLAUSES: &[Row] = &[
-    many("if", &[Target, Data, EnterData, ExitData, Update, Parallel], clause::condition),
+    many("if", &[Target, Data, EnterData, ExitData, Update, Parallel, Simd, Task, TaskLoop], clause::condition),
     one("device", &[Target, Data, EnterData, ExitData, Update, Interop], clause::device),
     many("init", &[Interop], |input, _| Ok(Clause::Interop(interop::init(input)?, input.parse()?))),
     many("use", &[Interop], |input, _| Ok(Clause::Interop(Action::Use, input.parse()?))),
@@ -160,27 +190,57 @@ const CLAUSES: &[Row] = &[
     one("num_teams", &[Target, Teams], clause::num_teams),
     one("thread_limit", &[Target, Teams], |input, _| clause::extents(input).map(Clause::ThreadLimit)),
     one("num_threads", &[Parallel], |input, _| input.parse().map(Clause::NumThreads)),
-    many("private", &[Target, Teams, Distribute, Parallel, For, Simd, Loop, Single], |input, _| {
-        variables(input, "private").map(Clause::Private)
-    }),
+    many("private", PRIVATISING, |input, _| variables(input, "private").map(Clause::Private)),
     many("firstprivate", COPYING, |input, _| variables(input, "firstprivate").map(Clause::FirstPrivate)),
-    many("lastprivate", LOOPS, |input, _| variables(input, "lastprivate").map(Clause::LastPrivate)),
+    many("lastprivate", &[Distribute, For, Simd, Loop, Sections, TaskLoop], clause::last_private),
     many("linear", &[For, Simd], clause::linear),
-    many("shared", &[Teams, Parallel], |input, _| variables(input, "shared").map(Clause::Shared)),
-    many("reduction", &[Teams, Parallel, For, Simd, Loop], reduction::with_modifier),
+    many("shared", SHARING, |input, _| variables(input, "shared").map(Clause::Shared)),
+    one("default", SHARING, clause::default),
+    many("copyprivate", &[Single], |input, _| variables(input, "copyprivate").map(Clause::CopyPrivate)),
+    many("reduction", &[Teams, Parallel, For, Simd, Loop, Sections, Scope, TaskLoop], reduction::with_modifier),
     many("allocate", COPYING, allocator::allocate),
     one("collapse", LOOPS, clause::collapse),
     one("schedule", &[For], |input, _| {
-        Schedule::parse(input, &["static", "dynamic", "guided", "auto"]).map(Clause::Schedule)
+        Schedule::parse(input, &["static", "dynamic", "guided", "auto", "runtime"]).map(Clause::Schedule)
     }),
     one("dist_schedule", &[Distribute], |input, _| Schedule::parse(input, &["static"]).map(Clause::DistSchedule)),
-    many("order", LOOPS, |input, _| keyword(input, "order", &[("concurrent", ())]).map(|()| Clause::Concurrent)),
-    flag("nowait", &[Target, EnterData, ExitData, Update, For, Single], || Clause::Nowait),
-    many("depend", &[Target, EnterData, ExitData, Update, Interop, TaskWait], task::depend),
-    many("in_reduction", &[Target], |input, _| reduction::plain(input, Clause::InReduction)),
+    many("order", &[Distribute, For, Simd, Loop], clause::order),
+    one("bind", &[Loop], clause::bind),
+    optional(
+        "ordered",
+        &[For],
+        || Clause::Ordered { has_doacross: false },
+        |input, on| clause::collapse(input, on).map(|_| Clause::Ordered { has_doacross: true }),
+    ),
+    many("doacross", &[Ordered], task::doacross),
+    flag("threads", &[Ordered], hint::word),
+    flag("simd", &[Ordered], || Clause::InLanes),
+    flag("nowait", &[Target, EnterData, ExitData, Update, Interop, TaskWait, For, Sections, Single, Scope], || {
+        Clause::Nowait
+    }),
+    many("depend", &[Target, EnterData, ExitData, Update, Interop, Task, TaskWait, DepObj, Ordered], task::depend),
+    one("update", &[DepObj], task::update),
+    optional("destroy", &[DepObj], || Clause::Renew(None), task::destroy),
+    one("grainsize", &[TaskLoop], |input, _| {
+        task::division(input, [DivisionKind::Grainsize, DivisionKind::StrictGrainsize])
+    }),
+    one("num_tasks", &[TaskLoop], |input, _| task::division(input, [DivisionKind::NumTasks; 2])),
+    flag("nogroup", &[TaskLoop], hint::word),
+    flag("untied", TASKS, hint::word),
+    flag("mergeable", TASKS, hint::word),
+    many("final", TASKS, hint::value),
+    many("priority", TASKS, hint::value),
+    many("affinity", &[Task], hint::items),
+    many("proc_bind", &[Parallel], hint::proc_bind),
+    many("simdlen", &[Simd], hint::length),
+    many("safelen", &[Simd], hint::length),
+    many("aligned", &[Simd], hint::aligned),
+    many("nontemporal", &[Simd], hint::items),
+    many("hint", &[Atomic, Critical], hint::synchronisation),
+    many("in_reduction", &[Target, Task, TaskLoop], |input, _| reduction::plain(input, Clause::InReduction)),
     many("task_reduction", &[TaskGroup], |input, _| reduction::plain(input, Clause::TaskReduction)),
-    many("unsafe", &[Target, Teams, Distribute, Parallel, For, Loop], clause::promise),
-    many("ompx_checked", &[Teams, Distribute, Parallel, For, Loop], |input, _| {
+    many("unsafe", &[Target, Teams, Distribute, Parallel, For, Loop, Sections, TaskLoop], clause::promise),
+    many("ompx_checked", &[Teams, Distribute, Parallel, For, Loop, Sections, TaskLoop], |input, _| {
         variables(input, "ompx_checked").map(Clause::Checked)
     }),
     flag("ompx_bare", &[Teams], || Clause::Bare),
@@ -193,6 +253,8 @@ const CLAUSES: &[Row] = &[
     choice("update", &[Atomic], || Clause::Access(AtomicAccess::Update)),
     flag("capture", &[Atomic], || Clause::Capture),
     flag("compare", &[Atomic], || Clause::Compare),
+    flag("weak", &[Atomic], hint::word),
+    one("fail", &[Atomic], clause::fail),
     choice("relaxed", &[Atomic], || Clause::Order(MemoryOrder::Relaxed)),
     choice("acquire", &[Atomic, Flush], || Clause::Order(MemoryOrder::Acquire)),
     choice("release", &[Atomic, Flush], || Clause::Order(MemoryOrder::Release)),
@@ -201,27 +263,16 @@ const CLAUSES: &[Row] = &[
 ];
 
 const UNSUPPORTED_CLAUSES: &[(&str, &str)] = &[
-    ("default", "leave it out: variables are shared, and a racy write does not compile"),
     ("copyin", "use `firstprivate`"),
-    ("copyprivate", "write to a team-level variable in the `single` block"),
-    ("proc_bind", "leave it out: threads are placed by the system"),
-    ("ordered", "do the ordered part in a serial loop afterwards"),
-    ("bind", "name the level: `teams distribute`, `for` or `simd`"),
-    ("simdlen", "leave it out: the widest vectors of the processor are used"),
-    ("safelen", "leave out `simd`: the compiler vectorises what it can prove"),
-    ("aligned", "leave it out: device storage is aligned"),
-    ("nontemporal", "leave it out"),
     ("align", "wrap the type in a `#[repr(align(..))]` struct"),
-    ("hint", "leave it out"),
-    ("weak", "leave it out, or use `compare_exchange_weak` on an atomic type"),
-    ("fail", "leave it out, or use `compare_exchange` on an atomic type"),
+    ("detach", "a task ends before the thread that makes it goes on, so nothing could fulfil its event"),
 ];
 
 /// Reads the longest run of words that names a directive.
 pub(super) fn directive(input: ParseStream, span: Span) -> Result<(String, Vec<Leaf>)> {
     let names: Vec<(String, Vec<Leaf>)> = (DIRECTIVES.iter())
         .flat_map(|&(name, leaves)| {
-            let after_target = matches!(leaves[0], Teams | Parallel | Simd)
+            let after_target = matches!(leaves[0], Teams | Parallel | Loop | Simd)
                 .then(|| (format!("target {name}"), [&[Target], leaves].concat()));
             [(name.to_owned(), leaves.to_vec())].into_iter().chain(after_target)
         })
@@ -270,7 +321,9 @@ fn is_other_directive(word: &Ident) -> bool {
 /// The clause's row, if `directive` takes it.
 pub(super) fn clause(word: &Ident, directive: &Directive) -> Result<&'static Row> {
     let takes = |leaves: &[Leaf]| leaves.iter().any(|&leaf| directive.has(leaf));
-    let message = match CLAUSES.iter().find(|row| word == row.name) {
+    // A few words are one clause on some directives, and another on others.
+    let mut rows = CLAUSES.iter().filter(|row| word == row.name);
+    let message = match rows.clone().find(|row| takes(row.goes_on)).or(rows.next()) {
         Some(Row { name: "nowait", .. }) if directive.has(Parallel) && !directive.has(Target) => {
             format!("`{}` does not take `nowait`", directive.text)
         }
@@ -316,6 +369,7 @@ mod tests {
                 .collect();
             listed.sort_unstable();
             known.sort_unstable();
+            known.dedup();
             assert_eq!(listed, known);
         };
         check("Directives", DIRECTIVES.iter().map(|&(name, _)| name).collect(), UNSUPPORTED_DIRECTIVES);

@@ -1,10 +1,11 @@
-//! The `depend` clause.
+//! The clauses of tasks.
 
 use syn::parse::ParseStream;
-use syn::{Result, Token};
+use syn::{Ident, Result, Token};
 
+use super::tree::Expr;
 use super::words::{has_colon, keyword};
-use super::{Clause, Directive, ListItem, list};
+use super::{Clause, Directive, Leaf, ListItem, Schedule, list};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dependence {
@@ -24,8 +25,54 @@ const DEPENDENCES: &[(&str, Dependence)] = &[
     ("depobj", Dependence::Object),
 ];
 
-pub(super) fn depend(input: ParseStream, _: &Directive) -> Result<Clause> {
-    if !has_colon(input) {
+/// `grainsize` or `num_tasks`.
+pub struct Division {
+    pub kind: DivisionKind,
+    /// Chunks of the clause's number, as a loop's threads would take the tasks of a `grainsize`.
+    pub size: Schedule,
+}
+
+/// The variants of the runtime's `Division`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DivisionKind {
+    Grainsize,
+    StrictGrainsize,
+    NumTasks,
+}
+
+/// `kinds` are those without and with `strict`.
+pub(super) fn division(input: ParseStream, kinds: [DivisionKind; 2]) -> Result<Clause> {
+    let is_strict = has_colon(input);
+    if is_strict {
+        keyword(input, "modifier", &[("strict", ())])?;
+        input.parse::<Token![:]>()?;
+    }
+    Ok(Clause::Division(Division { kind: kinds[usize::from(is_strict)], size: Schedule::Chunks(input.parse()?) }))
+}
+
+/// `update` on `depobj`.
+pub(super) fn update(input: ParseStream, _: &Directive) -> Result<Clause> {
+    keyword(input, "dependence type", &DEPENDENCES[..5]).map(|dependence| Clause::Renew(Some(dependence)))
+}
+
+/// The iterations of such a loop run one after another, which meets any dependence that it can name.
+pub(super) fn doacross(input: ParseStream, _: &Directive) -> Result<Clause> {
+    keyword(input, "dependence type", &[("sink", ()), ("source", ())])?;
+    if input.parse::<Option<Token![:]>>()?.is_some() {
+        input.parse_terminated(<Expr as syn::parse::Parse>::parse, Token![,])?;
+    }
+    Ok(Clause::Doacross)
+}
+
+/// `destroy(object)` on `depobj`, whose object the directive has named.
+pub(super) fn destroy(input: ParseStream, _: &Directive) -> Result<Clause> {
+    input.parse::<Ident>().map(|_| Clause::Renew(None))
+}
+
+pub(super) fn depend(input: ParseStream, directive: &Directive) -> Result<Clause> {
+    if directive.has(Leaf::Ordered) {
+        return doacross(input, directive);
+    } else if !has_colon(input) {
         return Err(input.error("`depend` needs a type, as in `depend(inout: x)`"));
     }
     let dependence = keyword(input, "dependence type", DEPENDENCES)?;

@@ -77,7 +77,9 @@ impl<'a> Outline<'a> {
                 this.privates(&parallel.privates);
                 this.captures(&parallel.captures);
             }
-            Lowering::For(privates) | Lowering::OneOfTheThreads(privates) => this.privates(privates),
+            Lowering::For(privates) | Lowering::OneOfTheThreads(privates) | Lowering::Scope(privates) => {
+                this.privates(privates)
+            }
             Lowering::Alone(privates, lanes) => {
                 this.line("is run by the thread that meets it");
                 this.privates(privates);
@@ -86,6 +88,7 @@ impl<'a> Outline<'a> {
             Lowering::Interop
             | Lowering::TaskGroup
             | Lowering::TaskWait
+            | Lowering::DepObj
             | Lowering::Barrier
             | Lowering::Critical
             | Lowering::Atomic

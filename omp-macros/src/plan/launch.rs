@@ -13,6 +13,7 @@ use super::mapping::{Mapping, Transfer};
 use super::privates::Privates;
 use super::team::Step;
 use crate::check::{Construct, Form, Model, Place};
+use crate::parse::Leaf;
 use crate::parse::print::{Print, Serial};
 use crate::parse::tree::{Expr, Id, Kind};
 use crate::parse::words::is_capitalised;
@@ -26,6 +27,8 @@ pub struct Launch<'a> {
     pub construct: &'a Construct<'a>,
     /// False in a staged region, where the device asks for it.
     pub is_from_host: bool,
+    /// For one of the host's own constructs.
+    pub host_threads: Option<HostThreads>,
     pub privates: Privates<'a>,
     pub captures: Captures<'a>,
     /// From the host: how the rows of its headers cross, by expression.
@@ -35,6 +38,15 @@ pub struct Launch<'a> {
     /// The sizes that the parallel constructs in that code ask for, if it is known. `None` is the default.
     pub team_sizes: Option<Vec<Option<&'a Expr>>>,
     pub description: Description<'a>,
+}
+
+/// The variants of the runtime's enum of this name.
+#[derive(Clone, Copy, Debug)]
+pub enum HostThreads {
+    Computing,
+    Blocking,
+    Tasks,
+    Teams,
 }
 
 pub struct Row<'a> {
@@ -69,10 +81,11 @@ impl<'a> Launch<'a> {
 impl<'a> Planner<'a, '_> {
     pub(super) fn launch(&mut self, construct: &'a Construct<'a>, mapping: &mut Mapping<'a>) -> Launch<'a> {
         let level = if construct.form.is_team_level() { Level::League } else { Level::Flat };
-        let privates = self.privates(construct, mapping.crosses());
+        let is_from_host = mapping.crosses() || construct.is_on_host;
+        let privates = self.privates(construct, is_from_host);
         let copied = construct.clauses.privates.iter().filter(|private| private.is_only_a_copy());
         mapping.copied = copied.map(|private| private.item.place.clone()).collect();
-        let analysis = self.analysis(construct, level, mapping.crosses());
+        let analysis = self.analysis(construct, level, is_from_host);
         let captures = Captures::new(construct, level, analysis, mapping, true, self.errors);
         let rows = construct.nest.iter().flat_map(|nest| &nest.loops).flat_map(|each| each.space.rows());
         let rows = rows.filter(|_| mapping.crosses()).collect::<Vec<_>>().into_iter().filter_map(|(row, writes)| {
@@ -86,13 +99,24 @@ impl<'a> Planner<'a, '_> {
         mapping.copied.clear();
         Launch {
             construct,
-            is_from_host: mapping.crosses(),
+            is_from_host,
+            host_threads: construct.is_on_host.then(|| self.host_threads(construct)),
             steps: (level == Level::League).then(|| self.team(construct, &privates, &captures)),
-            team_sizes: team_sizes(construct, self.model),
+            team_sizes: team_sizes(construct, self.model).filter(|_| !(construct.is_on_host && construct.has_one_team)),
             description: self.description(construct),
             privates,
             captures,
             rows,
+        }
+    }
+
+    fn host_threads(&self, construct: &Construct) -> HostThreads {
+        let has_directives = self.model.constructs_in(construct).iter().any(Construct::is_host_directive);
+        match construct.directive {
+            it if it.has(Leaf::Teams) => HostThreads::Teams,
+            it if it.has(Leaf::TaskLoop) => HostThreads::Tasks,
+            it if it.has(Leaf::Sections) || has_directives => HostThreads::Blocking,
+            _ => HostThreads::Computing,
         }
     }
 

@@ -169,8 +169,10 @@ impl<'a> Mapping<'a> {
 
     pub fn default_map(&self, place: &Place, is_scalar: bool) -> Behaviour {
         let is_pointer = place.is_variable() && self.model[place.variable].is_reference();
-        let defaults =
-            self.target.filter(|_| self.is_outer(place)).map_or(&[][..], |target| &target.clauses.data.defaults);
+        let defaults = self
+            .target
+            .filter(|_| self.is_outer(place) && !self.model[place.variable].is_unwritten())
+            .map_or(&[][..], |target| &target.clauses.data.defaults);
         let find = |wanted| defaults.iter().find(|(_, category)| category.is_none_or(|it| it == wanted));
         let found = match is_scalar {
             true => find(Category::Scalar),

@@ -28,6 +28,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use launch::Launch;
 use lists::{Entry, List};
+use mapping::Mapping;
 use privates::{Privates, WrappingUpdate};
 use region::Region;
 use syn::{Ident, ReturnType};
@@ -50,6 +51,8 @@ pub struct Plan<'a> {
     pub guards: HashMap<GuardSite, Guard<'a>>,
     /// What a directive that waits for tasks writes then.
     pub waits: HashMap<ConstructId, Vec<List<'a>>>,
+    /// By statement: the guards that end before it, in order.
+    pub releases: HashMap<Id, Vec<GuardSite>>,
     /// By statement of the host's: the items that it writes, and that must get their tasks' results before.
     pub overwritten: HashMap<Id, Vec<List<'a>>>,
     /// The variables whose own bytes `enter data` may map, so that their scopes must end that.
@@ -68,6 +71,7 @@ pub enum Lowering<'a> {
     Interop,
     TaskGroup,
     TaskWait,
+    DepObj,
     Launch(Box<Launch<'a>>),
     Distribute(Privates<'a>, Vec<Step<'a>>),
     Parallel(Box<Parallel<'a>>),
@@ -75,6 +79,7 @@ pub enum Lowering<'a> {
     For(Privates<'a>),
     /// `single` or `masked`.
     OneOfTheThreads(Privates<'a>),
+    Scope(Privates<'a>),
     Barrier,
     /// The present thread runs it as it is written, with lanes for these variables.
     Alone(Privates<'a>, Vec<(&'a Item<'a>, &'a Operator)>),
@@ -102,11 +107,14 @@ struct Planner<'a, 'e> {
 
 pub fn function<'a>(model: &'a Model<'a>, body: &'a [Statement], function: Function, errors: &mut Errors) -> Plan<'a> {
     let mut planner = Planner { model, function, plan: Plan::default(), errors };
-    for construct in model.constructs() {
+    // One of the host's launches takes what the directives in it turn out to need.
+    let (on_host, others): (Vec<_>, Vec<_>) =
+        model.constructs().iter().partition(|it| it.is_on_host && it.role == Role::Launch);
+    for construct in others.into_iter().chain(on_host.into_iter().rev()) {
         let lowering = planner.lowering(construct);
         planner.plan.lowerings.extend(lowering.map(|lowering| (construct.id, lowering)));
     }
-    if planner.errors.is_empty() && model.constructs().iter().any(|construct| construct.form == Form::TaskGroup) {
+    if planner.errors.is_empty() && model.constructs().iter().any(|construct| construct.clauses.task.is_deferred) {
         planner.place_guards(body);
     }
     planner.plan
@@ -120,6 +128,9 @@ impl<'a> Planner<'a, '_> {
         Some(match (construct.form, construct.role) {
             (Form::Target, _) => Lowering::Region(Box::new(self.region(construct)?)),
             _ if construct.is_faulty => return None,
+            (_, Role::Launch) if construct.is_on_host => {
+                Lowering::Launch(Box::new(self.launch(construct, &mut Mapping::in_place(model))))
+            }
             (_, Role::Launch | Role::InTeam)
             | (
                 Form::Teams
@@ -143,7 +154,8 @@ impl<'a> Planner<'a, '_> {
                 Lowering::Move(entries, list)
             }
             (Form::Interop, _) => Lowering::Interop,
-            (Form::TaskGroup, _) => Lowering::TaskGroup,
+            (Form::TaskGroup, Role::Host) => Lowering::TaskGroup,
+            (Form::DepObj, _) => Lowering::DepObj,
             (Form::TaskWait, _) => Lowering::TaskWait,
             (Form::Critical, _) => Lowering::Critical,
             (Form::Atomic, _) => Lowering::Atomic,
@@ -156,12 +168,20 @@ impl<'a> Planner<'a, '_> {
                 | Form::Simd
                 | Form::Single
                 | Form::Masked
+                | Form::Scope
+                | Form::TaskLoop
                 | Form::Barrier,
                 _,
             ) if construct.works_in_place() => {
                 Lowering::Alone(self.privates(construct, false), simd::lanes(construct, model))
             }
-            (Form::ParallelFor | Form::For | Form::Simd, _) => Lowering::For(self.privates(construct, false)),
+            (Form::Task | Form::TaskGroup | Form::Section, _) => {
+                Lowering::Alone(self.privates(construct, false), Vec::new())
+            }
+            (Form::ParallelFor | Form::For | Form::Simd | Form::TaskLoop, _) => {
+                Lowering::For(self.privates(construct, false))
+            }
+            (Form::Scope, _) => Lowering::Scope(self.privates(construct, false)),
             (Form::Parallel | Form::Single | Form::Masked, _) => {
                 Lowering::OneOfTheThreads(self.privates(construct, false))
             }

@@ -3,9 +3,10 @@
 use super::Planner;
 use crate::check::{
     Construct, Form, Item, LocalReduction, Model, Privacy, Private, Reduction, Role, Shows, Update, VariableId,
+    assigned,
 };
 use crate::parse::Operator;
-use crate::parse::tree::Operation;
+use crate::parse::tree::{Id, Kind, Operation, all_within};
 
 #[derive(Default)]
 pub struct Privates<'a> {
@@ -25,6 +26,8 @@ pub struct Outcome<'a> {
     pub copy: VariableId,
     /// `None` for the last iteration's value.
     pub combination: Option<Combination<'a>>,
+    /// With these, only an iteration that makes one of them counts.
+    pub assignments: Option<Vec<Id>>,
 }
 
 #[derive(Clone, Copy)]
@@ -89,10 +92,13 @@ impl<'a> Planner<'a, '_> {
                 (Privacy::Counter(depth), _) => privates.counters.push((item, *depth)),
                 (_, None) => {}
                 (Privacy::Private | Privacy::First, Some(copy)) => privates.copies.push((private, copy)),
-                (Privacy::Last | Privacy::Linear(_), Some(_)) if construct.works_in_place() => {}
-                (Privacy::Last | Privacy::Linear(_), Some(copy)) => {
+                (Privacy::Last | Privacy::LastAssigned | Privacy::Linear(_), Some(_)) if construct.works_in_place() => {
+                }
+                (Privacy::Last | Privacy::LastAssigned | Privacy::Linear(_), Some(copy)) => {
+                    let assignments =
+                        matches!(privacy, Privacy::LastAssigned).then(|| self.assignments(construct, copy));
                     privates.copies.push((private, copy));
-                    privates.results.push(Outcome { item, copy, combination: None });
+                    privates.results.push(Outcome { item, copy, combination: None, assignments });
                 }
                 (Privacy::Reduction(reduction), Some(copy)) => {
                     let combination = self.combination(construct, private, reduction);
@@ -103,9 +109,19 @@ impl<'a> Planner<'a, '_> {
                             self.errors.push(item.error(format!("{problem}; name a function or a constant instead")));
                         }
                         let combination = Combination { levels: combination.levels - 1, ..combination };
-                        privates.sections.push(Outcome { item, copy, combination: Some(combination) });
+                        privates.sections.push(Outcome {
+                            item,
+                            copy,
+                            combination: Some(combination),
+                            assignments: None,
+                        });
                     } else if item.syntax.is_whole() {
-                        privates.results.push(Outcome { item, copy, combination: Some(combination) });
+                        privates.results.push(Outcome {
+                            item,
+                            copy,
+                            combination: Some(combination),
+                            assignments: None,
+                        });
                     } else if is_over_slice(construct, private, self.model) {
                         self.errors.push(item.error(
                             "a section cannot be reduced where the region's other statements are more than arithmetic; \
@@ -119,6 +135,15 @@ impl<'a> Planner<'a, '_> {
             }
         }
         privates
+    }
+
+    fn assignments(&self, construct: &Construct<'a>, copy: VariableId) -> Vec<Id> {
+        let is_copy = |place| self.model.leading_place(place).is_some_and(|place| place.variable == copy);
+        let exprs = all_within(construct.statements(self.model)).into_iter();
+        exprs
+            .filter(|it| matches!(&it.kind, Kind::Assign(to, ..) if assigned(to).into_iter().any(is_copy)))
+            .map(|it| it.id)
+            .collect()
     }
 
     fn combination(

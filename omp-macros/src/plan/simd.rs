@@ -7,8 +7,8 @@ use crate::parse::tree::{Expr, Kind, all_within};
 /// The variables that may have lanes, with their operators. With none, the loop runs as it is written.
 pub fn lanes<'a>(construct: &'a Construct<'a>, model: &'a Model<'a>) -> Vec<(&'a Item<'a>, &'a Operator)> {
     let privates = &construct.clauses.privates;
-    let needs_order =
-        construct.scans() || privates.iter().any(|it| matches!(it.privacy, Privacy::Last | Privacy::Linear(_)));
+    let needs_order = construct.scans()
+        || privates.iter().any(|it| matches!(it.privacy, Privacy::Last | Privacy::LastAssigned | Privacy::Linear(_)));
     // A loop that can end early has no nest.
     let is_single_loop = construct.nest.as_ref().is_some_and(|nest| nest.loops.len() == 1);
     if construct.form != Form::Simd || needs_order || !is_single_loop || !is_self_contained(construct, model) {

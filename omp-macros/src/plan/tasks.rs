@@ -2,11 +2,12 @@
 //!
 //! What a task copies back is written at a wait, which must then have the variable borrowed. So
 //! from the first statement with such a task to the end of the variable's scope or of the group, a
-//! *guard* holds the variable and lends it on.
+//! *guard* holds the variable and lends it on. It ends sooner at a `taskwait` in its own block. In a group that
+//! is only implied it also ends, and so waits, before the variable is moved or makes the block's value.
 
 use super::lists::{Entry, List};
 use super::{Lowering, Planner};
-use crate::check::{Body, Construct, Form, Holds, Intent, Model, Origin, VariableId, assigned};
+use crate::check::{Body, Construct, Form, Holds, Intent, Model, Origin, Role, VariableId, assigned};
 use crate::parse::tree::{Expr, Id, Kind, Part, Statement, all_within};
 
 /// What holds the borrows of some variables, so that its `Drop` can write to them however the code
@@ -49,32 +50,67 @@ struct Placer<'a, 'p, 'e> {
     held: Vec<Entry<'a>>,
     /// Where those of the innermost group start in that, if there is a group.
     group: Option<usize>,
+    is_implied: bool,
 }
 
 impl<'a> Planner<'a, '_> {
     pub(super) fn place_guards(&mut self, statements: &'a [Statement]) {
-        Placer { planner: self, held: Vec::new(), group: None }.statements(statements);
+        Placer { planner: self, held: Vec::new(), group: None, is_implied: false }.statements(statements);
     }
 }
 
 impl<'a> Placer<'a, '_, '_> {
     fn statements(&mut self, statements: &'a [Statement]) {
-        let outer = self.held.len();
+        let (model, outer) = (self.planner.model, self.held.len());
+        let (mut sites, mut end) = (Vec::new(), statements.len());
         for (at, statement) in statements.iter().enumerate() {
+            if at == end {
+                self.planner.plan.releases.insert(statement.id(), sites.drain(..).rev().collect());
+                self.held.truncate(outer);
+                end = statements.len();
+            }
             let unheld = |statements: &'a [Statement]| {
-                self.unheld(statements.iter().flat_map(Statement::expressions), self.planner.model.horizon(statement))
+                self.unheld(statements.iter().flat_map(Statement::expressions), model.horizon(statement))
             };
             if self.group.is_some() && !unheld(&statements[at..=at]).is_empty() {
-                self.hold(GuardSite::From(statement.id()), unheld(&statements[at..]));
+                end = end.min(at + self.lifetime(&statements[at..], &unheld(&statements[at..])));
+                self.hold(*sites.push_mut(GuardSite::From(statement.id())), unheld(&statements[at..end]));
             }
             let all = all_within([statement]);
-            if all.iter().any(|expr| matches!(expr.kind, Kind::Directive(..))) {
-                statement.expressions().for_each(|expr| self.expr(expr));
-            } else {
+            let directives: Vec<_> = model.constructs_among(all.clone()).collect();
+            if directives.iter().all(|it| it.role != Role::Host) {
                 self.land_before(statement, &all);
+            }
+            if !directives.is_empty() {
+                statement.expressions().for_each(|expr| self.expr(expr));
             }
         }
         self.held.truncate(outer);
+    }
+
+    /// How many of `statements` a guard for `entries` spans.
+    fn lifetime(&self, statements: &'a [Statement], entries: &[Entry]) -> usize {
+        let model = self.planner.model;
+        let can_move =
+            |variable| entries.iter().any(|it| it.place.variable == variable) && !model[variable].is_reference();
+        let owns = entries.iter().any(|entry| can_move(entry.place.variable));
+        let is_wait = |statement: &Statement| {
+            let construct = statement.as_expr().filter(|it| !it.is_conditional()).and_then(|it| model.construct_at(it));
+            construct.is_some_and(|it| it.form == Form::TaskWait && it.clauses.task.depends.is_empty())
+        };
+        let takes = |at: usize| {
+            let all = all_within([&statements[at]]);
+            let is_value = at + 1 == statements.len() && matches!(statements[at], Statement::Expr(_, None));
+            let mut taken = all.iter().flat_map(|expr| operands(expr)).chain(statements[at].expressions());
+            model.constructs_among(all.clone()).next().is_none()
+                && (is_value || taken.any(|it| model.variable(it).is_some_and(can_move)))
+        };
+        // A witness would hide the variable from the statements after the guard.
+        let can_end = entries.iter().all(|entry| !model[entry.place.variable].is_doubted);
+        let is_item = |at: &usize| matches!(statements[*at], Statement::Item(..));
+        let end = (1..statements.len())
+            .find(|&at| can_end && ((owns && is_wait(&statements[at - 1])) || (self.is_implied && takes(at))));
+        end.and_then(|end| (end..statements.len()).find(|at| !is_item(at))).unwrap_or(statements.len())
     }
 
     /// The runtime finds the host's writes by comparing bytes, which misses a store of the value that is there. So
@@ -88,7 +124,10 @@ impl<'a> Placer<'a, '_, '_> {
             Kind::Method { receiver, .. } if model.intent(receiver) == Intent::Write => vec![&**receiver],
             _ => Vec::new(),
         });
-        let written: Vec<_> = written.filter_map(|place| model.leading_place(place)).collect();
+        // What a function returns comes after its tasks, though their group ends later.
+        let returned =
+            all.iter().filter(|expr| self.is_implied && matches!(expr.kind, Kind::Return(_))).flat_map(|it| it.all());
+        let written: Vec<_> = written.chain(returned).filter_map(|place| model.leading_place(place)).collect();
         let due =
             distinct(self.held.iter().filter(|entry| written.iter().any(|it| it.overlaps(&entry.place))).cloned());
         if !due.is_empty() {
@@ -127,12 +166,24 @@ impl<'a> Placer<'a, '_, '_> {
             let landings = self.landings(distinct(visible.cloned()));
             self.planner.plan.waits.insert(construct.id, landings);
         }
-        if let (Form::TaskGroup | Form::TargetData, Body::Block(body)) = (construct.form, construct.body) {
-            let outer = self.group;
-            self.group = if construct.form == Form::TaskGroup { Some(self.held.len()) } else { outer };
-            self.statements(&body.statements);
-            self.group = outer;
+        let outer = (self.group, self.is_implied);
+        // Other threads have other tasks.
+        let ours = (construct.role == Role::Launch).then(|| std::mem::take(&mut self.held));
+        match (construct.form, construct.role) {
+            (Form::TaskGroup, Role::Host) => {
+                (self.group, self.is_implied) = (Some(self.held.len()), construct.directive.is_implied);
+            }
+            (_, Role::Launch) => self.group = None,
+            _ => {}
         }
+        match (construct.body, construct.nest.as_ref().filter(|_| !construct.works_in_place())) {
+            _ if construct.form == Form::Target => {}
+            (Body::Construct(inner), _) => self.construct(&self.planner.model[inner]),
+            (Body::Block(_), Some(nest)) => self.statements(&nest.body.statements),
+            (Body::Block(body), None) => self.statements(&body.statements),
+        }
+        (self.group, self.is_implied) = outer;
+        self.held.extend(ours.into_iter().flatten());
     }
 
     fn hold(&mut self, site: GuardSite, entries: Vec<Entry<'a>>) {
@@ -173,6 +224,16 @@ impl<'a> Placer<'a, '_, '_> {
             }
             _ => expr.children().into_iter().for_each(|child| self.gather(child, written)),
         }
+    }
+}
+
+/// The parts of `expr` that it takes by value, as far as syntax tells.
+fn operands(expr: &Expr) -> Vec<&Expr> {
+    match &expr.kind {
+        Kind::Field(..) | Kind::Borrow { .. } | Kind::Deref(_) | Kind::Group(..) => Vec::new(),
+        Kind::Index(_, value) | Kind::Assign(_, _, value) => vec![value],
+        Kind::Method { name, arguments, .. } if !name.to_string().starts_with("into") => arguments.iter().collect(),
+        _ => expr.children(),
     }
 }
 

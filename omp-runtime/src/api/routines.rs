@@ -1,15 +1,17 @@
 //! OpenMP's runtime library routines.
 
+use std::num::NonZero;
 use std::sync::LazyLock;
+use std::thread;
 use std::time::Instant;
 
-use crate::base::control::{self, default_device, num_teams, teams_thread_limit};
+use crate::base::control::{self, Controls, default_device, num_teams, teams_thread_limit};
 use crate::base::settings::{Settings, settings};
 use crate::device::devices;
-use crate::exec::cpu::{Place, pool};
+use crate::exec::cpu::Place;
 use crate::exec::gpu::{self, Activity};
 
-pub use crate::base::settings::{INITIAL_DEVICE, INVALID_DEVICE};
+pub use crate::base::settings::{INITIAL_DEVICE, INVALID_DEVICE, Schedule};
 pub use crate::base::trace::display_env;
 pub use crate::exec::is_initial_device;
 pub use crate::memory::{
@@ -47,7 +49,7 @@ pub fn get_default_device() -> i32 {
 /// Sets the default device of the calling thread. A bad number fails the directive that uses it.
 #[doc(alias = "omp_set_default_device")]
 pub fn set_default_device(device: i32) {
-    control::set_default_device(device);
+    Controls { default_device: Some(device), ..Controls::current() }.install();
 }
 
 /// The number of the device that the caller runs on.
@@ -92,14 +94,69 @@ pub fn get_num_threads() -> usize {
 #[doc(alias = "omp_get_thread_limit")]
 #[inline]
 pub fn get_thread_limit() -> usize {
-    if gpu::is_running() { gpu::threads() as usize } else { Place::current().thread_limit }
+    if gpu::is_running() {
+        return gpu::threads() as usize;
+    }
+    let place = Place::current();
+    if place.device.is_some() { place.thread_limit } else { place.host_thread_limit(valid_settings()) }
 }
 
-/// In a region, the most threads of a parallel construct. Outside, the host threads that share a loop.
+/// The threads that a parallel construct without `num_threads` asks for.
 #[doc(alias = "omp_get_max_threads")]
 #[inline]
 pub fn get_max_threads() -> usize {
-    if gpu::is_running() || Place::current().device.is_some() { get_thread_limit() } else { pool::workers() }
+    if gpu::is_running() || Place::current().device.is_some() {
+        get_thread_limit()
+    } else {
+        control::num_threads(valid_settings())
+    }
+}
+
+/// Overrides `OMP_NUM_THREADS` for the host constructs of the calling thread; 0 withdraws the override.
+#[doc(alias = "omp_set_num_threads")]
+pub fn set_num_threads(threads: usize) {
+    Controls { threads: NonZero::new(threads.try_into().unwrap_or(u32::MAX)), ..Controls::current() }.install();
+}
+
+/// Whether a parallel construct around the caller has more than one thread.
+#[doc(alias = "omp_in_parallel")]
+#[inline]
+pub fn in_parallel() -> bool {
+    if gpu::is_running() { Activity::current().threads() > 1 } else { Place::current().is_in_parallel() }
+}
+
+/// The host's cores that the program may use. On a GPU, the threads that the caller's team has.
+#[doc(alias = "omp_get_num_procs")]
+#[inline]
+pub fn get_num_procs() -> usize {
+    if gpu::is_running() { gpu::threads() as usize } else { thread::available_parallelism().map_or(1, NonZero::get) }
+}
+
+/// Allows the runtime to give a construct fewer threads than it could. It never does, so this changes nothing.
+#[doc(alias = "omp_set_dynamic")]
+#[inline]
+pub fn set_dynamic(_may_adjust: bool) {}
+
+/// Whether the runtime may give a construct fewer threads than it could: never.
+#[doc(alias = "omp_get_dynamic")]
+#[inline]
+pub fn get_dynamic() -> bool {
+    false
+}
+
+/// What `schedule(runtime)` means for the caller.
+#[doc(alias = "omp_get_schedule")]
+#[inline]
+#[track_caller]
+pub fn get_schedule() -> Schedule {
+    let is_in_region = gpu::is_running() || Place::current().device.is_some();
+    if is_in_region { Schedule::Auto } else { control::schedule(valid_settings()) }
+}
+
+/// Overrides `OMP_SCHEDULE` for the host constructs of the calling thread.
+#[doc(alias = "omp_set_schedule")]
+pub fn set_schedule(schedule: Schedule) {
+    Controls { schedule: Some(schedule), ..Controls::current() }.install();
 }
 
 /// The number of teams for constructs without `num_teams`, or 0 if the device chooses.
@@ -139,4 +196,15 @@ pub fn set_teams_thread_limit(threads: usize) {
 pub fn get_wtime() -> f64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().as_secs_f64()
+}
+
+/// The seconds between two ticks of [`get_wtime`]'s clock.
+#[doc(alias = "omp_get_wtick")]
+pub fn get_wtick() -> f64 {
+    let tick = || {
+        let start = Instant::now();
+        std::iter::repeat_with(|| start.elapsed()).find(|elapsed| !elapsed.is_zero())
+    };
+    // The thread may be interrupted during one try.
+    (0..16).filter_map(|_| tick()).min().unwrap_or_default().as_secs_f64()
 }

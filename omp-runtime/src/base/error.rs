@@ -175,6 +175,11 @@ thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Sets whether this thread works for a [`catch`], and says whether it did.
+pub(crate) fn swap_catching(is_catching: bool) -> bool {
+    CATCHING.replace(is_catching)
+}
+
 /// Runs `work`, and gives a failure of any directive in it as an [`Error`] instead of a panic.
 ///
 /// A panic inside a target region counts as such a failure, on every device. Other panics pass

@@ -29,11 +29,28 @@ pub(crate) enum Offload {
     Disabled,
 }
 
+/// How a loop with `schedule(runtime)` deals out its iterations on the host, with the length of a chunk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[doc(alias = "omp_sched_t")]
+pub enum Schedule {
+    /// As suits the device.
+    #[default]
+    Auto,
+    /// Chunks are dealt round. Without a length, each thread has one.
+    Static(Option<usize>),
+    /// The same, but chunks of one iteration by default.
+    Dynamic(Option<usize>),
+    /// As `Dynamic`.
+    Guided(Option<usize>),
+}
+
 #[derive(Debug)]
 pub(crate) struct Settings {
     pub offload: Offload,
     pub default_device: i32,
     pub host_threads: usize,
+    pub thread_limit: Option<NonZero<u32>>,
+    pub schedule: Schedule,
     pub host_stack_bytes: Option<usize>,
     pub num_teams: Option<NonZero<u32>>,
     pub teams_thread_limit: Option<NonZero<u32>>,
@@ -65,6 +82,9 @@ impl Settings {
             default_device: variable("OMP_DEFAULT_DEVICE", "a device number", device)?.unwrap_or(0),
             host_threads: variable("OMP_NUM_THREADS", "an integer from 1 to 4096", threads)?
                 .unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get)),
+            thread_limit: variable("OMP_THREAD_LIMIT", POSITIVE, |text| text.parse().ok())?,
+            schedule: variable("OMP_SCHEDULE", "a schedule, such as static or dynamic,4", schedule)?
+                .unwrap_or_default(),
             host_stack_bytes: variable(
                 "OMP_STACKSIZE",
                 "a size from 1 byte to 1024G, such as 512K or 64M",
@@ -124,6 +144,21 @@ fn threads(text: &str) -> Option<usize> {
     let count = |level: &str| level.trim().parse().ok().filter(|n| (1..=MAX_THREADS).contains(n));
     let levels: Vec<usize> = text.split_terminator(',').map(count).collect::<Option<_>>()?;
     levels.first().copied()
+}
+
+/// Each thread takes its chunks in order, which both modifiers allow.
+fn schedule(text: &str) -> Option<Schedule> {
+    let (modifier, text) = text.split_once(':').unwrap_or(("monotonic", text));
+    let (kind, len) = text.split_once(',').unwrap_or((text, ""));
+    let len = if len.trim().is_empty() { None } else { Some(len.trim().parse::<NonZero<usize>>().ok()?.get()) };
+    let schedule = match kind.trim() {
+        "static" => Schedule::Static(len),
+        "dynamic" => Schedule::Dynamic(len),
+        "guided" => Schedule::Guided(len),
+        "auto" => Schedule::Auto,
+        _ => return None,
+    };
+    ["monotonic", "nonmonotonic"].contains(&modifier.trim()).then_some(schedule)
 }
 
 fn emulated(text: &str) -> Option<usize> {

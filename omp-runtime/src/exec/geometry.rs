@@ -3,9 +3,9 @@
 use std::num::NonZero;
 
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::settings::Settings;
+use crate::base::settings::{Schedule, Settings};
 use crate::exec::grid::Grid;
-use crate::types::integer::Exact;
+use crate::types::integer::{Exact, Integer};
 
 /// The most threads in a team, and the most teams, on every device.
 pub(crate) const MAX_THREADS: u32 = 1024;
@@ -36,6 +36,18 @@ pub enum Chunk {
 }
 
 impl Chunk {
+    /// For `schedule(runtime)`.
+    #[inline(always)]
+    pub fn of_schedule(schedule: Schedule) -> Self {
+        match schedule {
+            Schedule::Auto => Self::Any,
+            Schedule::Static(None | Some(0)) => Self::Even,
+            Schedule::Static(len) | Schedule::Dynamic(len) | Schedule::Guided(len) => {
+                Self::Of(len.unwrap_or(1).clamp(1, u32::MAX as usize).exact())
+            }
+        }
+    }
+
     /// The length of a run, when `takers` share `items`.
     #[inline(always)]
     pub(crate) fn len(self, items: usize, takers: usize) -> Option<usize> {

@@ -26,21 +26,7 @@ impl Launch<Captures<'_>> {
         name: &'static str,
         all: &[(&Site, bool)],
     ) -> Option<bool> {
-        let rivals = match nest.separate(accesses) {
-            Ok(needs_guards) => return Some(needs_guards),
-            Err(rivals) => rivals,
-        };
-        if let [(write, true), (other, true)] = rivals.accesses.map(|number| all[number])
-            && nest.do_meet(accesses, rivals)
-        {
-            let accesses = if write == other { write.to_string() } else { format!("{write} and {other}") };
-            let cause = format!(
-                "two iterations would touch the same element through {accesses}: \
-                 with these strides and extents their indices overlap"
-            );
-            Error::new(ErrorKind::Race, cause).about(name).raise(self.0.region.site);
-        }
-        None
+        separate(self.0.region.site, nest, accesses, name, all)
     }
 
     #[inline(always)]
@@ -65,6 +51,31 @@ impl Launch<Captures<'_>> {
     pub fn note_checks(&self) {
         trace::note_checks();
     }
+}
+
+#[track_caller]
+pub(super) fn separate(
+    site: &'static Site,
+    nest: &HostNest,
+    accesses: &Accesses,
+    name: &'static str,
+    all: &[(&Site, bool)],
+) -> Option<bool> {
+    let rivals = match nest.separate(accesses) {
+        Ok(needs_guards) => return Some(needs_guards),
+        Err(rivals) => rivals,
+    };
+    if let [(write, true), (other, true)] = rivals.accesses.map(|number| all[number])
+        && nest.do_meet(accesses, rivals)
+    {
+        let accesses = if write == other { write.to_string() } else { format!("{write} and {other}") };
+        let cause = format!(
+            "two iterations would touch the same element through {accesses}: \
+                 with these strides and extents their indices overlap"
+        );
+        Error::new(ErrorKind::Race, cause).about(name).raise(site);
+    }
+    None
 }
 
 pub(super) fn zeroed_on(gpu: &'static Gpu, bytes: usize) -> Result<Allocation> {

@@ -6,11 +6,13 @@ mod claims;
 mod deferred;
 mod gather;
 pub mod hoisted;
+mod on_host;
 mod run;
 mod section;
 mod staged;
 mod team_size;
 
 pub use gather::Launch;
+pub use on_host::{HostThreads, OnHost};
 pub use section::PrivateCopies;
 pub use staged::Staged;

@@ -38,7 +38,7 @@ impl InPlace {
 
 impl Limits {
     #[inline(always)]
-    fn settle(&mut self, teams: usize, threads: usize, count_teams: bool) -> (usize, usize) {
+    pub(super) fn settle(&mut self, teams: usize, threads: usize, count_teams: bool) -> (usize, usize) {
         self.thread_limit = Some(threads.exact());
         if count_teams {
             self.num_teams = Some(teams.exact());

@@ -9,8 +9,8 @@ use crate::types::{Row, Section, subrun};
 /// A dependence on host memory, for `depend(depobj: ..)` and the asynchronous copies.
 ///
 /// A task follows each earlier one that names overlapping memory, unless both only read it. The
-/// memory is only a name, and is not borrowed. A `Vec` is named by its elements: `&v[..]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// memory is only a name, and is not borrowed. A `Vec` is named by its elements: `&v[..]`. The default names none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[doc(alias = "omp_depend_t", alias = "depobj")]
 pub struct Depend {
     start: usize,

@@ -25,17 +25,6 @@ impl TaskGroup {
     pub fn spawn(&self, site: &'static Site, depends: &[Depend], directive: impl FnOnce(&Task)) {
         Task::spawn(site, depends, |task| catch(|| directive(task))).expect("a group is open");
     }
-
-    /// Starts a `taskwait`.
-    pub fn wait_for_all(&self) -> Wait {
-        Wait::All
-    }
-
-    /// Starts a `taskwait` with `depend` clauses.
-    pub fn wait_for(&self, depends: &[Depend]) -> Wait {
-        predecessors(depends).iter().for_each(|task| _ = task.finish());
-        Wait::Finished
-    }
 }
 
 impl Drop for TaskGroup {
@@ -57,6 +46,12 @@ pub enum Wait {
 }
 
 impl Wait {
+    /// Starts a `taskwait` with `depend` clauses.
+    pub fn for_predecessors(depends: &[Depend]) -> Self {
+        predecessors(depends).iter().for_each(|task| _ = task.finish());
+        Self::Finished
+    }
+
     /// Ends a `taskwait`.
     #[track_caller]
     pub fn end(self) {

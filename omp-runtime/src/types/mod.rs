@@ -12,6 +12,7 @@ mod field;
 pub(crate) mod integer;
 mod leaf;
 mod other_crates;
+pub(crate) mod part;
 mod primitives;
 mod row;
 mod section;

@@ -105,7 +105,7 @@ impl<'a, 'p> Collector<'a, 'p> {
         self.construct.is_outer(variable) && self.league.is_none_or(is_teams)
     }
 
-    fn record(&mut self, id: Id, place: Place, shape: Shape, intent: Intent, syntax: Option<&'a Expr>) {
+    pub(super) fn record(&mut self, id: Id, place: Place, shape: Shape, intent: Intent, syntax: Option<&'a Expr>) {
         if self.is_outer(place.variable) {
             let taker = |of: &&Expr| self.takers.get(&of.id).copied();
             let continuation = std::iter::successors(syntax.as_ref().and_then(taker), taker).collect();
@@ -278,7 +278,7 @@ impl<'a, 'p> Collector<'a, 'p> {
     }
 
     /// Records `expr` if it is an outer place with any indices. `protection` is not for the indices.
-    fn place(&mut self, expr: &'a Expr, intent: Intent, protection: Option<Protection>) -> bool {
+    pub(super) fn place(&mut self, expr: &'a Expr, intent: Intent, protection: Option<Protection>) -> bool {
         let (base, levels) = expr.split_indices();
         let named = if levels.is_empty() { base } else { base.without_deref() };
         let Some(place) = self.outer_place(named).filter(|_| !matches!(expr.kind, Kind::Group(..))) else {
@@ -334,6 +334,8 @@ impl<'a, 'p> Collector<'a, 'p> {
     fn inner(&mut self, construct: &'a Construct<'a>) {
         if let Some(atomic) = &construct.atomic {
             return self.atomic(construct, atomic);
+        } else if construct.is_host_directive() {
+            return self.nested(construct, self.lowerings);
         } else if construct.role == Role::Launch {
             return self.launch(construct);
         }

@@ -202,6 +202,7 @@ impl<'a> Collector<'a, '_> {
         let distribution = &construct.clauses.distribution;
         let schedule = match distribution.dist_schedule.or(distribution.schedule) {
             None | Some((_, Schedule::Auto)) => None,
+            Some((_, Schedule::Runtime)) => return None,
             Some((_, Schedule::Even)) => Some(None),
             Some((_, Schedule::Chunks(chunk))) => Some(Some(invariant(chunk)?)),
         };

@@ -8,6 +8,7 @@ mod collector;
 mod conditions;
 mod guess;
 mod loops;
+mod nested;
 mod polynomial;
 
 use std::collections::BTreeSet;

@@ -30,9 +30,11 @@ pub fn display_env(verbose: bool) -> Result<(), Error> {
         ),
         ("OMP_NUM_TEAMS", count(settings.num_teams)),
         ("OMP_NUM_THREADS", settings.host_threads.to_string()),
+        given("OMP_SCHEDULE", "auto"),
         ("OMP_STACKSIZE", format!("{}K", settings.host_stack_bytes.unwrap_or(DEFAULT_HOST_STACK) >> 10)),
         ("OMP_TARGET_OFFLOAD", format!("{:?}", settings.offload).to_uppercase()),
         ("OMP_TEAMS_THREAD_LIMIT", count(settings.teams_thread_limit)),
+        ("OMP_THREAD_LIMIT", count(settings.thread_limit)),
     ];
     if verbose {
         variables.extend([

@@ -8,11 +8,14 @@
 //! come. When all are done, the thread that launched goes on with the first panic.
 
 pub(crate) mod block;
+mod crew;
+mod host_team;
 mod place;
 pub(crate) mod pool;
 mod simd;
 pub(crate) mod stacks;
 pub(crate) mod statics;
+pub(crate) mod team;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -20,6 +23,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+pub(crate) use host_team::HostTeam;
 use parking_lot::Mutex;
 pub use place::Place;
 pub(crate) use simd::{Vectors, portable};
@@ -136,7 +140,7 @@ pub(crate) fn share<R: Reducer>(
 ) -> R::Partial {
     #[repr(align(64))]
     struct OwnLine<T>(Mutex<Option<T>>);
-    let slots = if size_of::<R::Partial>() > 0 { pool::workers() } else { 0 };
+    let slots = if size_of::<R::Partial>() > 0 { most_workers(place, geometry) } else { 0 };
     let mut partials = SmallVec::<[_; 16]>::new();
     partials.resize_with(slots, || OwnLine(Mutex::new(None)));
     let partials = &partials[..];
@@ -148,6 +152,14 @@ pub(crate) fn share<R: Reducer>(
         }
     });
     partials.iter().filter_map(|it| *it.0.lock()).reduce(R::combine).unwrap_or(reducer.identity())
+}
+
+fn may_block(place: Place) -> bool {
+    place.host_team().is_some_and(|team| team.may_block)
+}
+
+fn most_workers(place: Place, geometry: &Geometry) -> usize {
+    geometry.threads.filter(|_| may_block(place)).map_or_else(pool::workers, |threads| threads as usize)
 }
 
 fn share_erased(place: Place, geometry: &Geometry, len: usize, run: &dyn Fn(usize, Hand)) {
@@ -162,7 +174,7 @@ fn share_erased(place: Place, geometry: &Geometry, len: usize, run: &dyn Fn(usiz
     let takers = takers.map_or(pool::workers().min(len.max(1)), |takers| takers as usize);
     let chunk = chunk.len(len, takers).or(Chunk::Even.len(len, takers)).expect("an even share has a length");
     let busy = takers.min(len.div_ceil(chunk));
-    let workers = busy.min(pool::workers());
+    let workers = busy.min(most_workers(place, geometry));
 
     let (panicked, first_panic) = &(AtomicBool::new(false), Mutex::new(None));
     let place = Place { panicked, in_loop: geometry.work.mode == Mode::Loop, ..place };
@@ -189,7 +201,7 @@ fn share_erased(place: Place, geometry: &Geometry, len: usize, run: &dyn Fn(usiz
         }
     };
     // SAFETY: a job's arguments and its space are `Sync`, and its partial results are `Send`.
-    unsafe { pool::run(workers, &guarded) };
+    unsafe { if may_block(place) { crew::run(workers, &guarded) } else { pool::run(workers, &guarded) } };
     if let Some(panic) = first_panic.lock().take() {
         panic.resume();
     }

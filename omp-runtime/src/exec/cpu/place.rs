@@ -5,8 +5,10 @@ use std::ptr;
 use std::sync::atomic::AtomicBool;
 
 use super::block;
+use super::host_team::{Gathering, HostTeam, Joined};
 use super::statics::{DeviceCopy, protection};
-use crate::exec::geometry::{DEFAULT_THREADS, Geometry};
+use crate::base::settings::Settings;
+use crate::exec::geometry::{DEFAULT_THREADS, Geometry, MAX_THREADS};
 use crate::exec::grid::{Grid, Position};
 
 #[derive(Clone, Copy)]
@@ -28,6 +30,9 @@ pub struct Place {
     /// Whether a worker of the launch has panicked. It may be null.
     pub(super) panicked: *const AtomicBool,
     pub(super) statics: *const [DeviceCopy],
+    /// Null unless it is in a parallel construct of host code, and in a `parallel` block there.
+    pub(super) host_team: *const HostTeam,
+    pub(super) gathering: *const Gathering,
 }
 
 thread_local! {
@@ -38,6 +43,7 @@ thread_local! {
 pub(crate) struct Entered {
     outer: Place,
     _admitted: Option<protection::Admitted>,
+    _joined: Option<Joined>,
 }
 
 impl Place {
@@ -53,10 +59,34 @@ impl Place {
         team_memory: ptr::null_mut(),
         panicked: ptr::null(),
         statics: &[],
+        host_team: ptr::null(),
+        gathering: ptr::null(),
     };
 
     pub(crate) fn on(device: i32, is_host: bool) -> Self {
         Self { device: Some((device, is_host)), ..Self::OUTSIDE }
+    }
+
+    /// No thread may be in it when the team is dropped.
+    pub(crate) fn of_host(host_team: &HostTeam) -> Self {
+        Self { host_team, ..Self::OUTSIDE }
+    }
+
+    #[inline]
+    pub(super) fn host_team<'a>(&self) -> Option<&'a HostTeam> {
+        // SAFETY: a construct has its team until all threads have left their places.
+        unsafe { self.host_team.as_ref() }
+    }
+
+    /// Whether a parallel construct around it has several threads.
+    pub(crate) fn is_in_parallel(&self) -> bool {
+        self.threads > 1 || self.host_team().is_some_and(|team| team.is_nested)
+    }
+
+    /// The most threads of a construct that host code meets here.
+    pub(crate) fn host_thread_limit(&self, settings: &Settings) -> usize {
+        let initial = || settings.thread_limit.map_or(MAX_THREADS, |limit| limit.get().min(MAX_THREADS)) as usize;
+        self.host_team().map_or_else(initial, |team| team.thread_limit)
     }
 
     pub(crate) fn limited(self, geometry: &Geometry) -> Self {
@@ -96,7 +126,7 @@ impl Place {
 
     pub(super) fn enter(self) -> Entered {
         let _admitted = if self.statics.is_empty() { None } else { protection::admit() };
-        Entered { outer: CURRENT.replace(self), _admitted }
+        Entered { outer: CURRENT.replace(self), _admitted, _joined: self.host_team().map(HostTeam::join) }
     }
 }
 

@@ -5,6 +5,8 @@ pub(crate) mod bare;
 pub(crate) mod copies;
 pub(crate) mod flat;
 pub(crate) mod league;
+pub(crate) mod ordered;
 pub(crate) mod parallel;
 pub(crate) mod serial;
+pub(crate) mod taskloop;
 pub(crate) mod team;

@@ -2,22 +2,22 @@
 //!
 //! The race analysis takes it that all threads wait at the *same* barrier, so each barrier checks
 //! that. On a GPU thread 0 posts its barrier's number, and the others compare. On host cores
-//! [`block`] does.
+//! [`team`] does.
+
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::flat::Iteration;
 use super::team::{Team, share_out};
 use crate::exec::Reducer;
-use crate::exec::cpu::{Place, block};
+use crate::exec::cpu::Place;
+use crate::exec::cpu::team::{self, END};
 use crate::exec::geometry::Chunk;
 use crate::exec::gpu::{self, Activity};
 use crate::kernel::iter::space::{Space, Taking};
 use crate::kernel::reduce;
 use crate::types::integer::Exact;
-
-/// Stands for the end of the block among the barriers' numbers.
-const END: u32 = u32::MAX;
 
 /// One thread of a `parallel` block.
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ impl Team {
         let count = threads as u32;
         if !self.on_gpu {
             let partials: Vec<_> = (0..threads).map(|_| Mutex::new(reducer.identity())).collect();
-            block::run(Place::current(), [count, 1, 1], |number| {
+            team::run(count, |number| {
                 let mut partial = reducer.identity();
                 body(Thread { number: number as u32, count, on_gpu: false }, &mut partial);
                 *partials[number].lock() = partial;
@@ -115,10 +115,15 @@ impl Thread {
     }
 
     #[inline(always)]
+    pub(crate) fn is_on_gpu(self) -> bool {
+        self.on_gpu
+    }
+
+    #[inline(always)]
     #[track_caller]
     pub fn barrier(self, number: u32) {
         if !self.on_gpu {
-            block::wait_at_barrier(number);
+            team::wait_at_barrier(number);
         } else if self.count > 1 || Activity::current().is_block() {
             assert!(meet(number) == number, "not all threads of the team reach this barrier");
         }
@@ -141,6 +146,34 @@ impl Thread {
         );
     }
 
+    /// `copyprivate`: gives each thread's variable the value of thread 0's.
+    ///
+    /// # Safety
+    ///
+    /// All threads of the block call it, and `Tag` is this call's own.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn broadcast<Tag, T: Clone + Send + Sync + 'static>(self, _: Tag, barrier: u32, variable: &mut T) {
+        if self.on_gpu {
+            let posted = gpu::team_variable::<Tag, T>();
+            // SAFETY: the memory is this call's own, and the barriers order its one write, its reads and its drop.
+            unsafe {
+                (self.number == 0).then(|| posted.write(variable.clone()));
+                self.barrier(barrier);
+                (self.number != 0).then(|| variable.clone_from(&*posted));
+                self.barrier(barrier);
+                (self.number == 0).then(|| posted.drop_in_place());
+            }
+        } else if let Some(commons) = team::commons() {
+            (self.number == 0).then(|| commons.posted.lock().replace(Arc::new(variable.clone())));
+            self.barrier(barrier);
+            let posted = commons.posted.lock().clone().expect("thread 0 has posted it");
+            (self.number != 0).then(|| variable.clone_from(posted.downcast_ref().expect("it is this variable's")));
+            self.barrier(barrier);
+            (self.number == 0).then(|| commons.posted.lock().take());
+        }
+    }
+
     /// Hands `finish` the threads' partial results: all in one on a GPU, and one by one on a CPU.
     ///
     /// # Safety
@@ -158,7 +191,7 @@ impl Thread {
     ) {
         self.barrier(barrier);
         if !self.on_gpu {
-            return block::in_order(self.number(), self.count as usize, || finish(partial));
+            return team::in_order(self.number(), self.count as usize, || finish(partial));
         }
         // SAFETY: all threads of the block are here, as the barrier has checked, and `Tag` gives this call
         // team memory of its own.

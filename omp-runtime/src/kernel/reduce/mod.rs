@@ -103,6 +103,36 @@ impl<T: Plain> Reducer for Last<T> {
     }
 }
 
+/// `lastprivate(conditional:)`: the value that the last iteration to assign has assigned, with that one's number.
+#[derive(Clone, Copy)]
+pub struct LastAssigned<T>(PhantomData<T>);
+
+impl<T: Plain> LastAssigned<T> {
+    #[inline(always)]
+    pub fn new(_: &T) -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn finish(self, original: T, last: Option<(usize, T)>) -> T {
+        last.map_or(original, |(_, value)| value)
+    }
+}
+
+impl<T: Plain> Reducer for LastAssigned<T> {
+    type Partial = Option<(usize, T)>;
+
+    #[inline(always)]
+    fn identity(&self) -> Self::Partial {
+        None
+    }
+
+    #[inline(always)]
+    fn combine(a: Self::Partial, b: Self::Partial) -> Self::Partial {
+        if a.map(|(number, _)| number) > b.map(|(number, _)| number) { a } else { b }
+    }
+}
+
 /// What `declare reduction` defines.
 #[diagnostic::on_unimplemented(message = "the reduction `{Self}` is not declared for `{T}`")]
 pub trait Declared<T> {

@@ -25,5 +25,6 @@ mod simd;
 mod strided;
 mod teams;
 mod tokens;
+mod worksharing;
 
 conformance::warms_the_drivers_cache!();

@@ -7,12 +7,14 @@ mod copies;
 mod failures;
 mod graphs;
 mod host_writes;
+mod implied;
 mod ordering;
 mod reductions;
 mod scopes;
 #[cfg(omp_cuda)]
 mod sim;
 mod threads;
+mod undeferred;
 
 /// Whether the default device has memory of its own.
 fn has_own_memory() -> bool {

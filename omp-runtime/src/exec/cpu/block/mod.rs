@@ -24,7 +24,7 @@ mod watchdog;
 use std::any::TypeId;
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe, Location};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 use std::{mem, ptr, thread};
@@ -34,6 +34,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 pub(crate) use self::schedule::Offer;
 use self::schedule::{Answer, Barrier, Failure, Pause, Schedule, Turn};
 use super::stacks::Stacks;
+use super::team::Commons;
 use super::{Panic, Place, abandon};
 use crate::exec::{DIVERGED, grid};
 
@@ -49,8 +50,7 @@ struct Block {
     state: Mutex<State>,
     /// Tells idle carriers that threads have become ready, or that the block has ended.
     changed: Condvar,
-    /// The thread whose call of [`in_order`] comes next.
-    next_in_order: AtomicUsize,
+    commons: Commons,
 }
 
 #[derive(Default)]
@@ -111,7 +111,7 @@ fn run_erased(place: Place, extents: [u32; 3], construct: TypeId, body: &(dyn Fn
     state.schedule.start(extents.iter().product::<u32>() as usize);
     state.stacks = Stacks::of_worker(place.worker);
     state.was_used = true;
-    block.next_in_order.store(0, Ordering::Relaxed);
+    block.commons.next_in_order.store(0, Ordering::Relaxed);
     watchdog::wake();
 
     let mut state = block.carry(HOME, state);
@@ -256,14 +256,7 @@ pub(crate) fn exchange_in_warp(offer: Offer) -> Answer {
     pause(Pause::Exchange(offer))
 }
 
-/// Runs each thread's `work` after that of the thread before it. All `count` threads call it, after a barrier.
-pub(crate) fn in_order(number: usize, count: usize, work: impl FnOnce()) {
-    let Some(running) = running() else { return work() };
+pub(super) fn commons<'a>() -> Option<&'a Commons> {
     // SAFETY: each carrier holds the block while it runs a thread.
-    let next = unsafe { &(*running.block).next_in_order };
-    while next.load(Ordering::Acquire) != number {
-        super::back_off();
-    }
-    work();
-    next.store(if number + 1 == count { 0 } else { number + 1 }, Ordering::Release);
+    running().map(|running| unsafe { &(*running.block).commons })
 }

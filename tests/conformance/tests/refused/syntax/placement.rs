@@ -38,7 +38,8 @@ fn a_loop_directive_alone() {
 }
 
 #[offload]
-fn teams_on_the_host() {
+fn teams_among_the_hosts_threads() {
+    #[omp(parallel)]
     #[omp(teams distribute parallel for)]
     for _ in 0..4 {}
 }

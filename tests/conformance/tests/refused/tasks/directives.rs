@@ -1,32 +1,6 @@
 use omp::prelude::*;
 
 #[offload]
-fn nowait_outside_a_group(x: &mut [i32]) {
-    #[omp(target nowait)]
-    {
-        x[0] = 1;
-    }
-}
-
-#[target(nowait)]
-fn nowait_on_a_function() {}
-
-fn depend_in_a_plain_function(x: &[i32]) {
-    omp!(target update to(x) depend(in: x));
-}
-
-#[offload]
-fn a_wait_outside_a_group() {
-    omp!(taskwait);
-}
-
-#[target]
-fn a_group_on_the_device() {
-    #[omp(taskgroup)]
-    {}
-}
-
-#[offload]
 fn nowait_on_a_data_region(x: &[i32]) {
     #[omp(taskgroup)]
     #[omp(target data map(to: x) nowait)]

@@ -2,52 +2,6 @@
 
 use omp::prelude::*;
 
-#[offload]
-fn task() {
-    #[omp(task)]
-    {}
-}
-
-#[offload]
-fn taskyield() {
-    omp!(taskyield);
-}
-
-#[offload]
-fn depobj() {
-    omp!(depobj(object) destroy);
-}
-
-#[target]
-fn taskloop() {
-    #[omp(taskloop)]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn sections() {
-    #[omp(sections)]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn section() {
-    #[omp(section)]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn scope() {
-    #[omp(scope)]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn ordered() {
-    #[omp(ordered)]
-    for _ in 0..4 {}
-}
-
 #[target]
 fn cancel() {
     #[omp(cancel for)]
@@ -100,12 +54,6 @@ fn assume() {
 fn error() {
     #[omp(error at(compilation))]
     for _ in 0..4 {}
-}
-
-#[target]
-fn parallel_sections() {
-    #[omp(parallel sections)]
-    {}
 }
 
 omp!(declare simd);

@@ -1,0 +1,60 @@
+//! What the threads of a `parallel` block do together on host cores: as [coroutines](super::block) in a region, and as
+//! [host threads](super::host_team) outside one.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+
+use super::{Place, block, host_team};
+
+/// Stands for the end of the block among the barriers' numbers.
+pub(crate) const END: u32 = u32::MAX;
+
+/// What the threads of a block share.
+#[derive(Default)]
+pub(crate) struct Commons {
+    /// The thread whose call of [`in_order`] comes next.
+    pub(super) next_in_order: AtomicUsize,
+    /// The iteration whose `ordered` block comes next.
+    pub turn: AtomicUsize,
+    /// What thread 0 shows the others between two barriers.
+    pub posted: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
+}
+
+/// Calls `body` with each number below `count`, as that thread.
+#[track_caller]
+pub(crate) fn run<F: Fn(usize) + Sync>(count: u32, body: F) {
+    let place = Place::current();
+    match place.host_team() {
+        Some(_) => host_team::run_block(place, count as usize, &body),
+        None => block::run(place, [count, 1, 1], body),
+    }
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn wait_at_barrier(number: u32) {
+    // SAFETY: a block has its gathering until all of its threads have ended.
+    match unsafe { Place::current().gathering.as_ref() } {
+        Some(gathering) => gathering.wait(number),
+        None => block::wait_at_barrier(number),
+    }
+}
+
+/// Those of the caller's block, if it is in one.
+pub(crate) fn commons<'a>() -> Option<&'a Commons> {
+    // SAFETY: a block has its gathering until all of its threads have ended.
+    unsafe { Place::current().gathering.as_ref() }.map(|gathering| &gathering.commons).or_else(block::commons)
+}
+
+/// Runs each thread's `work` after that of the thread before it. All `count` threads call it, after a barrier.
+pub(crate) fn in_order(number: usize, count: usize, work: impl FnOnce()) {
+    let Some(Commons { next_in_order: next, .. }) = commons() else { return work() };
+    while next.load(Ordering::Acquire) != number {
+        super::back_off();
+    }
+    work();
+    next.store(if number + 1 == count { 0 } else { number + 1 }, Ordering::Release);
+}

@@ -1,0 +1,85 @@
+//! `parallel` blocks, whose threads are the host's own.
+
+use std::sync::Barrier;
+
+use conformance::assert_fails;
+use omp::ErrorKind;
+use omp::prelude::*;
+
+#[test]
+#[offload]
+fn a_blocks_threads_run_at_once_and_share_work() {
+    let (all_here, mut x, mut log, mut sum, mut count) = (Barrier::new(4), [0; 4], Vec::new(), 0, 0);
+    #[omp(parallel num_threads(4) proc_bind(spread))]
+    {
+        let (me, mut word) = (omp::get_thread_num(), String::new());
+        all_here.wait();
+        x[me] = me * 10;
+        omp!(barrier);
+        let next = x[(me + 1) % 4];
+        omp!(barrier);
+        x[me] = next;
+        #[omp(single copyprivate(word))]
+        {
+            word += "same";
+        }
+        #[omp(for ordered schedule(static, 1) reduction(+: sum))]
+        for i in 0..8 {
+            sum += i;
+            #[omp(ordered)]
+            log.push(format!("{word} {i} {}", omp::get_thread_num()));
+        }
+        #[omp(atomic)]
+        {
+            count += 1;
+        }
+    }
+    assert_eq!((x, sum, count), ([10, 20, 30, 0], 28, 4));
+    assert_eq!(log, Vec::from_iter((0..8).map(|i| format!("same {i} {}", i % 4))));
+}
+
+/// Its directives bind to whichever team calls it.
+#[offload]
+fn orphan(visits: &[std::sync::atomic::AtomicUsize]) -> usize {
+    #[omp(for)]
+    for visit in visits.iter() {
+        visit.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    }
+    let mut threads = 0;
+    #[omp(parallel num_threads(2) reduction(+: threads))]
+    {
+        assert!(omp::in_parallel());
+        threads += 1;
+    }
+    threads
+}
+
+#[test]
+#[offload]
+fn a_called_function_finds_its_team() {
+    let visits: [_; 7] = Default::default();
+    assert_eq!(orphan(&visits), 2);
+    #[omp(parallel num_threads(3))]
+    assert_eq!(orphan(&visits), 1, "one level is active");
+    assert_eq!(visits.map(|it| it.into_inner()), [2; 7]);
+}
+
+#[offload]
+fn wait_unless(skipper: usize, panicker: usize) {
+    #[omp(parallel num_threads(3))]
+    {
+        assert!(omp::get_thread_num() != panicker, "it gives up");
+        if omp::get_thread_num() != skipper {
+            omp!(barrier);
+        }
+    }
+}
+
+#[test]
+fn no_thread_waits_for_one_that_will_not_come() {
+    for thread in 0..3 {
+        assert_fails(ErrorKind::Panic, &["not all threads"], || wait_unless(thread, 9));
+        assert_fails(ErrorKind::Panic, &["it gives up"], || wait_unless(9, thread));
+    }
+    wait_unless(9, 9);
+}

@@ -1,0 +1,75 @@
+//! Target directives that the threads of a host construct meet.
+
+use conformance::assert_fails;
+use omp::ErrorKind;
+use omp::prelude::*;
+
+#[declare_mapper]
+struct Fields {
+    u: Vec<i32>,
+    v: Vec<i32>,
+}
+
+#[offload]
+fn advance(fields: &mut Fields, x: &[i32], w: &mut [i32], device: i32) -> i32 {
+    let mut sum = 0;
+    #[omp(parallel sections)]
+    {
+        #[omp(section)]
+        #[omp(target teams distribute parallel for device(device))]
+        for i in 0..x.len() {
+            fields.u[i] += x[i];
+        }
+        #[omp(section)]
+        #[omp(target map(from: fields.v[1]))]
+        {
+            fields.v[1] = x[2];
+        }
+        #[omp(section)]
+        {
+            #[omp(target teams distribute parallel for nowait depend(out: w))]
+            for i in 0..x.len() {
+                w[i] = 2 * x[i];
+            }
+            #[omp(target teams distribute parallel for nowait depend(in: w) reduction(+: sum))]
+            for i in 0..x.len() {
+                sum += w[i];
+            }
+            omp!(taskwait);
+            w[0] += sum;
+        }
+    }
+    sum
+}
+
+#[test]
+fn each_section_offloads_what_it_alone_writes() {
+    let (mut fields, mut w) = (Fields { u: vec![1; 3], v: vec![5; 3] }, [0; 3]);
+    assert_eq!(advance(&mut fields, &[1, 2, 3], &mut w, omp::get_default_device()), 12);
+    assert_eq!((&fields.u[..], &fields.v[..], w), (&[2, 3, 4][..], &[5, 3, 5][..], [14, 4, 6]));
+    assert_fails(ErrorKind::NoDevice, &["no device 99"], || advance(&mut fields, &[1, 2, 3], &mut w, 99));
+}
+
+#[test]
+#[offload]
+fn each_iteration_offloads_its_own_part() {
+    let (mut chunked, mut sectioned, mut total, scale) = (vec![1; 12], vec![1; 12], 0, 3);
+    #[omp(parallel for num_threads(3) reduction(+: total))]
+    for (part, chunk) in chunked.chunks_mut(4).enumerate() {
+        #[omp(target teams distribute parallel for reduction(+: total))]
+        for i in 0..chunk.len() {
+            chunk[i] += scale * part;
+            total += chunk[i];
+        }
+    }
+    #[omp(parallel num_threads(3))]
+    {
+        let first = omp::get_thread_num() * 4;
+        #[omp(target teams distribute parallel for map(tofrom: sectioned[first..first + 4]))]
+        for i in first..first + 4 {
+            sectioned[i] += scale * (i / 4);
+        }
+    }
+    let expected = [1, 1, 1, 1, 4, 4, 4, 4, 7, 7, 7, 7];
+    assert_eq!((&chunked[..], &sectioned[..], total), (&expected[..], &expected[..], 48));
+}
