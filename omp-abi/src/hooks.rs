@@ -112,6 +112,9 @@ hooks! {
         /// Returns `pointer`, and promises that it leads neither to a stack nor to team memory.
         Global => fn global(pointer: *const u8) -> *mut u8;
 
+        /// Returns `data`, which the host has copied bit for bit. It is an error to follow a pointer that lies there.
+        Pointerless => fn pointerless(data: *const u8) -> *const u8;
+
         /// Marks code that [prints](crate::image::Kernel::prints).
         MarkPrinting => fn mark_printing();
 

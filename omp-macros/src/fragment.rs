@@ -65,7 +65,7 @@ pub fn region(tokens: TokenStream) -> TokenStream {
     }
     let statements = Emitter::new(&model, &plan, "region".into()).statements(&body.statements);
     let statements = linked(quote!(#reborrows #statements));
-    quote_spanned!(Span::mixed_site()=> { #[allow(unused_parens)] { #statements } })
+    quote_spanned!(Span::mixed_site()=> { #[allow(unused_parens, unused_braces)] { #statements } })
 }
 
 /// Makes a variable the `&mut` that it was taken for.

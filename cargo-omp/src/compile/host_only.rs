@@ -8,7 +8,7 @@ use omp_abi::{RUNTIME_CRATE, symbols};
 
 use super::kernel::Kernel;
 use super::rust_symbols::{demangle, is_in_std};
-use super::{borrowed_slots, host_code, subjects, team_memory};
+use super::{borrowed_slots, captured_pointers, host_code, subjects, team_memory};
 use crate::llvm::{Frame, Kind, Module, Value};
 
 const LOWERED_LATER: [Hook; 3] = [Hook::LaunchState, Hook::Heap, Hook::MarkPrinting];
@@ -33,6 +33,7 @@ enum Culprit {
     Assembly,
     Intrinsic(String),
     HostFunction(String),
+    CapturedPointer,
     UnknownHook(String),
     Undefined(String),
 }
@@ -127,6 +128,7 @@ impl Culprit {
         Some(match declaration.kind() {
             _ if name.starts_with("llvm.") => Self::Intrinsic(name),
             _ if let Some(function) = name.strip_prefix(symbols::HOST_ONLY) => Self::HostFunction(function.to_owned()),
+            _ if name == captured_pointers::FOLLOWED => Self::CapturedPointer,
             _ if name.starts_with(hooks::PREFIX) => Self::UnknownHook(name),
             Kind::Variable if declaration.is_thread_local() => Self::ThreadLocal(path),
             Kind::Variable => Self::Static(path),
@@ -142,6 +144,7 @@ impl Culprit {
             Self::Static(_) => "put `#[declare_target]` on the static, or pass its value into the region",
             Self::Assembly | Self::Intrinsic(_) => "write this step in portable Rust",
             Self::HostFunction(_) => "call it outside the region, or declare it with `device_type(any)`",
+            Self::CapturedPointer => "put `omp::closure!(..)` around the closure, which maps what it uses",
             Self::UnknownHook(_) => "leave symbols that start with `omp.` to the runtime",
             Self::Undefined(_) => "call it outside the region, or use a Rust implementation of it",
         }
@@ -157,6 +160,7 @@ impl Display for Culprit {
             Self::Assembly => write!(f, "it holds inline assembly for the host"),
             Self::Intrinsic(name) => write!(f, "it uses the host's instruction `{name}`"),
             Self::HostFunction(name) => write!(f, "`{name}` is device_type(host)"),
+            Self::CapturedPointer => write!(f, "it follows a host address that a closure has captured"),
             Self::UnknownHook(name) => {
                 write!(f, "it uses `{name}`, which means nothing on a device")
             }

@@ -10,6 +10,7 @@ mod borrowed_slots;
 mod bounds_checks;
 mod bulk_memory;
 mod call_graph;
+mod captured_pointers;
 mod cpu_features;
 mod extract;
 mod frames;
@@ -179,6 +180,7 @@ impl<'a> Compiler<'a> {
         let mut kernels = kernel::define_all(module, self.target)?;
         statics::declare(module);
         activity::lower(module, &kernels);
+        captured_pointers::mark(module);
         self.lower_memory(module, &mut kernels)?;
         self.link_libcalls(module)?;
         launch_state::make_pure(module);

@@ -36,6 +36,7 @@ trials! {
             ("runs_assembly", "inline assembly", "portable Rust"),
             ("uses_sse", "`llvm.x86.sse.rsqrt.ps`", "portable Rust"),
             ("calls_c", "it calls `getpid`", "outside the region"),
+            ("calls_closure", "a host address that a closure has captured", "omp::closure!"),
             ("calls_host_function", "`log_progress` is device_type(host)", "device_type(any)"),
         ] {
             for error in errors(region) {

@@ -56,7 +56,22 @@ pub fn uses_of_marked<'a>(closure: &'a Expr, errors: &mut Errors) -> Vec<Use<'a>
     }
     let uses = uses(closure, &outer);
     refuse_writes(closure, &uses, errors);
-    uses
+    with_calls_apart(uses, &all)
+}
+
+/// A generic function may have other types at each call, which one use could not stand for. Uses share the closure's
+/// room, though, so there must be few.
+fn with_calls_apart<'a>(uses: Vec<Use<'a>>, exprs: &[&Expr]) -> Vec<Use<'a>> {
+    const MOST: usize = 10;
+    let is_called = |used: &Use| {
+        exprs.iter().any(|expr| matches!(&expr.kind, Kind::Call(function, _) if function.id == used.place().id))
+    };
+    let split = |used: &Use<'a>| match is_called(used) {
+        true => used.places.iter().map(|&place| Use { places: vec![place], ..*used }).collect(),
+        false => vec![used.clone()],
+    };
+    let apart: Vec<_> = uses.iter().flat_map(split).collect();
+    if apart.len() <= MOST { apart } else { uses }
 }
 
 pub(super) fn refuse_writes(closure: &Expr, uses: &[Use], errors: &mut Errors) {

@@ -16,6 +16,9 @@ use crate::parse::tree::{Block, Expr, ForLoop, Id, Kind, Let, Opening, Part, Pat
 use crate::parse::words::{self, is_capitalised};
 use crate::parse::{Directive, Input, Invocation};
 
+/// The library's methods that call their last argument.
+const ADAPTERS: &str = "filter filter_map flat_map fold for_each map map_or max_by min_by sort_by sort_unstable_by";
+
 /// Where a function's own statements run.
 #[derive(Clone, Copy)]
 pub enum Context<'a> {
@@ -255,8 +258,12 @@ impl<'a, 'e> Checker<'a, 'e> {
             }
             Kind::Call(function, arguments) if matches!(function.kind, Kind::Path(_)) => {
                 self.name(function, Scope::exactly);
-                self.model.variable(function).inspect(|callee| self.model.variables[callee.0].is_called = true);
+                self.note_call(function);
                 arguments.iter().for_each(|argument| self.expr(argument));
+            }
+            Kind::Method { name, arguments, .. } if ADAPTERS.split(' ').any(|adapter| name == adapter) => {
+                expr.children().into_iter().for_each(|part| self.expr(part));
+                arguments.last().inspect(|function| self.note_call(function));
             }
             Kind::Closure { parameters, body, .. } => self.deferred(|this| {
                 parameters.iter().for_each(|parameter| this.pattern(parameter, None));
@@ -337,6 +344,11 @@ impl<'a, 'e> Checker<'a, 'e> {
             let doubts = self.model.doubts.entry(statement).or_default();
             doubts.extend(doubts.iter().all(|(_, known)| *known != variable).then(|| (name.clone(), variable)));
         }
+    }
+
+    fn note_call(&mut self, function: &Expr) {
+        let function = if let Kind::Borrow { place, .. } = &function.kind { place } else { function };
+        self.model.variable(function).inspect(|callee| self.model.variables[callee.0].is_called = true);
     }
 
     pub fn note_crossing(&mut self, variable: VariableId) {

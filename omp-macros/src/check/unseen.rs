@@ -15,6 +15,7 @@ use crate::parse::words::is_capitalised;
 const TYPES: &str = "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char str";
 /// The starts of the runtime's routines, which the later stages must know for functions.
 const ROUTINES: &str = "get_ thread_id_ block_id_ block_dim_ grid_dim_";
+const ATOMIC_METHODS: &str = "compare_exchange fetch_ load store";
 
 /// Tells the names among `exprs` that are taken for variables. A function may be one of them: it has no bytes, and
 /// crosses as a closure does.
@@ -49,7 +50,7 @@ fn is_item(function: &Ident, arguments: &[Expr]) -> bool {
         Kind::Method { name, .. } => ["iter", "chunks", "windows"].iter().any(|it| name.to_string().contains(it)),
         _ => false,
     };
-    (arguments.is_empty() && ROUTINES.split(' ').any(|start| function.to_string().starts_with(start)))
+    (arguments.is_empty() && starts_with_any(function, ROUTINES))
         || arguments.iter().any(|argument| argument.all().iter().any(has_own_type))
 }
 
@@ -89,15 +90,25 @@ fn is_replaced(variable: VariableId, exprs: &[&Expr], model: &Model) -> bool {
     targets.any(|target| model.variable(target).is_some_and(|it| original(it, model) == variable))
 }
 
-/// Whether its elements are written. A clause that copies it back says so too, where the name of a method does not.
+/// Whether its parts are written. A clause that copies it back says so too, where the name of a method does not.
 fn is_written_through(variable: VariableId, exprs: &[&Expr], model: &Model) -> bool {
+    let is_it = |expr: &Expr| model.variable(expr).is_some_and(|it| original(it, model) == variable);
+    let is_atomic = exprs.iter().any(|expr| match &expr.kind {
+        Kind::Method { receiver, name, .. } => is_it(receiver.root()) && starts_with_any(name, ATOMIC_METHODS),
+        _ => false,
+    });
     let mut maps = model.constructs().iter().flat_map(|construct| &construct.clauses.data.maps);
     let is_returned = maps.any(|map| map.item.place.variable == variable && map.explicit && map.kind.copies_back());
-    // Fields are borrowed one by one, and may be references in a variable that is not `mut`.
-    let has_fields = |expr: &&Expr| matches!(&expr.kind, Kind::Field(base, _) if model.variable(base.without_deref()) == Some(variable));
-    let mut intents = model.uses_among(exprs.to_vec()).filter(|&(it, _)| original(it, model) == variable);
-    (model[variable].name == "self" || !exprs.iter().any(has_fields))
-        && (is_returned || intents.any(|(_, intent)| intent == Intent::Write))
+    // Unless a task must hold it whole, a field is borrowed alone, and may be a `&mut` in a variable that is not `mut`.
+    let is_borrowed_by_field = model[variable].name != "self"
+        && !model.constructs().iter().any(|construct| construct.clauses.task.is_deferred)
+        && exprs.iter().any(|expr| matches!(&expr.kind, Kind::Field(base, _) if is_it(base.without_deref())));
+    let is_written = exprs.iter().any(|expr| is_it(expr) && model.intent(expr) == Intent::Write);
+    (is_returned && !is_atomic) || (is_written && !is_borrowed_by_field)
+}
+
+fn starts_with_any(name: &Ident, starts: &str) -> bool {
+    starts.split(' ').any(|start| name.to_string().starts_with(start))
 }
 
 /// The variable that gets the result of `copy`, if that is a copy.

@@ -4,7 +4,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 
 use super::Emitter;
-use super::tokens::{chain, hidden, in_place_of, link, near};
+use super::tokens::{chain, hidden, in_place_of, link, near, relocated};
 use crate::check::Use;
 use crate::parse::print::Print;
 use crate::parse::tree::{Expr, Kind};
@@ -68,16 +68,13 @@ impl Emitter<'_> {
         let ([place, holding, value], count) = (["place", "holding", "value"].map(hidden), uses.len());
         let slot = |used: &Use| {
             let (span, named) = (near(used.place().span()), self.expr(used.place()));
-            let passage = match used.is_data {
-                true => quote_spanned!(span=> __omp::closure::AsMapped),
-                false => quote_spanned!(span=> (&__omp::probe::Probe(#value)).omp_passage()),
-            };
-            let given = super::tokens::relocated(&value, span);
+            let check = used.is_data.then(|| relocated(quote!(__omp::closure::require_data(#value);), span));
             quote_spanned!(span=> {
                 let #place = &#named;
                 let #holding = (&__omp::probe::Probe(#place)).omp_holding();
                 let #value = #holding.value(#place);
-                #passage.slot::<{ __omp::closure::room(#count) }, _, _>(#holding, #given)
+                #check
+                (&__omp::probe::Probe(#value)).omp_passage().slot::<{ __omp::closure::room(#count) }, _, _>(#holding, #value)
             })
         };
         chain(uses.iter().map(slot).collect::<Vec<_>>())

@@ -91,7 +91,8 @@ impl Emitter<'_> {
         for (index, used) in in_combiner.iter().enumerate() {
             let (name, place) = (hidden(format_args!("combiner_{index}")), reach(used));
             variables.declarations.extend(quote_spanned! {near(used.place().span())=>
-                let #name = __omp::reduce::declared::Stateless::new(&#place);
+                let #name = (&__omp::probe::Probe(&#place)).omp_holding().value(&#place);
+                let #name = __omp::reduce::declared::Stateless::new(#name);
             });
             variables.add(used, &quote!(*#name));
         }

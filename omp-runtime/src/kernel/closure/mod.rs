@@ -10,16 +10,17 @@ mod slot;
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::ptr;
 
 pub use marked::{borrower, borrowing, holds_only_plain_values, owning, room};
-pub use slot::{ByReference, ByValue, Reference};
+pub use slot::{ByReference, ByValue, Reference, require_data};
 
 use super::argument::{Argument, Decoding, SLOT};
 use super::share::Share;
+use crate::exec::gpu;
 use crate::mapping::{Access, Captured, Captures, Inline, Item, Rule};
-use crate::types::{Bitwise, Unnamed};
+use crate::types::{Bitwise, Map, Unnamed};
 
 /// A variable that may be a closure has a `Map` type.
 pub struct AsMapped;
@@ -31,7 +32,15 @@ type Chunk = Bitwise<MaybeUninit<u128>>;
 /// The way of one closure into a launch, with the closures that it calls.
 pub struct Crossing<'c, 'r> {
     captures: &'c mut Captures<'r>,
-    nested: Vec<Box<[Chunk]>>,
+    nested: Vec<Nested>,
+}
+
+/// A closure that another calls, and that lies in the device's memory.
+struct Nested {
+    on_host: Range<usize>,
+    on_device: usize,
+    /// Host cores use it where it is.
+    _form: Vec<Chunk>,
 }
 
 impl Crossing<'_, '_> {
@@ -59,16 +68,46 @@ impl Crossing<'_, '_> {
     /// The closure stays borrowed until the launch ends.
     #[track_caller]
     unsafe fn send<F>(&mut self, closure: &F, item: Item) -> usize {
-        // SAFETY: a chunk needs no value, and is as aligned as a closure that crosses. It lives as long as the argument.
-        unsafe {
-            let mut form = Box::<[Chunk]>::new_uninit_slice(size_of::<F>().div_ceil(size_of::<Chunk>())).assume_init();
-            self.write(closure, form.as_mut_ptr().cast());
-            let (form, item) = (&raw mut **self.nested.push_mut(form), Item { rule: Rule::Private, ..item });
-            match Share::<_, Unnamed>::share(self.captures, form, item, reading(Inline::Nothing)) {
-                Captured::At(address, _) => address,
-                Captured::Bytes(_) | Captured::Reference(_) => unreachable!("nothing of it is inline"),
-            }
+        let start = ptr::from_ref(closure).addr();
+        let on_host = start..start + size_of::<F>();
+        if let Some(sent) = self.nested.iter().find(|sent| sent.on_host == on_host) {
+            return sent.on_device;
         }
+        // SAFETY: a chunk is only bits, and as aligned as a closure that crosses. It lives as long as the argument.
+        unsafe {
+            let mut form =
+                vec![Chunk::new_unchecked(MaybeUninit::uninit()); size_of::<F>().div_ceil(size_of::<Chunk>())];
+            self.write(closure, form.as_mut_ptr().cast());
+            let run = ptr::slice_from_raw_parts_mut(form.as_mut_ptr(), form.len());
+            let on_device = self.place(run, Item { rule: Rule::Private, ..item });
+            self.nested.push(Nested { on_host, on_device, _form: form });
+            on_device
+        }
+    }
+
+    /// Gives the device's address of a value that the kernel reads.
+    ///
+    /// # Safety
+    ///
+    /// The value stays borrowed until the launch ends.
+    #[track_caller]
+    unsafe fn place<T: Map>(&mut self, value: *mut [T], item: Item) -> usize {
+        // SAFETY: the contract is the same.
+        match unsafe { Share::<T, Unnamed>::share(self.captures, value, item, reading(Inline::Nothing)) } {
+            Captured::At(address, _) => address,
+            Captured::Bytes(_) | Captured::Reference(_) => unreachable!("nothing of it is inline"),
+        }
+    }
+}
+
+/// Has the device linker look for the pointers that a layout does not show, such as one in an enum's third variant.
+#[inline(always)]
+fn watched<F>(closure: *const F) -> *const F {
+    if const { size_of::<F>() > 0 && !layout::is_marked::<F>() } && gpu::is_running() {
+        // SAFETY: it gives its argument back.
+        unsafe { gpu::hooks::pointerless(closure.cast()) }.cast()
+    } else {
+        closure
     }
 }
 
@@ -79,7 +118,7 @@ fn reading(inline: Inline) -> Access {
 /// A closure or function that a region calls, in the device's form. The variable holds it as `Holding` says.
 pub struct Closure<'a, F, Holding> {
     form: MaybeUninit<F>,
-    _nested: Vec<Box<[Chunk]>>,
+    _nested: Vec<Nested>,
     borrow: PhantomData<(&'a F, Holding)>,
 }
 
@@ -121,6 +160,6 @@ unsafe impl<'a, F, H: Holding> Argument for Closure<'a, F, H> {
     #[inline(always)]
     unsafe fn decode(at: *const u8, _: Decoding) -> Self::View {
         // SAFETY: `encode` has written it there, and nothing in it can change.
-        H::view(unsafe { &*if const { size_of::<F>() == 0 } { ptr::dangling() } else { at.cast::<F>() } })
+        H::view(unsafe { &*if const { size_of::<F>() == 0 } { ptr::dangling() } else { watched(at.cast::<F>()) } })
     }
 }

@@ -8,7 +8,7 @@ use std::mem::{self, MaybeUninit};
 use std::ops::Deref;
 use std::ptr;
 
-use super::{AsClosure, AsMapped, Crossing, Holding, layout, reading};
+use super::{AsClosure, AsMapped, Crossing, Holding, layout, reading, watched};
 use crate::kernel::share::Share;
 use crate::mapping::{Captured, Inline, Item, Rule};
 use crate::types::{Category, Clause, Map, Motion, Unnamed};
@@ -68,6 +68,12 @@ pub trait Passage<T> {
     const IS_STEADY: bool;
     const IS_PLAIN: bool;
 
+    /// The address at which a body reads the value.
+    #[inline(always)]
+    fn reach(value: *const T) -> *const T {
+        value
+    }
+
     /// Replaces a copy of `value` by the device's form.
     ///
     /// # Safety
@@ -105,11 +111,8 @@ impl<T: Map> Passage<T> for AsMapped {
     }
 
     unsafe fn send(value: &T, crossing: &mut Crossing, item: Item) -> usize {
-        // SAFETY: the caller's promise.
-        match unsafe { Share::<T, Unnamed>::share(crossing.captures, run(value), item, reading(Inline::Nothing)) } {
-            Captured::At(address, _) => address,
-            Captured::Bytes(_) | Captured::Reference(_) => unreachable!("nothing of it is inline"),
-        }
+        // SAFETY: the contract is the same.
+        unsafe { crossing.place(run(value), item) }
     }
 }
 
@@ -121,6 +124,11 @@ impl<F> Passage<F> for AsClosure {
     // Nothing can change in one that builds.
     const IS_STEADY: bool = true;
     const IS_PLAIN: bool = !layout::is_marked::<F>();
+
+    #[inline(always)]
+    fn reach(closure: *const F) -> *const F {
+        watched(closure)
+    }
 
     unsafe fn redirect(closure: &F, copy: *mut F, crossing: &mut Crossing, _: Item) {
         // SAFETY: the contract is the same.
@@ -189,16 +197,15 @@ where
 }
 
 impl AsMapped {
-    /// The result hides its passage, so that a type which cannot cross is an error only here.
     #[inline(always)]
-    pub fn slot<const ROOM: usize, T: Map, H: Holding>(
-        self,
-        _: H,
-        value: &T,
-    ) -> Borrow<'_, Slot<T, impl Passage<T> + use<ROOM, T, H>, H, ROOM>> {
-        Slot::<T, Self, H, ROOM>::new(value)
+    pub fn slot<const ROOM: usize, T: Map, H: Holding>(self, _: H, value: &T) -> Borrow<'_, Slot<T, Self, H, ROOM>> {
+        Slot::new(value)
     }
 }
+
+/// For a value that is indexed or calculated with. Its slot takes any type, so this is the only error.
+#[inline(always)]
+pub fn require_data<T: Map>(_: &T) {}
 
 impl AsClosure {
     #[inline(always)]
@@ -229,7 +236,7 @@ impl<T, P: Passage<T>, H: Holding, const ROOM: usize> Slot<T, P, H, ROOM> {
     pub fn view(&self) -> H::View<'_, T> {
         let room = self.room.as_ptr();
         // SAFETY: the room holds what `new` or `redirect` has written, and the value is borrowed.
-        H::view(unsafe { &*if Self::HAS_COPY { room.cast::<T>() } else { room.cast::<*const T>().read() } })
+        H::view(unsafe { &*P::reach(if Self::HAS_COPY { room.cast() } else { room.cast::<*const T>().read() }) })
     }
 }
 

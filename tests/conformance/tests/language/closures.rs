@@ -1,5 +1,6 @@
 //! Closures that capture, `omp::region!`, and the closures of `declare reduction`.
 
+use std::convert::identity;
 use std::hint::black_box;
 use std::ops::Add;
 use std::sync::Mutex;
@@ -57,7 +58,7 @@ fn a_marked_closure_maps_what_it_uses() {
     let matrix = &Array2::from_shape_fn((N, 2), |(i, j)| (3 * i + j) as f64);
     let f = omp::closure!(|i| {
         let sum = total(part.unwrap().iter().map(|x| a * x));
-        square(x[i]) + grid.offset * grid.weights[i] + large[7 * i] + matrix[[i, 1]] + sum
+        square(x[i]) + grid.offset * grid.weights[i] + identity(large[identity(7 * i)]) + matrix[[i, 1]] + sum
     });
     assert_eq!(f(2), 4.0 + 1.5 + 0.5 + 7.0 + 12.0);
     assert_crosses(f);
@@ -72,7 +73,8 @@ fn marked_closures_call_others_and_may_own_buffers() {
     let (x, b) = (ramp(1.0), black_box(3.0));
     let plus = move |value: f64| value + b;
     let f = scaled(omp::closure!(|i| plus(x[i])), ramp(2.0));
-    assert_eq!(f(4), 56.0);
+    let f = omp::closure!(|i| f(i) - f(i / 2));
+    assert_eq!(f(4), 56.0 - 20.0);
     assert_crosses(f);
 }
 
@@ -135,6 +137,7 @@ fn a_closure_of_the_same_function_needs_no_mark() {
 #[offload]
 fn an_index_from_a_closure_is_the_one_that_the_device_finds() {
     let (mut places, mut y): (Vec<_>, _) = ((0..N).collect(), [0; N]);
+    let plus = black_box(|step| move |i| i + step)(1);
     #[omp(target data map(to: places))]
     {
         #[omp(target)]
@@ -142,10 +145,10 @@ fn an_index_from_a_closure_is_the_one_that_the_device_finds() {
         let place = |i: usize| places[i];
         #[omp(target teams distribute parallel for)]
         for i in 0..N {
-            y[place(i)] = i;
+            y[place(i)] = Some(i).map_or(0, plus);
         }
     }
-    assert!(y.into_iter().eq((0..N).rev()));
+    assert!(y.into_iter().eq((1..=N).rev()));
 }
 
 #[test]
@@ -191,20 +194,18 @@ fn a_region_stands_in_a_closure_or_a_macro() {
     parallel_for!(i in 0..N => y[i] += twice(i));
     assert_eq!(y, ramp(7.0));
 
-    let mut sum = 0.0;
+    let (mut grid, mut sum) = (Grid { offset: a, weights: y, _label: String::new() }, 0.0);
     omp::region! {
-        #[omp(target data map(tofrom: y))]
+        #[omp(target data map(tofrom: grid.weights))]
         {
-            #[omp(target)]
-            y.truncate(N);
             #[omp(target teams distribute parallel for reduction(+: sum))]
-            for value in y.iter_mut() {
+            for value in grid.weights.iter_mut() {
                 sum += square(*value);
-                *value = a;
+                *value = grid.offset;
             }
         }
     }
-    assert_eq!((sum, y), (49.0 * ((N - 1) * N * (2 * N - 1) / 6) as f64, vec![2.0; N]));
+    assert_eq!((sum, grid.weights), (49.0 * ((N - 1) * N * (2 * N - 1) / 6) as f64, vec![2.0; N]));
 }
 
 #[test]
