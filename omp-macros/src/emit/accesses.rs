@@ -55,6 +55,9 @@ impl<'a> Emitter<'a> {
                 let whole = (capture.view == View::Cells && access.is_whole()).then(|| quote!([..]));
                 quote!((*{ #(#pins)* unsafe { #handle.#method() } }) #whole)
             }
+            (View::Read, Some((access, _))) if self.may_change_shared(access, capture) => {
+                quote!(**__omp::probe::shared::SharedByThreads::of(&*#handle, 0))
+            }
             _ if capture.is_rebound => quote!(#handle),
             _ => quote!(*#handle),
         };

@@ -7,9 +7,10 @@ use syn::{Ident, Type};
 
 use super::Emitter;
 use super::tokens::{hidden, mapper_type, near, relocated};
-use crate::check::{Item, Place, Shows};
+use crate::check::{Holds, Intent, Item, Place, Shows};
 use crate::plan::Lowering;
-use crate::plan::captures::{Captures, View};
+use crate::plan::access::Access;
+use crate::plan::captures::{Capture, Captures, View};
 use crate::plan::lists::Entry;
 use crate::plan::mapping::Transfer;
 use crate::plan::region::Run;
@@ -134,6 +135,13 @@ impl Emitter<'_> {
             let mapper = mapper_type(entry.mapper);
             quote!(#item.as_listed::<#mapper, #must_write>())
         })
+    }
+
+    /// Whether a method, or a function that is given a `&mut`, could change a variable that threads only read.
+    pub(super) fn may_change_shared(&self, access: &Access, capture: &Capture) -> bool {
+        let variable = &self.model[access.place.variable];
+        let may_reborrow = variable.holds == Holds::Exclusive && access.place.is_variable() && access.is_whole();
+        !capture.is_rebound && (may_reborrow || (access.intent == Intent::Method && variable.may_write()))
     }
 
     /// Most variables are declared as numbers or their slices, and cost the compiler no check.

@@ -24,6 +24,11 @@ const WITH_ITSELF: Race = (
     "write at an index that differs for each iteration (`y[i]`, `u[i * n + j]`, `y[places[i]]`),\n\
      loop over `iter_mut` or `chunks_mut`, use `reduction`, `atomic` or `critical`",
 );
+const ALL_OF_IT: Race = (
+    "several threads could write all of",
+    "to combine their values, list it in a `reduction`, or write it under `atomic` or `critical`;\n\
+     for a scratch value, declare it inside the loop; for a slice, write at an index that differs for each iteration",
+);
 const TOO_DEEP: Race = (
     "the first 4 levels of indexing do not tell the threads apart in",
     "put the parallel loop variables in those levels, flatten the array",
@@ -194,7 +199,7 @@ pub fn judge<'a>(analysis: &Analysis<'a>, numbers: &[(usize, bool)]) -> syn::Res
     let rivals = whole.rivals();
     let accesses: Vec<_> = rivals.iter().map(|&number| &analysis.accesses[number]).collect();
     if let Some(write) = whole.writes().map(|number| &analysis.accesses[number]).find(|it| !it.is_indexed()) {
-        return Err(error(write, WITH_ITSELF));
+        return Err(error(write, ALL_OF_IT));
     } else if let Some(other) = accesses.iter().find(|it| !it.is_indexed()) {
         return Err(error(other, WITH_ANOTHER));
     }

@@ -174,6 +174,7 @@ mod for_nalgebra {
     /// One index goes down the columns, as it does for `Matrix`'s own `Index`.
     macro_rules! matrices {
         ($($n:literal: |$rows:ident, $columns:ident| $extents:expr, $strides:expr;)*) => {$(
+            #[diagnostic::do_not_recommend]
             impl<T, R: Dim, C: Dim, S: RawStorageMut<T, R, C> + IsContiguous> Strided<$n> for Matrix<T, R, C, S> {
                 type Element = T;
                 const FASTEST_AXIS: usize = 0;

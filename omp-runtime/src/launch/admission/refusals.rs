@@ -21,7 +21,8 @@ pub struct Device;
     label = "a device needs this",
     note = "derive `omp::Plain` for a `Copy` type without pointers, or put `#[declare_mapper]` on one that owns buffers",
     note = "bound a type parameter by `omp::Plain`, and use one in the place of a `dyn` type",
-    note = "another crate's type needs `omp`'s feature for that crate, or `omp::Bitwise`"
+    note = "another crate's type needs `omp`'s feature for that crate, or `omp::Bitwise`",
+    note = "a mapper that has a name applies only where a clause says `mapper(name)`"
 )]
 pub trait Takes<Verdict: ?Sized, Outcome> {
     fn take(_: PhantomData<Verdict>) -> Outcome {

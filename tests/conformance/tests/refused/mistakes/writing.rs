@@ -34,6 +34,32 @@ fn a_forgotten_reduction(x: &[f64]) -> f64 {
     sum
 }
 
+#[derive(Clone, Copy, Plain)]
+struct Generator(u64);
+
+impl Generator {
+    fn draw(&mut self) -> u64 {
+        self.0 += 1;
+        self.0
+    }
+}
+
+#[target]
+fn one_generator_for_all(y: &mut [u64], generator: &mut Generator) {
+    #[omp(teams distribute parallel for)]
+    for i in 0..y.len() {
+        y[i] = generator.draw(); // here
+    }
+}
+
+#[target]
+fn one_generator_passed_on(y: &mut [u64], generator: &mut Generator) {
+    #[omp(teams distribute parallel for)]
+    for i in 0..y.len() {
+        y[i] = Generator::draw(generator); // here
+    }
+}
+
 #[target]
 fn a_slice_reduced_after_other_work(keys: &[usize], counts: &mut [u32]) {
     let len = keys.iter().take_while(|&&key| key < 8).count();
