@@ -1,4 +1,6 @@
 //! Programs that must not compile, with the errors that they get. `TRYBUILD=overwrite` records new ones.
+//!
+//! `advice.rs` has the ways out that the errors name.
 
 // The errors come from the macros and from types, which are the same with and without `cargo omp`.
 #![cfg(not(omp_cuda))]
