@@ -1,6 +1,6 @@
 //! The variables whose types decide how they are passed.
 
-use super::Launch;
+use super::{Launch, OnHost};
 use crate::kernel::closure::{AsClosure, AsMapped, Closure, Holding, layout};
 use crate::kernel::probe::{AsRow, AsWhole, Category};
 use crate::kernel::share::{InPlace, RowWindow, Share};
@@ -112,6 +112,13 @@ impl Launch<Captures<'_>> {
     }
 }
 
+impl Launch<OnHost> {
+    #[inline(always)]
+    pub fn passage<P>(&self, _: P) -> AsMapped {
+        AsMapped
+    }
+}
+
 impl Launch<InPlace> {
     #[inline(always)]
     pub fn passage<P>(&self, _: P) -> AsMapped {
@@ -120,7 +127,7 @@ impl Launch<InPlace> {
 }
 
 impl AsMapped {
-    /// A variable that the body calls: a function pointer, or a closure that is on the device already.
+    /// A variable that the body calls: a function pointer, or a closure that is used in place.
     #[inline(always)]
     #[track_caller]
     pub fn callee<'a, H, C: Share<V, Unnamed>, V, T>(

@@ -167,6 +167,19 @@ fn a_region_may_borrow_a_closure_and_make_its_own() {
     assert_eq!(y, [0.0, 0.25, 0.5, 0.75, 1.0]);
 }
 
+#[test]
+fn a_host_construct_calls_any_closure_in_place() {
+    let (words, mut lengths) = (["one".to_owned(), "three".to_owned()], [0; 2]);
+    let length = |i: usize| words[i].len();
+    omp::region! {
+        #[omp(parallel for)]
+        for i in 0..2 {
+            lengths[i] = length(i);
+        }
+    }
+    assert_eq!(lengths, [3, 5]);
+}
+
 macro_rules! parallel_for {
     ($i:ident in $range:expr => $body:expr) => {
         omp::region! {
