@@ -99,6 +99,8 @@ pub mod __private {
 
     /// The traits behind the expansion's method calls, whose names all start with `omp_`.
     pub mod methods {
+        #[cfg(feature = "ndarray")]
+        pub use crate::kernel::arrays::{GivesNoRanges as _, IsArraySource as _};
         pub use crate::kernel::probe::closure::{HoldsReference as _, HoldsValue as _, IsClosure as _, IsMapped as _};
         pub use crate::kernel::probe::depend::{LocatesReferent as _, LocatesRow as _, LocatesVariable as _};
         pub use crate::kernel::probe::{
@@ -110,6 +112,7 @@ pub mod __private {
             ZeroByDefault as _,
         };
         pub use crate::kernel::simd::{HasAnyHint as _, HasLanes as _, HasNoLanes as _, HasTrueHint as _};
+        pub use crate::kernel::sources::{MayBeRow as _, MayGiveRanges as _};
         pub use crate::launch::admission::Verdict as _;
         pub use crate::launch::hoisted::{
             AreNotPlain as _, ArePlain as _, ArePrimitive as _, HasOnlyFields as _, HasOwnDeref as _,
@@ -135,6 +138,7 @@ pub mod __private {
     pub use crate::task::{Depend, Landing, TaskGroup, Wait};
     pub use crate::types::integer::{Derivation, Exact, Integer, Width, Wrapped};
     pub use crate::types::part::Part;
+    pub use crate::types::strided::Coordinates;
     pub use crate::types::{Clause, FunctionAddress, Scalar, Section, Static, StaticKind};
     pub use crate::types::{MappedField, Motion, Named, PlainField, Shape, SlicePointer, Unnamed, Visitor, project};
     pub use crate::{

@@ -1,5 +1,6 @@
 //! The loops that a directive stands on, and their headers as iteration spaces.
 
+use quote::format_ident;
 use syn::{Error, Ident, Pat, PatIdent, Result};
 
 use super::jumps::{exits, is_same_label};
@@ -33,6 +34,8 @@ pub struct Loop<'a> {
     pub header: &'a Expr,
     pub space: Space<'a>,
     pub counter: Option<Counter>,
+    /// The variables that take the indices of `indexed_iter`, if each has one.
+    pub coordinates: Vec<VariableId>,
 }
 
 /// The variable that takes the values of a space's axis.
@@ -48,19 +51,28 @@ pub enum Space<'a> {
     Range(&'a Expr),
     /// Whatever else it is, it had better be a range.
     Counted(&'a Expr),
-    Elements {
-        row: &'a Expr,
-        is_exclusive: bool,
-    },
-    /// `chunks` and its kin.
-    Pieces {
-        row: &'a Expr,
-        is_exclusive: bool,
-        method: Ident,
-        size: &'a Expr,
-    },
+    /// The elements of a row or an array, or its chunks or the like. The runtime's method names which.
+    Parts(Source<'a>, Ident, &'a [Expr]),
+    /// The `rows` or `columns` of an array. Of any other type, this call had better give a range.
+    LanesOrCounted(Source<'a>, Ident, &'a Expr),
     Zip(Box<Self>, Box<Self>),
     Adapted(Box<Self>, &'a Ident, Option<&'a Expr>),
+}
+
+/// What a header runs over.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub row: &'a Expr,
+    pub need: Need,
+    /// The `s![..]` of an array's `slice`.
+    pub slice: Option<&'a Expr>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    Shared,
+    Exclusive,
+    SharedIfArray,
 }
 
 /// As many of `depth` loops as stand in one another with only `let`s between them.
@@ -121,6 +133,11 @@ impl<'a> Nest<'a> {
         let between = exits(written.iter().flat_map(|each| each.lets)).into_iter().map(|jump| Err(left_early(jump)));
         Ok(Self { continues: between.chain(continues).collect::<Result<_>>()?, loops, body })
     }
+
+    /// Those of its only loop, which then counts as a loop for each.
+    pub fn coordinates(&self) -> &[VariableId] {
+        if let [only] = &self.loops[..] { &only.coordinates } else { &[] }
+    }
 }
 
 fn left_early(jump: &Expr) -> Error {
@@ -133,7 +150,48 @@ impl<'a> Loop<'a> {
         let counter = space
             .counter(&pattern.syntax, 0)
             .and_then(|(name, depth)| Some(Counter { variable: model.declared_as(pattern, name)?, depth }));
-        Ok(Self { lets: &[], pattern, header, space, counter })
+        let coordinates = space.coordinates(&pattern.syntax).into_iter().map(|name| model.declared_as(pattern, name?));
+        let coordinates = coordinates.collect::<Option<_>>().unwrap_or_default();
+        Ok(Self { lets: &[], pattern, header, space, counter, coordinates })
+    }
+}
+
+impl<'a> Source<'a> {
+    fn new(row: &'a Expr, is_exclusive: bool) -> Self {
+        let need = if is_exclusive { Need::Exclusive } else { Need::Shared };
+        match &row.bare().kind {
+            Kind::Method { receiver, name, arguments, .. }
+                if (name == "slice" || name == "slice_mut")
+                    && let [ranges @ Expr { kind: Kind::Macro(_), .. }] = &arguments[..] =>
+            {
+                Self { row: receiver, need, slice: Some(ranges) }
+            }
+            _ => Self { row, need, slice: None },
+        }
+    }
+
+    fn elements(self) -> Space<'a> {
+        Space::Parts(self, Ident::new("each", self.row.span()), &[])
+    }
+}
+
+pub fn plain_name(pattern: &Pat) -> Option<&Ident> {
+    match pattern {
+        Pat::Ident(PatIdent { ident, mutability: None, by_ref: None, subpat: None, .. }) => Some(ident),
+        _ => None,
+    }
+}
+
+/// The number in `Axis(1)`, which is arithmetic where the call is not, or else the whole argument.
+fn without_axis(argument: &Expr) -> &Expr {
+    match &argument.bare().kind {
+        Kind::Call(function, numbers)
+            if let (Kind::Path(function), [number]) = (&function.kind, &numbers[..])
+                && function.path.segments.last().is_some_and(|last| last.ident == "Axis") =>
+        {
+            number
+        }
+        _ => argument,
     }
 }
 
@@ -145,22 +203,46 @@ impl<'a> Space<'a> {
             (Kind::Range { .. }, _) => {
                 return Err(Error::new(header.span(), "a parallel loop's range needs both ends"));
             }
-            (Kind::Borrow { is_exclusive, place, .. }, _) => Self::Elements { row: place, is_exclusive: *is_exclusive },
-            (_, Some(Holds::Shared)) => Self::Elements { row: header, is_exclusive: false },
-            (_, Some(Holds::Exclusive)) => Self::Elements { row: header, is_exclusive: true },
+            (Kind::Borrow { is_exclusive, place, .. }, _) => Source::new(place, *is_exclusive).elements(),
+            (_, Some(Holds::Shared)) => Source::new(header, false).elements(),
+            (_, Some(Holds::Exclusive)) => Source::new(header, true).elements(),
+            (Kind::Call(function, pair), _)
+                if let (Kind::Path(function), [first, second]) = (&function.kind, &pair[..])
+                    && function.path.segments.last().is_some_and(|last| last.ident == "zip") =>
+            {
+                Self::Zip(inner(first)?, inner(second)?)
+            }
             (Kind::Method { receiver, name, arguments, .. }, _) => {
                 let text = name.to_string();
-                let (row, is_exclusive) = (&**receiver, text.ends_with("_mut"));
-                match (&*text, &arguments[..]) {
-                    ("iter" | "iter_mut", []) => Self::Elements { row, is_exclusive },
-                    ("chunks" | "chunks_mut" | "chunks_exact" | "chunks_exact_mut" | "windows", [size]) => {
-                        let method = Ident::new(text.trim_end_matches("_mut"), name.span());
-                        Self::Pieces { row, is_exclusive, method, size }
+                let (stem, is_exclusive) = (text.trim_end_matches("_mut"), text.ends_with("_mut"));
+                let source = Source::new(receiver, is_exclusive);
+                match (stem, &arguments[..]) {
+                    ("iter", []) => source.elements(),
+                    ("slice", [Expr { kind: Kind::Macro(_), .. }]) => Source::new(header, is_exclusive).elements(),
+                    ("rows" | "columns", []) if !is_exclusive && source.slice.is_none() => {
+                        let (source, method) =
+                            (Source { need: Need::SharedIfArray, ..source }, format_ident!("{name}_or"));
+                        let is_place = model.place(receiver.without_deref()).is_some();
+                        if is_place { Self::LanesOrCounted(source, method, header) } else { Self::Counted(header) }
+                    }
+                    ("indexed_iter" | "rows" | "columns" | "outer_iter", [])
+                    | ("chunks" | "chunks_exact" | "windows" | "lanes" | "axis_iter" | "exact_chunks", [_])
+                    | ("axis_chunks_iter", [_, _])
+                        if text != "windows_mut" =>
+                    {
+                        Self::Parts(source, Ident::new(stem, name.span()), arguments)
                     }
                     ("zip", [other]) => Self::Zip(inner(receiver)?, inner(other)?),
                     ("rev" | "enumerate" | "copied", []) => Self::Adapted(inner(receiver)?, name, None),
                     ("step_by" | "skip" | "take", [count]) => Self::Adapted(inner(receiver)?, name, Some(count)),
-                    ("into_iter", []) => *inner(receiver)?,
+                    // A range is an iterator already.
+                    ("into_iter", []) => match *inner(receiver)? {
+                        Self::LanesOrCounted(source, method, _) => {
+                            let method = Ident::new(method.to_string().trim_end_matches("_or"), method.span());
+                            Self::Parts(Source { need: Need::Shared, ..source }, method, &[])
+                        }
+                        space => space,
+                    },
                     (
                         "map" | "filter" | "filter_map" | "flat_map" | "flatten" | "cloned" | "chain" | "take_while"
                         | "skip_while" | "scan",
@@ -178,14 +260,11 @@ impl<'a> Space<'a> {
     }
 
     fn counter<'p>(&self, pattern: &'p Pat, depth: usize) -> Option<(&'p Ident, usize)> {
-        let name = |pattern: &'p Pat, depth| match pattern {
-            Pat::Ident(PatIdent { ident, mutability: None, by_ref: None, subpat: None, .. }) => Some((ident, depth)),
-            _ => None,
-        };
+        let name = |pattern: &'p Pat, depth| Some((plain_name(pattern)?, depth));
         let first = if let Pat::Tuple(pair) = pattern { pair.elems.first() } else { None };
         match self {
-            Self::Range(_) | Self::Counted(_) => name(pattern, depth),
-            Self::Elements { .. } | Self::Pieces { .. } => None,
+            Self::Range(_) | Self::Counted(_) | Self::LanesOrCounted(..) => name(pattern, depth),
+            Self::Parts(..) => None,
             Self::Zip(inner, _) => inner.counter(first?, depth + 1),
             Self::Adapted(_, adapter, _) if *adapter == "enumerate" => name(first?, depth + 1),
             Self::Adapted(_, adapter, _) if *adapter == "copied" => None,
@@ -193,10 +272,27 @@ impl<'a> Space<'a> {
         }
     }
 
+    /// The `i` and `j` of `((i, j), element)`.
+    fn coordinates<'p>(&self, pattern: &'p Pat) -> Vec<Option<&'p Ident>> {
+        match (self, pattern) {
+            (Self::Parts(_, method, _), Pat::Tuple(pair))
+                if method == "indexed_iter"
+                    && let Some(Pat::Tuple(indices)) = pair.elems.first() =>
+            {
+                indices.elems.iter().map(plain_name).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// The names in `pattern` that stand for chunks, each with the most that it holds.
     pub fn chunks<'p>(&self, pattern: &'p Pat) -> Vec<(&'p Ident, &'a Expr)> {
         match (self, pattern) {
-            (Self::Pieces { size, .. }, Pat::Ident(PatIdent { ident, mutability: None, .. })) => vec![(ident, size)],
+            (Self::Parts(_, method, [size]), Pat::Ident(PatIdent { ident, mutability: None, .. }))
+                if method == "chunks" || method == "chunks_exact" || method == "windows" =>
+            {
+                vec![(ident, size)]
+            }
             (Self::Zip(first, second), Pat::Tuple(pair)) if pair.elems.len() == 2 => {
                 [first.chunks(&pair.elems[0]), second.chunks(&pair.elems[1])].concat()
             }
@@ -211,8 +307,10 @@ impl<'a> Space<'a> {
     /// Its numbers and ranges.
     pub fn values(&self) -> Vec<&'a Expr> {
         match *self {
-            Self::Range(value) | Self::Counted(value) | Self::Pieces { size: value, .. } => vec![value],
-            Self::Elements { .. } => Vec::new(),
+            Self::Range(value) | Self::Counted(value) | Self::LanesOrCounted(_, _, value) => vec![value],
+            Self::Parts(source, _, arguments) => {
+                source.slice.into_iter().chain(arguments.iter().map(without_axis)).collect()
+            }
             Self::Zip(ref first, ref second) => [first.values(), second.values()].concat(),
             Self::Adapted(ref inner, _, count) => inner.values().into_iter().chain(count).collect(),
         }
@@ -222,7 +320,9 @@ impl<'a> Space<'a> {
     pub fn rows(&self) -> Vec<(&'a Expr, bool)> {
         match *self {
             Self::Range(_) | Self::Counted(_) => Vec::new(),
-            Self::Elements { row, is_exclusive } | Self::Pieces { row, is_exclusive, .. } => vec![(row, is_exclusive)],
+            Self::Parts(source, ..) | Self::LanesOrCounted(source, ..) => {
+                vec![(source.row, source.need == Need::Exclusive)]
+            }
             Self::Zip(ref first, ref second) => [first.rows(), second.rows()].concat(),
             Self::Adapted(ref inner, ..) => inner.rows(),
         }

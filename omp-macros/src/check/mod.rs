@@ -32,7 +32,7 @@ pub use closure::{Use, uses_of_marked};
 pub use constructs::{Body, Construct, ConstructId, Form, Role};
 pub use declared::LocalReduction;
 pub use intents::{Intent, assigned};
-pub use loops::{Loop, Nest, Space};
+pub use loops::{Loop, Need, Nest, Source, Space, plain_name};
 pub use names::{is_glob, item_names};
 pub use privates::{Privacy, Private};
 pub use reductions::{Reduction, Update};

@@ -4,7 +4,6 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Ident;
 
-use super::admission::Passing;
 use super::arguments::Arguments;
 use super::claims::ledger;
 use super::code::without_return;
@@ -13,13 +12,13 @@ use super::host::site_of;
 use super::loops::{chunk, item_names, own_axis, product, space_names};
 use super::privates::{Delivery, copies, iteration, operation, partial, reducer};
 use super::proof::Symbols;
-use super::tokens::{chain, exact, hidden, mapper_type, near, option, variant};
+use super::tokens::{chain, exact, hidden, near, option, variant};
 use super::{Emitter, Storage};
 use crate::check::{Construct, Distribution, Form, Sizes, Threads};
 use crate::parse::print::Print;
 use crate::parse::tree::{Expr, all_within};
 use crate::parse::{Operator, Prefix};
-use crate::plan::launch::{Launch, Row};
+use crate::plan::launch::Launch;
 use crate::plan::privates::Outcome;
 
 /// A bare region has a loop for its teams and one for its threads along each of three axes.
@@ -216,38 +215,19 @@ impl<'a> Emitter<'a> {
         let held: Vec<_> = (0..values.len()).map(|index| hidden(format_args!("header_{index}"))).collect();
         let evaluated = self.list(values.iter().copied());
         arguments.first.extend(quote!(#(let #held = #evaluated;)*));
-        let mut window = |this: &mut Self, row: &'a Expr, writes| match launch.rows.get(&row.id) {
-            Some(planned) => this.window_through_launch(planned, writes, row.span(), arguments),
-            None => this.window_here(row, writes),
+        let mut number = 0;
+        let mut window = |this: &mut Self, row: &'a Expr, need| {
+            number += 1;
+            match launch.rows.get(&row.id) {
+                Some(planned) => this.window_through_launch(planned, need, (number, row.span()), arguments),
+                None => this.window_here(row, need),
+            }
         };
         let spaces = self
             .substituting(values.iter().copied().zip(held.iter().map(ToTokens::to_token_stream)), |this| {
                 nest.loops.iter().map(|each| this.space(&each.space, &mut window)).collect::<Vec<_>>()
             });
         quote!(#(let #names = #spaces;)*)
-    }
-
-    fn window_through_launch(
-        &mut self,
-        Row { place, range, transfer }: &Row,
-        writes: bool,
-        span: Span,
-        arguments: &mut Arguments,
-    ) -> TokenStream {
-        let ([launch, section, item], span) = (["launch", "section", "item"].map(hidden), near(span));
-        let (source, selected) =
-            (self.source(place, transfer, writes, arguments), range.map_or(quote!(..), |it| self.expr(it)));
-        let (rule, mapper) = (self.rule(place, transfer.rules), mapper_type(transfer.mapper));
-        let launch = self.passed(place, &source, transfer, Passing::Indexed { writes }).lend(&launch, span);
-        let (method, source) = if writes {
-            (quote!(window_mut), quote_spanned!(span=> #source.omp_reborrow()))
-        } else {
-            (quote!(window), quote!(&#source))
-        };
-        quote_spanned!(span=> {
-            let (#section, #item) = (__omp::Section::new(#selected, 1), #rule);
-            #launch.#method::<#mapper, _>(#source, #section, #item).narrow(#section)
-        })
     }
 
     fn section_reductions(&mut self, Launch { privates, .. }: &Launch<'a>, arguments: &mut Arguments) {

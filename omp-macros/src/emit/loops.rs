@@ -1,18 +1,21 @@
 //! Loops: their headers as the runtime's spaces, and their variables as axes.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Ident, Lifetime};
 
 use super::Emitter;
+use super::admission::Passing;
+use super::arguments::Arguments;
 use super::proof::Symbols;
-use super::tokens::{hidden, near};
-use crate::check::{Construct, Loop, Nest, Space};
+use super::tokens::{hidden, mapper_type, near};
+use crate::check::{Construct, Loop, Need, Nest, Source, Space};
 use crate::parse::Schedule;
 use crate::parse::print::{self, Print};
 use crate::parse::tree::{Expr, ForLoop, Kind};
 use crate::plan::access::{InnerLoop, LoopSite, range_of};
 use crate::plan::captures::Captures;
+use crate::plan::launch::Row;
 use crate::plan::tasks::GuardSite;
 
 pub(super) fn space_names(count: usize) -> Vec<Ident> {
@@ -52,8 +55,14 @@ pub(super) fn own_axis(captures: &Captures, depth: usize, value: impl ToTokens) 
     captures.proof.axes.contains(&depth).then(|| quote!(let #axis = __omp::Integer::wrapped(#value);))
 }
 
-/// Makes the window on a row, and is told whether that writes.
-pub(super) type Windows<'w, 'a> = &'w mut dyn FnMut(&mut Emitter<'a>, &'a Expr, bool) -> TokenStream;
+/// How the type of `source` has it become a window.
+fn way_for(source: &TokenStream, need: Need, span: Span) -> TokenStream {
+    let probe = if need == Need::SharedIfArray { quote!(omp_source_or_ranges) } else { quote!(omp_source) };
+    quote_spanned!(span=> (&__omp::probe::Probe(&#source)).#probe())
+}
+
+/// Makes the window on a row or an array.
+pub(super) type Windows<'w, 'a> = &'w mut dyn FnMut(&mut Emitter<'a>, &'a Expr, Need) -> TokenStream;
 
 impl<'a> Emitter<'a> {
     pub(super) fn space(&mut self, space: &Space<'a>, window: Windows<'_, 'a>) -> TokenStream {
@@ -73,18 +82,8 @@ impl<'a> Emitter<'a> {
                 };
                 quote_spanned!(span=> __omp::count::<false, _>(#value))
             }
-            Space::Elements { row, is_exclusive } => {
-                let window = window(self, row, is_exclusive);
-                quote_spanned!(near(row.span())=> #window.each())
-            }
-            Space::Pieces { row, is_exclusive, ref method, size } => {
-                let (window, size, method) = (
-                    window(self, row, is_exclusive),
-                    self.expr(size),
-                    Ident::new(&method.to_string(), near(method.span())),
-                );
-                quote_spanned!(near(row.span())=> #window.#method(#size))
-            }
+            Space::Parts(source, ref method, arguments) => self.parts(source, method, arguments, window),
+            Space::LanesOrCounted(source, ref method, call) => self.parts(source, method, [call], window),
             Space::Zip(ref first, ref second) => {
                 let (first, second) = (self.space(first, window), self.space(second, window));
                 quote!(__omp::Space::zip(#first, #second))
@@ -100,13 +99,63 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// A window on a row that is on the device already.
-    pub(super) fn window_here(&mut self, row: &Expr, is_exclusive: bool) -> TokenStream {
-        let (span, row) = (near(row.span()), self.expr(row));
-        match is_exclusive {
-            true => quote_spanned!(span=> __omp::window_mut(#row.omp_reborrow())),
-            false => quote_spanned!(span=> __omp::window(&#row)),
+    fn parts(
+        &mut self,
+        Source { row, need, slice }: Source<'a>,
+        method: &Ident,
+        arguments: impl IntoIterator<Item = &'a Expr>,
+        window: Windows<'_, 'a>,
+    ) -> TokenStream {
+        let (window, slice, arguments) = (window(self, row, need), self.list(slice), self.list(arguments));
+        let method = Ident::new(&method.to_string(), near(method.span()));
+        quote_spanned!(near(row.span())=> #window #(.slice(#slice))* .#method(#(#arguments),*))
+    }
+
+    /// A window on a row or an array that is on the device already.
+    pub(super) fn window_here(&mut self, row: &Expr, need: Need) -> TokenStream {
+        let (span, row, source) = (near(row.span()), self.expr(row), hidden("source"));
+        let way = way_for(&quote!(*#source), need, span);
+        match need {
+            Need::Exclusive => quote_spanned!(span=> (match #row.omp_reborrow() { #source => #way.here_mut(#source) })),
+            Need::Shared | Need::SharedIfArray => {
+                quote_spanned!(span=> (match &#row { #source => #way.here(#source) }))
+            }
         }
+    }
+
+    pub(super) fn window_through_launch(
+        &mut self,
+        Row { place, range, transfer }: &Row,
+        need: Need,
+        (number, span): (usize, Span),
+        arguments: &mut Arguments,
+    ) -> TokenStream {
+        let ([launch, section, item], span) = (["launch", "section", "item"].map(hidden), near(span));
+        let named = self.source(place, transfer, need == Need::Exclusive, arguments);
+        let (rule, mapper) = (self.rule(place, transfer.rules), mapper_type(transfer.mapper));
+        let (suffix, source) = match need {
+            Need::Exclusive => ("_mut", quote_spanned!(span=> #named.omp_reborrow())),
+            Need::Shared | Need::SharedIfArray => ("", quote!(&#named)),
+        };
+        let [window, across] = ["window", "across"].map(|method| format_ident!("{method}{suffix}"));
+        let passing = Passing::Indexed { writes: need == Need::Exclusive };
+        let shows_row = place.is_variable() && self.model[place.variable].shows.is_row();
+        if need != Need::SharedIfArray && (shows_row || range.is_some()) {
+            let launch = self.passed(place, &named, transfer, passing).lend(&launch, span);
+            let selected = range.map_or(quote!(..), |it| self.expr(it));
+            return quote_spanned!(span=> {
+                let (#section, #item) = (__omp::Section::new(#selected, 1), #rule);
+                #launch.#window::<#mapper, _>(#source, #section, #item).narrow(#section)
+            });
+        }
+        let (room, way) = (hidden(format_args!("room_{number}")), way_for(&named, need, span));
+        let elements = quote_spanned!(span=> *#way.stand_in(&#named));
+        let launch = self.passed(place, &elements, transfer, passing).pass(quote!(&mut #launch), span);
+        arguments.before.extend(quote_spanned!(span=> let mut #room = #way.room();));
+        quote_spanned!(span=> {
+            let #item = #rule;
+            #way.#across::<#mapper, _>(#launch, #source, #item, &mut #room)
+        })
     }
 
     /// The axes that proofs have made of a loop in a body.
@@ -217,6 +266,10 @@ impl<'a> Emitter<'a> {
             if let Some((captures, counter)) = own.zip(each.counter) {
                 let firsts = std::iter::repeat_n(syn::Index::from(0), counter.depth);
                 axes.extend(own_axis(captures, depth, quote!(#item #(.#firsts)*)));
+            }
+            for axis in 0..nest.coordinates().len() {
+                let part = syn::Index::from(axis);
+                axes.extend(own.and_then(|captures| own_axis(captures, axis, quote!(#item.0.#part))));
             }
             axes.extend(self.inner_axes(each.header, &item));
         }

@@ -200,6 +200,10 @@ impl<'c> Symbols<'c, '_> {
         let bound =
             |bound: &Option<Polynomial>| option(bound.as_ref().map(|bound| self.evaluate(bound, Arithmetic::Exact)));
         let described = axes.iter().enumerate().filter_map(|(number, axis)| match axis {
+            Axis::Own { depth, .. } if self.0.construct.nest.iter().any(|nest| !nest.coordinates().is_empty()) => {
+                let space = &spaces[0];
+                Some(quote!(#nest.set(#number, #space.coordinate(#depth));))
+            }
             Axis::Own { depth, .. } => {
                 let space = &spaces[*depth];
                 Some(quote!(#nest.set(#number, __omp::Space::axis(&#space));))

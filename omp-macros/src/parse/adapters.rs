@@ -1,14 +1,40 @@
-//! Moves the `map`s and `filter`s of a parallel loop's header into its body.
+//! Moves the `map`s and `filter`s of a parallel loop's header into its body, and the `mut`s of its pattern.
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::parse::Parser;
+use syn::visit_mut::VisitMut;
 use syn::{Expr, ExprForLoop, ExprMethodCall, Ident, Pat, parse_quote};
 
 use crate::emit::tokens::{hidden, near, runtime};
 
 /// A loop with more loops in it cannot skip an item, since they are dealt out together.
 pub fn move_to_body(each: &mut ExprForLoop, is_innermost: bool) {
+    move_steps(each, is_innermost);
+    if is_innermost {
+        let mut mutable = MutableItems(Vec::new());
+        mutable.visit_pat_mut(&mut each.pat);
+        each.body.stmts.splice(..0, mutable.0);
+    }
+}
+
+/// Declares the pattern's `mut` variables in the body. Each thread of a team has the item, but they share the body's.
+struct MutableItems(Vec<syn::Stmt>);
+
+impl VisitMut for MutableItems {
+    fn visit_pat_ident_mut(&mut self, simple: &mut syn::PatIdent) {
+        if let syn::PatIdent { by_ref: None, mutability: Some(_), subpat: None, .. } = simple {
+            let item = hidden(format_args!("mutable_{}", self.0.len()));
+            self.0.push(parse_quote!(let #simple = #item;));
+            (simple.mutability, simple.ident) = (None, item);
+        }
+    }
+
+    /// Each alternative would get other names.
+    fn visit_pat_or_mut(&mut self, _: &mut syn::PatOr) {}
+}
+
+fn move_steps(each: &mut ExprForLoop, is_innermost: bool) {
     let (mut header, mut steps) = ((*each.expr).clone(), Steps::default());
     let Some((pattern, item)) = steps.peel(&mut header) else { return };
     if steps.statements.is_empty() || (steps.skips && !is_innermost) {

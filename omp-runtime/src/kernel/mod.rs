@@ -26,6 +26,9 @@ pub use construct::parallel::Thread;
 pub use construct::serial::Serial;
 pub use construct::taskloop::Division;
 pub use construct::team::{LoopClauses, Room, Team};
+#[cfg(feature = "ndarray")]
+pub(crate) use iter::arrays;
+pub(crate) use iter::sources;
 pub use iter::{adapters, space};
 pub use job::{Construct, Description};
 pub use probe::family;

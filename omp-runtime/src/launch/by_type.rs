@@ -78,7 +78,7 @@ impl AsWhole {
         self,
         source: &mut S,
     ) -> Cells<'_, Lattice<'_, S, N>> {
-        Cells::lent_by(source, window_mut)
+        Cells::in_place(source)
     }
 
     #[inline(always)]

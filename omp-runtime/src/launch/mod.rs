@@ -1,6 +1,8 @@
 //! From a region to kernels on a device: it gathers a body's variables, and starts the body.
 
 pub mod admission;
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod by_type;
 mod claims;
 mod deferred;
@@ -9,6 +11,7 @@ pub mod hoisted;
 mod on_host;
 mod run;
 mod section;
+mod sources;
 mod staged;
 mod team_size;
 

@@ -151,7 +151,7 @@ impl Visitor for Walk<'_> {
         }
         // SAFETY: a field of a valid value is valid.
         if !unsafe { &*place }.is_contiguous() {
-            return self.fail("the array's elements do not lie side by side in rising order".into());
+            return self.fail("the array's elements do not lie side by side".into());
         }
         // SAFETY: as above, and its elements are contiguous.
         let all = unsafe { P::elements(place) };

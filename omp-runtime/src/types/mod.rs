@@ -4,6 +4,8 @@
 //! *structured*: it holds pointers, has no identity, and is rebuilt for each launch around the
 //! bitwise buffers that it leads to.
 
+#[cfg(feature = "ndarray")]
+pub(crate) mod array;
 #[warn(missing_docs)]
 mod bitwise;
 mod containers;

@@ -87,42 +87,32 @@ mod for_nalgebra {
 
 #[cfg(feature = "ndarray")]
 mod for_ndarray {
-    use std::ptr;
+    use ndarray::{Array, ArrayView, ArrayViewMut, Dim, Dimension};
 
-    use ndarray::{Array, ArrayView, ArrayViewMut, Dim, Dimension, RawArrayViewMut, ShapeBuilder, StrideShape};
-
+    use crate::types::array::{Layout, has_gaps};
     use crate::types::{Hold, Map, Motion, Plain, Pointer, Shape, Visitor};
 
-    fn layout<D: Dimension>(dim: D, strides: &[isize]) -> StrideShape<D> {
-        let mut steps = dim.clone();
-        for (step, stride) in steps.as_array_view_mut().iter_mut().zip(strides) {
-            *step = if dim.size() == 0 { 0 } else { stride.unsigned_abs() };
-        }
-        dim.strides(steps)
-    }
-
     macro_rules! arrays {
-        ($($hold:ident $array:ty, |$shape:ident, $elements:ident| $rebuilt:expr;)*) => {$(
+        ($($hold:ident $array:ty, |$layout:ident, $elements:ident| $rebuilt:expr;)*) => {$(
             // SAFETY: the image has the same shape and strides, over as many elements.
             unsafe impl<T: Plain, const N: usize> Pointer for $array where Dim<[usize; N]>: Dimension {
                 type Element = T;
                 const HOLD: Hold = Hold::$hold;
 
                 fn is_contiguous(&self) -> bool {
-                    let rises = self.strides().iter().all(|&stride| stride >= 0);
-                    self.is_empty() || (rises && self.as_slice_memory_order().is_some())
+                    !has_gaps(self)
                 }
 
                 unsafe fn elements(this: *mut Self) -> *mut [T] {
                     // SAFETY: `this` is a valid array, and the borrow does not reach its elements.
                     let this = unsafe { &*this };
-                    ptr::slice_from_raw_parts_mut(this.as_ptr().cast_mut(), this.len())
+                    Layout::of(this).span(this.as_ptr())
                 }
 
                 unsafe fn redirect(this: *mut Self, image: *mut Self, $elements: *mut [T]) {
                     // SAFETY: the caller's promise; the strides are those of a contiguous array.
                     unsafe {
-                        let $shape = layout((*this).raw_dim(), (*this).strides());
+                        let $layout = Layout::of(&*this);
                         image.write_unaligned($rebuilt);
                     }
                 }
@@ -142,15 +132,15 @@ mod for_ndarray {
     }
 
     arrays! {
-        Owned Array<T, Dim<[usize; N]>>, |shape, elements| {
+        Owned Array<T, Dim<[usize; N]>>, |layout, elements| {
             let buffer = Vec::from_raw_parts(elements.cast(), elements.len(), elements.len());
-            Array::from_shape_vec_unchecked(shape, buffer)
+            Array::from_shape_vec_unchecked(layout.shape(), buffer)
         };
-        Shared ArrayView<'_, T, Dim<[usize; N]>>, |shape, elements| {
-            RawArrayViewMut::from_shape_ptr(shape, elements.cast()).deref_into_view()
+        Shared ArrayView<'_, T, Dim<[usize; N]>>, |layout, elements| {
+            layout.view(elements.cast::<T>().wrapping_add(layout.origin()))
         };
-        Exclusive ArrayViewMut<'_, T, Dim<[usize; N]>>, |shape, elements| {
-            RawArrayViewMut::from_shape_ptr(shape, elements.cast()).deref_into_view_mut()
+        Exclusive ArrayViewMut<'_, T, Dim<[usize; N]>>, |layout, elements| {
+            layout.view_mut(elements.cast::<T>().wrapping_add(layout.origin()))
         };
     }
 }

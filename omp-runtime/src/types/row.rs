@@ -12,7 +12,7 @@ use std::ptr;
     message = "`{Self}` cannot be shared out by index",
     label = "not a slice, array or `Vec`",
     note = "a section, a loop over items or a write in a parallel loop needs a slice, array, `Vec` or `Box` of one",
-    note = "for a type of your own, name the field that holds the elements"
+    note = "for a type of your own, name the field that holds the elements; those of `ndarray` need that feature"
 )]
 pub unsafe trait Row {
     type Item;

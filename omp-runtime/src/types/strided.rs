@@ -1,6 +1,9 @@
 //! Types whose elements lie on a regular grid in one buffer.
 
+use std::marker::PhantomData;
 use std::ops::Range;
+
+use super::Run;
 
 /// A type whose elements a parallel loop can write as `a[[i, j]]` or `a[(i, j)]`.
 ///
@@ -62,6 +65,13 @@ pub trait Strided<const N: usize> {
     /// The buffer, and for each axis its extent and its stride in elements.
     fn lend(&mut self) -> (&mut [Self::Element], [usize; N], [usize; N]);
 
+    /// The same for a value that is on the device already, whose buffer need not be borrowed between its elements.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn lend_in_place(&mut self) -> Loan<'_, Self::Element, N> {
+        Loan::new(self.lend())
+    }
+
     /// The addresses of the value that `lend` works on.
     #[doc(hidden)]
     #[inline(always)]
@@ -81,6 +91,22 @@ pub trait Strided<const N: usize> {
     }
 }
 
+/// The elements of a buffer that extents and strides reach, borrowed exclusively.
+pub struct Loan<'a, T, const N: usize> {
+    pub(crate) buffer: Run<T>,
+    pub(crate) extents: [usize; N],
+    /// A negative one wraps, and its axis starts at the far end.
+    pub(crate) strides: [usize; N],
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T, const N: usize> Loan<'a, T, N> {
+    #[inline(always)]
+    pub(crate) fn new((buffer, extents, strides): (&'a mut [T], [usize; N], [usize; N])) -> Self {
+        Self { buffer, extents, strides, borrow: PhantomData }
+    }
+}
+
 macro_rules! through {
     ($($pointer:ty),*) => {$(
         #[diagnostic::do_not_recommend]
@@ -91,6 +117,11 @@ macro_rules! through {
             #[inline(always)]
             fn lend(&mut self) -> (&mut [S::Element], [usize; N], [usize; N]) {
                 S::lend(self)
+            }
+
+            #[inline(always)]
+            fn lend_in_place(&mut self) -> Loan<'_, S::Element, N> {
+                S::lend_in_place(self)
             }
 
             #[inline(always)]
@@ -126,6 +157,7 @@ pub trait Library<const N: usize>: Strided<N> {
 }
 
 /// An index with `N` parts.
+#[diagnostic::on_unimplemented(message = "`{Self}` is no index with {N} parts")]
 pub trait Coordinates<const N: usize> {
     fn into_array(self) -> [usize; N];
 }
@@ -218,9 +250,12 @@ mod for_nalgebra {
 
 #[cfg(feature = "ndarray")]
 mod for_ndarray {
+    use std::marker::PhantomData;
+
     use ndarray::{ArrayBase, ArrayRef, DataMut, Dim, Dimension};
 
-    use super::{Library, Strided};
+    use super::{Library, Loan, Strided};
+    use crate::types::array::Layout;
 
     macro_rules! arrays {
         ($([$($generics:tt)*] $array:ty;)*) => {$(
@@ -230,12 +265,17 @@ mod for_ndarray {
 
                 #[inline(always)]
                 fn lend(&mut self) -> (&mut [T], [usize; N], [usize; N]) {
+                    let Loan { extents, strides, .. } = self.lend_in_place();
+                    let elements = if self.is_empty() { Some(&mut [][..]) } else { self.as_slice_memory_order_mut() };
+                    (elements.expect("an array that threads write by index must have no gaps"), extents, strides)
+                }
+
+                #[inline(always)]
+                fn lend_in_place(&mut self) -> Loan<'_, T, N> {
                     let this: &mut ArrayRef<T, _> = self;
-                    let extents = std::array::from_fn(|axis| this.shape()[axis]);
-                    let strides = std::array::from_fn(|axis| this.strides()[axis] as usize);
-                    let rises = this.is_empty() || (0..N).all(|axis| extents[axis] == 1 || this.strides()[axis] > 0);
-                    let elements = this.as_slice_memory_order_mut().filter(|_| rises);
-                    (elements.expect("an array that threads write must be contiguous, and not reversed"), extents, strides)
+                    let layout = Layout::of(this);
+                    let [extents, strides] = [layout.extents, layout.strides].map(|it| std::array::from_fn(|axis| it[axis]));
+                    Loan { buffer: layout.span(this.as_mut_ptr()), extents, strides, borrow: PhantomData }
                 }
 
                 #[inline(always)]

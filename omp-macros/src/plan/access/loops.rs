@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use syn::{Pat, PatIdent};
+use syn::Pat;
 
 use super::collector::Collector;
 use super::{
@@ -10,7 +10,7 @@ use super::{
     Term,
 };
 use crate::check::jumps::exits;
-use crate::check::{Construct, ConstructId, Form, Role, Space};
+use crate::check::{Construct, ConstructId, Form, Role, Space, plain_name};
 use crate::parse::Schedule;
 use crate::parse::tree::{Expr, ForLoop, Kind, Pattern, Statement, all_within};
 
@@ -33,6 +33,12 @@ impl<'a> Collector<'a, '_> {
         };
         match (form, nest) {
             _ if self.level == Level::Serial => {}
+            (_, Some(nest)) if let coordinates @ [_, ..] = nest.coordinates() => {
+                for &variable in coordinates {
+                    let axis = self.own_axis(Some(Literals { first: Some(0), ..Literals::default() }), true);
+                    self.values.insert(variable, axis);
+                }
+            }
             (_, Some(nest)) => {
                 for each in &nest.loops {
                     let axis = self.own_axis(each.counter.map(|_| literals(&each.space)), true);
@@ -314,13 +320,6 @@ impl<'a> Collector<'a, '_> {
     }
 }
 
-fn plain_name(pattern: &Pat) -> Option<&syn::Ident> {
-    match pattern {
-        Pat::Ident(PatIdent { ident, mutability: None, by_ref: None, subpat: None, .. }) => Some(ident),
-        _ => None,
-    }
-}
-
 fn has_steps(header: &Expr) -> bool {
     matches!(&header.bare().kind, Kind::Method { receiver, name, .. } if name == "step_by" || has_steps(receiver))
 }
@@ -351,6 +350,6 @@ fn literals(space: &Space) -> Literals {
             Literals { is_stepped: *adapter == "step_by" || literals(inner).is_stepped, ..Literals::default() }
         }
         Space::Zip(first, _) => Literals { is_stepped: literals(first).is_stepped, ..Literals::default() },
-        Space::Range(_) | Space::Counted(_) | Space::Elements { .. } | Space::Pieces { .. } => Literals::default(),
+        Space::Range(_) | Space::Counted(_) | Space::Parts(..) | Space::LanesOrCounted(..) => Literals::default(),
     }
 }

@@ -83,21 +83,21 @@ unsafe impl<Outer: Space<Item: Copy>, Inner: Space<Item: Copy>> Space for Produc
 
 /// Divides numbers below 2³¹ by one multiplication (Granlund and Montgomery, 1994).
 #[derive(Clone, Copy)]
-struct Divisor {
+pub(super) struct Divisor {
     multiplier: u32,
     shift: u32,
 }
 
 impl Divisor {
     #[inline(always)]
-    fn new(divisor: usize) -> Self {
+    pub(super) fn new(divisor: usize) -> Self {
         let divisor = divisor.clamp(1, 1 << 31) as u64;
         let shift = divisor.next_power_of_two().ilog2();
         Self { multiplier: (1_u64 << (31 + shift)).div_ceil(divisor) as u32, shift }
     }
 
     #[inline(always)]
-    fn divide(self, number: u32) -> u32 {
+    pub(super) fn divide(self, number: u32) -> u32 {
         // Doubled, so that only the product's upper half is needed, and all of it is 32-bit arithmetic.
         let upper = u64::from(number << 1).wrapping_mul(u64::from(self.multiplier)) >> 32;
         (upper as u32).wrapping_shr(self.shift)

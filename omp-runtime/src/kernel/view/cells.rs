@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut, Range};
 use std::ptr;
 
 use super::keys::{Key, OwnElement};
-use super::window::{Stretch, Unfrozen, Window};
+use super::window::{Stretch, Unfrozen, Window, units};
 use crate::kernel::argument::{Argument, Decoding};
 use crate::kernel::probe::TypeOf;
 use crate::kernel::proof::premises::{Premises, require_apart};
@@ -136,6 +136,21 @@ impl<V: Shareable> Cells<'_, V> {
     #[track_caller]
     pub fn omp_pointer<K: Key<V>>(&self, key: K, writes: bool) -> *mut K::Output {
         key.select(&self.0, writes)
+    }
+
+    /// Something with the length of the row at these indices.
+    ///
+    /// # Safety
+    ///
+    /// No thread borrows that row exclusively meanwhile, or one that it lies in. Its elements they may.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn omp_row<const LEVELS: usize>(&self, indices: [usize; LEVELS]) -> &'static [()]
+    where
+        V: Addressing<LEVELS, Element: Row>,
+    {
+        // SAFETY: the row may be read, and `run` touches none of its elements.
+        units(unsafe { Row::run(self.0.element(indices)) }.len())
     }
 
     /// Compiles only if safe code can borrow the field, which it cannot in a union or a packed struct.

@@ -5,11 +5,11 @@ use std::ops::{Index, IndexMut, Range};
 
 use super::cells::{Addressing, Cells, Rows, Shareable};
 use super::keys::OwnElement;
-use super::window::{Marker, Window};
+use super::window::{Marker, Stretch, Window};
 use crate::kernel::argument::{Argument, Bits, Decoding};
 use crate::kernel::proof::premises::{Premises, require_apart};
 use crate::types::Strided;
-use crate::types::strided::{Coordinates, Library};
+use crate::types::strided::{Coordinates, Library, Loan};
 
 pub struct Lattice<'a, S: Strided<N> + ?Sized, const N: usize> {
     window: Rows<'a, S::Element>,
@@ -20,10 +20,28 @@ pub struct Lattice<'a, S: Strided<N> + ?Sized, const N: usize> {
 #[derive(Clone, Copy)]
 struct Axes<const N: usize> {
     extents: [usize; N],
+    /// A negative one wraps.
     strides: [usize; N],
+    /// Where in the buffer the element is whose indices are all 0.
+    origin: usize,
 }
 
 impl<const N: usize> Axes<N> {
+    /// Checks that the elements are apart, and within a buffer of this length.
+    #[inline(always)]
+    #[track_caller]
+    fn new(extents: [usize; N], strides: [usize; N], len: usize) -> Self {
+        let rising = Self { extents, strides: strides.map(|stride| stride.cast_signed().unsigned_abs()), origin: 0 };
+        if (0..N).all(|axis| extents[axis] > 0) {
+            assert!(rising.reach(|_| true) < len, "the extents and strides of a `Strided` exceed its buffer");
+            assert!(
+                rising.are_apart(),
+                "the strides of a `Strided` must nest, so that no two indices share an element"
+            );
+        }
+        Self { extents, strides, origin: rising.reach(|axis| strides[axis].cast_signed() < 0) }
+    }
+
     /// How far its last element is from its first along the axes that `is_wanted` picks.
     #[inline(always)]
     fn reach(&self, is_wanted: impl Fn(usize) -> bool) -> usize {
@@ -40,7 +58,7 @@ impl<const N: usize> Axes<N> {
 
     #[inline(always)]
     fn offset(&self, indices: [usize; N]) -> usize {
-        let (mut offset, mut axis) = (0_usize, 0);
+        let (mut offset, mut axis) = (self.origin, 0);
         while axis < N {
             (offset, axis) = (offset.wrapping_add(indices[axis].wrapping_mul(self.strides[axis])), axis + 1);
         }
@@ -57,12 +75,17 @@ impl<'a, S: Strided<N> + ?Sized, const N: usize> Cells<'a, Lattice<'a, S, N>> {
         window: impl FnOnce(&'a mut [S::Element]) -> Window<'a, S::Element, K, true>,
     ) -> Self {
         let (elements, extents, strides) = source.lend();
-        let axes = Axes { extents, strides };
-        if (0..N).all(|axis| extents[axis] > 0) {
-            assert!(axes.reach(|_| true) < elements.len(), "the extents and strides of a `Strided` exceed its buffer");
-            assert!(axes.are_apart(), "the strides of a `Strided` must nest, so that no two indices share an element");
-        }
+        let axes = Axes::new(extents, strides, elements.len());
         Self::of(Lattice { window: window(elements).unfrozen(), axes, source: PhantomData })
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn in_place(source: &'a mut S) -> Self {
+        let Loan { buffer, extents, strides, .. } = source.lend_in_place();
+        // SAFETY: the elements that the axes reach are borrowed, and a lattice uses no others of its window.
+        let window = unsafe { Window::new(Stretch::whole(buffer)) };
+        Self::of(Lattice { window, axes: Axes::new(extents, strides, buffer.len()), source: PhantomData })
     }
 }
 
@@ -97,12 +120,16 @@ impl<S: Library<N> + ?Sized, const N: usize> Cells<'_, Lattice<'_, S, N>> {
 impl<S: Strided<N> + ?Sized, const N: usize> Shareable for Lattice<'_, S, N> {
     type Item = S::Element;
 
-    /// The proven form takes the fastest axis to be contiguous, and the whole buffer to be present.
+    /// The proven form takes the fastest axis to be contiguous, none to be reversed, and the whole buffer to be present.
     #[inline(always)]
     fn bounds(&self, axis: usize) -> Range<usize> {
-        let Axes { extents, strides } = self.axes;
+        let Axes { extents, strides, origin } = self.axes;
         let is_contiguous = strides[S::FASTEST_AXIS] == 1 || extents[S::FASTEST_AXIS] == 1;
-        0..if is_contiguous && self.window.bounds(0) == (0..self.window.len()) { extents[axis] } else { 0 }
+        0..if is_contiguous && origin == 0 && self.window.bounds(0) == (0..self.window.len()) {
+            extents[axis]
+        } else {
+            0
+        }
     }
 
     #[inline(always)]
@@ -137,7 +164,7 @@ impl<S: Strided<N> + ?Sized, const N: usize> Addressing<N> for Lattice<'_, S, N>
             (is_same, axis) = (is_same & (analysed[axis].index() == given[axis]), axis + 1);
         }
         let element = if is_proven {
-            let mut axes = self.axes;
+            let mut axes = Axes { origin: 0, ..self.axes };
             axes.strides[S::FASTEST_AXIS] = 1;
             self.window.stretch.base.wrapping_add(axes.offset(given))
         } else {

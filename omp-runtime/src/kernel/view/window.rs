@@ -68,7 +68,7 @@ impl<R: SliceIndex<[()], Output = [()]> + RangeBounds<usize> + Clone> IndexRange
 
 /// A slice for the language's own checks, which give the usual messages on every device.
 #[inline(always)]
-fn units(len: usize) -> &'static [()] {
+pub(super) fn units(len: usize) -> &'static [()] {
     // SAFETY: elements of no size are valid anywhere.
     unsafe { &*ptr::slice_from_raw_parts(ptr::dangling(), len) }
 }

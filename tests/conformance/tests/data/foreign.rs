@@ -66,14 +66,15 @@ fn ndarray_views_keep_their_shape_and_strides() {
     weigh_rows(matrix.slice(s![1.., ..]), &mut sums.slice_mut(s![2..]));
     weigh_rows(matrix.slice(s![..0, ..]), &mut sums.view_mut());
     assert_eq!(sums, array![9.0, 12.0, 32.0]);
+    weigh_rows(matrix.slice(s![..;-1, ..;-1]), &mut sums.slice_mut(s![..;-1]));
+    assert_eq!(sums, array![9.0, 10.0, 28.0]);
 }
 
 #[test]
 fn an_ndarray_view_with_gaps_is_an_error() {
     let (matrix, mut sums) = (Array2::ones((2, 4)), array![0.0, 0.0]);
-    for view in [matrix.slice(s![.., ..;2]), matrix.slice(s![..;-1, ..])] {
-        assert_fails(Mapping, &["`matrix`", "side by side"], || weigh_rows(view, &mut sums.view_mut()));
-    }
+    let view = matrix.slice(s![.., ..;2]);
+    assert_fails(Mapping, &["`matrix`", "side by side"], || weigh_rows(view, &mut sums.view_mut()));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What a region computes. Every test here holds on the host, the emulated device and CUDA.
 
+mod arrays;
 mod atomics;
 mod bare;
 mod checked;
