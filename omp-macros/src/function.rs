@@ -32,6 +32,7 @@ pub fn expand(attribute: Attribute, item: TokenStream) -> TokenStream {
         }
     };
     let mut errors = Errors::default();
+    parse::unfold(&mut function.block, &function.sig);
     let syntax =
         syn::Block { brace_token: function.block.brace_token, stmts: std::mem::take(&mut function.block.stmts) };
     let (body, name) = (parse::body(syntax, &function.sig.output, &mut errors), function.sig.ident.to_string());

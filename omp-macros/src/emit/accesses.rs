@@ -74,6 +74,7 @@ impl<'a> Emitter<'a> {
         let (captures, number) = self.served(place.split_indices().0.without_deref().id)?;
         let (access, key) = (&captures.analysis.accesses[number], captures.served[number].key.as_ref());
         let levels = captures.claim_of(number).map(|(claims, _)| claims.levels).or(key.map(|key| key.indices.len()))?;
+        let levels = if is_packed(captures, number) { 1 } else { levels.max(captures.capture_of(number)?.depth) };
         Some((captures, number, access.coordinates().map_or(levels, <[_]>::len)))
     }
 
@@ -103,6 +104,15 @@ impl<'a> Emitter<'a> {
                     _ => quote_spanned!(mark=> #view[#key]),
                 };
                 (element, if access.coordinates().is_some() { 1 } else { depth })
+            }
+            None if let Some((captures, number)) = self.served(named.id)
+                && captures.served[number].is_row_length =>
+            {
+                let indices: Vec<_> = levels.iter().map(|&(_, index)| index).collect();
+                let (names, values) = (index_names(&indices), self.list(indices));
+                let view = in_place_of(place.span(), handle(captures, captures.served[number].capture?));
+                let row = quote_spanned!(place.span()=> #view.omp_row([#(#names),*]));
+                return Some(quote_spanned!(near(place.span())=> (*{ #(let #names = #values;)* unsafe { #row } })));
             }
             None if self.served(named.id).is_some()
                 || matches!(self.storage.get(&place.variable), Some(Storage::Captured(_))) =>
@@ -186,8 +196,11 @@ impl<'a> Emitter<'a> {
             || key.is_some_and(|key| key.indices[0].end.is_none() && !may_be_range(captures, key, names));
         let (made, pins) = (hidden("claim"), Symbols(captures).pins(access));
         let claimed = match names {
-            [only] if !is_number => quote_spanned!(span=> #made.index(#only)),
-            _ => quote_spanned!(span=> #made.element([#(#names),*])),
+            [only] if !is_number && !is_packed(captures, number) => quote_spanned!(span=> #made.index(#only)),
+            _ => {
+                let indices = as_array(captures, number, names);
+                quote_spanned!(span=> #made.element(#indices))
+            }
         };
         let made_key = match own {
             Some(own) => {
@@ -216,8 +229,8 @@ impl<'a> Emitter<'a> {
                     let key = quote_spanned!(near(span)=> { #key });
                     quote_spanned!(span=> #view.omp_pointer(#key, #writes))
                 };
-                let anywhere =
-                    || through(quote_spanned!(near(span)=> unsafe { __omp::AnyElement::new([#(#names),*]) }));
+                let indices = as_array(captures, number, &names);
+                let anywhere = || through(quote_spanned!(near(span)=> unsafe { __omp::AnyElement::new(#indices) }));
                 // A key keeps it from the plain accesses of other threads.
                 let pointer = match self.keyed(access.syntax?) {
                     Some((.., depth)) if depth == names.len() => through(self.key_of(captures, number, &names)),
@@ -290,6 +303,21 @@ impl<'a> Emitter<'a> {
             relocated(statements, captures.all[capture].place.span())
         };
         self.written_in(construct).map(lend).collect()
+    }
+}
+
+/// Whether one value holds all the parts that the variable's other indices write out as `[i, j]`.
+fn is_packed(captures: &Captures, number: usize) -> bool {
+    let capture = captures.served[number].capture.filter(|&it| captures.all[it].view == View::Cells);
+    captures.analysis.accesses[number].coordinates().is_none() && capture.is_some_and(|it| captures.rank(it).is_some())
+}
+
+/// The indices with these names, as an array.
+fn as_array(captures: &Captures, number: usize, names: &[Ident]) -> TokenStream {
+    let span = near(captures.analysis.accesses[number].place.span());
+    match captures.served[number].capture.and_then(|it| captures.rank(it)).filter(|_| is_packed(captures, number)) {
+        Some(rank) => quote_spanned!(span=> __omp::Coordinates::<#rank>::into_array(#(#names),*)),
+        None => quote_spanned!(span=> [#(#names),*]),
     }
 }
 

@@ -21,6 +21,7 @@ mod reduction;
 mod table;
 mod task;
 pub mod tree;
+mod unfold;
 pub mod words;
 
 pub use allocator::{Allocator, Custom, Listed, Predefined};
@@ -37,3 +38,4 @@ pub use read::body;
 pub use reduction::{Operator, Prefix, Reducing};
 pub use table::Leaf;
 pub use task::{Dependence, Division, DivisionKind};
+pub use unfold::unfold;

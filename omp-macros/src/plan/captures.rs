@@ -9,7 +9,7 @@ use super::access::{Access, Analysis, Level, Protection, Shape, Term};
 use super::claims::{self, Claims};
 use super::mapping::{Mapping, Transfer, Treatment};
 use super::proof::{Bounds, Key, Proof};
-use super::races::{self, Verdict};
+use super::races::{self, MAX_LEVELS, Verdict};
 use crate::check::{Construct, ConstructId, Holds, Intent, Model, Place, Shows, Variable};
 use crate::errors::Errors;
 use crate::parse::Behaviour;
@@ -36,6 +36,8 @@ pub struct Capture<'a> {
     pub view: View,
     pub verdict: Verdict<'a>,
     pub claims: Option<Claims<'a>>,
+    /// The fewest indices that a key takes, so that no row is borrowed whose length another thread asks for.
+    pub depth: usize,
     pub transfer: Transfer<'a>,
     pub keeping: Keeping,
     /// Whether the variable is a `&mut` that is not `mut` itself, and must be reborrowed.
@@ -63,6 +65,8 @@ pub struct Served {
     pub capture: Option<usize>,
     pub writes: bool,
     pub key: Option<Key>,
+    /// Whether it asks for the length of a row whose elements other threads write.
+    pub is_row_length: bool,
 }
 
 /// Where an `atomic` acts on a variable that many threads write.
@@ -192,6 +196,9 @@ impl<'a> Captures<'a> {
     }
 }
 
+/// What keeps the accesses to a written variable apart.
+type Outcome<'a> = (Verdict<'a>, Option<Claims<'a>>);
+
 struct Server<'a, 's> {
     captures: Captures<'a>,
     model: &'a Model<'a>,
@@ -224,6 +231,7 @@ impl<'a> Server<'a, '_> {
                 view,
                 verdict: Verdict::default(),
                 claims: None,
+                depth: 0,
                 transfer: Transfer::default(),
                 keeping: Keeping::Kept,
                 is_reborrowed: false,
@@ -263,7 +271,9 @@ impl<'a> Server<'a, '_> {
             // The access that makes it whole is the one to point at.
             let name = accesses().find(|it| it.is_whole()).map_or(place.name.clone(), |it| it.place.name.clone());
             let capture = Some(self.add(&Place { name, ..place }, view));
-            numbers.into_iter().for_each(|number| self.captures.served[number] = Served { capture, writes, key: None });
+            numbers
+                .into_iter()
+                .for_each(|number| self.captures.served[number] = Served { capture, writes, ..Served::default() });
         }
     }
 
@@ -297,7 +307,7 @@ impl<'a> Server<'a, '_> {
         let is_safe = || {
             access.context.concurrency.protection != Protection::None
                 || self.is_promised(access)
-                || (self.is_listed_as_checked(access) && access.is_indexed())
+                || ((self.is_listed_as_checked(access) || access.is_for_effect) && access.is_indexed())
                 || races::is_alone(access)
                 || races::levels_needed(access).is_some()
         };
@@ -313,13 +323,20 @@ impl<'a> Server<'a, '_> {
             let numbers = self.within(&place);
             let accesses = || numbers.iter().map(|&number| &self.accesses()[number]);
             let is_sure = accesses().any(|access| access.intent == Intent::Write);
+            let is_likely = accesses().any(|access| access.is_for_effect);
             let is_row = accesses().all(|access| access.place == place) && accesses().any(Access::is_indexed);
             let is_listed = accesses().any(|access| self.is_listed_as_checked(access));
             let judge = |writes: &[bool]| self.judge(&place, &numbers, writes, is_row, is_listed);
-            let (verdict, claims) = match judge(&writes) {
-                Err(_) | Ok((_, Some(Claims { cause: claims::Cause::Obstacle(_), .. }))) if !is_sure && !is_listed => {
-                    continue;
-                }
+            let mut outcome = judge(&writes);
+            let by_rows = (is_row && !matches!(outcome, Ok((_, None))) && is_sure)
+                .then(|| self.judge_apart_from_lengths(&place, &numbers, &writes, is_listed));
+            let (mut lengths, mut depth) = (Vec::new(), 0);
+            if let Some((verdict, found)) = by_rows.flatten() {
+                (outcome, (lengths, depth)) = (Ok(verdict), found);
+            }
+            let (verdict, claims) = match outcome {
+                Err(_) if !is_sure && !is_listed => continue,
+                Ok((_, Some(Claims { cause: claims::Cause::Obstacle(_), .. }))) if !is_sure && !is_likely => continue,
                 Ok(outcome) => outcome,
                 // A method that would race if it wrote is taken to read, which rustc then confirms.
                 Err(_) => {
@@ -338,10 +355,34 @@ impl<'a> Server<'a, '_> {
             for &number in &numbers {
                 let writes =
                     writes[number] || claims.as_ref().is_some_and(|it| self.may_claim_to_write(number, &numbers, it));
-                self.captures.served[number] = Served { capture: Some(capture), writes, key: None };
+                let is_row_length = lengths.contains(&number);
+                self.captures.served[number] = Served { capture: Some(capture), writes, key: None, is_row_length };
             }
-            (self.captures.all[capture].verdict, self.captures.all[capture].claims) = (verdict, claims);
+            let capture = &mut self.captures.all[capture];
+            (capture.verdict, capture.claims, capture.depth) = (verdict, claims, depth);
         }
+    }
+
+    /// Leaves out the likes of `y[0].len()`, if all other accesses go on to the rows' elements, and so leave their
+    /// lengths alone. It also gives those that it has left out, and how many indices the keys of the others must take.
+    fn judge_apart_from_lengths(
+        &self,
+        place: &Place,
+        numbers: &[usize],
+        writes: &[bool],
+        is_listed: bool,
+    ) -> Option<(Outcome<'a>, (Vec<usize>, usize))> {
+        let access = |&number: &usize| &self.accesses()[number];
+        let (lengths, others): (Vec<_>, Vec<_>) = numbers.iter().partition(|it| access(it).asks_row_length());
+        let depth = lengths.iter().map(|it| access(it).single_indices() + 1).max().filter(|&it| it <= MAX_LEVELS)?;
+        let (verdict, mut claims) = self.judge(place, &others, writes, true, is_listed).ok()?;
+        let rivals = claims.as_ref().map_or(&verdict.rivals, |claims| &claims.accesses);
+        let is_keyed = |it: &usize| {
+            rivals.contains(it) && access(it).coordinates().is_none() && access(it).single_indices() >= depth
+        };
+        others.iter().all(|it| is_keyed(it) || access(it).is_length()).then_some(())?;
+        claims.iter_mut().for_each(|claims| claims.levels = claims.levels.max(depth));
+        Some(((verdict, claims), (lengths, depth)))
     }
 
     /// Whether a method's claim can be as rustc finds that it needs it: all that it could meet must make claims too.
@@ -369,7 +410,7 @@ impl<'a> Server<'a, '_> {
         writes: &[bool],
         is_row: bool,
         is_listed: bool,
-    ) -> Result<(Verdict<'a>, Option<Claims<'a>>)> {
+    ) -> Result<Outcome<'a>> {
         if let Some(whole) = self.accesses().iter().find(|it| it.place.contains(place) && it.place != *place) {
             let advice = "name the fields that are read, or copy them to variables first";
             let message = format!("data race: `{}` is used whole while threads write `{place}`; {advice}", whole.place);
@@ -396,11 +437,8 @@ impl<'a> Server<'a, '_> {
              list it in a `reduction` on the `parallel` construct too"
         } else if !is_row && !verdict.rivals.is_empty() {
             "is written both whole and by index; bind the part that is indexed to a variable first"
-        } else if verdict.rivals.iter().any(|&it| {
-            analysis.accesses[it].coordinates().map(<[_]>::len)
-                != analysis.accesses[verdict.rivals[0]].coordinates().map(<[_]>::len)
-        }) {
-            "is written by threads, so all its indices must have as many parts, written out: `a[[i, j]]`"
+        } else if !races::have_one_rank(verdict.rivals.iter().map(|&it| &analysis.accesses[it])) {
+            "is written by threads, so all its indices must have as many parts"
         } else {
             let body = claims::Body { construct, level, analysis, model: self.model };
             let is_tested = is_row && verdict.rivals.is_empty() && judged.len() < uses.len();
@@ -433,6 +471,14 @@ impl<'a> Server<'a, '_> {
         (0..self.accesses().len()).filter(|number| self.captures.level != Level::Team && is_unserved(number)).collect()
     }
 
+    /// What threads write, through their views or through the loop's items.
+    fn written(&self) -> impl Iterator<Item = Place> {
+        let loops = self.captures.construct.nest.iter().flat_map(|nest| &nest.loops);
+        let rows = loops.flat_map(|each| each.space.rows()).filter(|&(_, is_exclusive)| is_exclusive);
+        let views = self.captures.all.iter().filter(|it| it.view.is_shared_out()).map(|it| it.place.clone());
+        views.chain(rows.filter_map(|(row, _)| self.model.leading_place(row.without_deref())))
+    }
+
     fn serve_reads(&mut self) {
         for number in self.unserved() {
             let access @ Access { place, .. } = &self.accesses()[number];
@@ -448,7 +494,7 @@ impl<'a> Server<'a, '_> {
         for number in self.unserved() {
             let access = &self.accesses()[number];
             let (place, anchor) = (access.place.clone(), self.mapping.anchor(&access.place));
-            let is_split = self.captures.all.iter().any(|it| it.view.is_shared_out() && anchor.overlaps(&it.place));
+            let is_split = self.written().any(|written| anchor.overlaps(&written));
             // Each thread of a team may read a number for itself only if no `Deref` leads to it.
             let is_number = self.captures.level == Level::League && access.intent == Intent::Read && access.is_whole();
             let known = self.captures.find(&place, &[if access.is_length() { View::Window } else { View::Read }]);

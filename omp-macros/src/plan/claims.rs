@@ -4,7 +4,6 @@ use super::access::{Access, Analysis, Axis, Level, Levels, Polynomial, Protectio
 use super::races::{self, MAX_LEVELS, Obstacle, Verdict};
 use crate::check::{Construct, Form, Intent, Model};
 use crate::parse::print::{Print, Serial};
-use crate::parse::tree::{Expr, Kind};
 use crate::parse::words::has_word;
 
 /// How many protections a claim's word tells apart.
@@ -59,7 +58,7 @@ impl<'a> Body<'_, 'a> {
             None if verdict.fields.is_empty() && self.is_decisive(verdict) => return None,
             None => Cause::FailedProof,
         };
-        let levels = match (cause, accesses[0].coordinates()) {
+        let levels = match (cause, accesses.iter().find_map(|it| it.coordinates())) {
             (_, Some(coordinates)) => coordinates.len(),
             _ if !verdict.fields.is_empty() => accesses[0].indices().len(),
             (Cause::FailedProof, _) => verdict.levels.len(),
@@ -153,12 +152,7 @@ impl<'a> Body<'_, 'a> {
     /// The levels of indexing that are known to be of rows, or likely to tell iterations apart. The rest stay the
     /// user's, whose types need not be rows.
     fn telling_levels(self, accesses: &[&Access]) -> usize {
-        let singles = |it: &&Access| {
-            let is_single =
-                |index: &&&Expr| index.coordinates().is_none() && !matches!(index.bare().kind, Kind::Range { .. });
-            it.written_indices().iter().take_while(is_single).count()
-        };
-        let most = accesses.iter().map(singles).min().unwrap_or(1).clamp(1, MAX_LEVELS);
+        let most = accesses.iter().map(|it| it.single_indices()).min().unwrap_or(1).clamp(1, MAX_LEVELS);
         let tells = |&levels: &usize| {
             let last = |it: &&Access| Some(it.affine(Levels(1 << (levels - 1)))?[0].unguarded.clone());
             let is_serial = |index: Polynomial| {

@@ -117,6 +117,11 @@ pub fn is_sure(access: &Access, analysis: &Analysis) -> bool {
     access.is_certain() && access.intent != Intent::Method && !axes_in(access.context.enclosing).any(is_dealt)
 }
 
+/// Whether those that write out their indices as `[i, j]` all have as many.
+pub fn have_one_rank<'a>(accesses: impl Iterator<Item = &'a Access<'a>>) -> bool {
+    HashSet::<usize>::from_iter(accesses.filter_map(|it| Some(it.coordinates()?.len()))).len() <= 1
+}
+
 /// The levels that all of these accesses index with affine parts of `[i, j]`, if they do so index.
 fn affine_coordinates(accesses: &[&Access]) -> Option<Levels> {
     let count = accesses.first()?.coordinates()?.len();
@@ -202,6 +207,12 @@ pub fn judge<'a>(analysis: &Analysis<'a>, numbers: &[(usize, bool)]) -> syn::Res
         return Err(error(write, ALL_OF_IT));
     } else if let Some(other) = accesses.iter().find(|it| !it.is_indexed()) {
         return Err(error(other, WITH_ANOTHER));
+    }
+    if let Some(packed) = accesses.iter().find(|it| it.coordinates().is_none())
+        && accesses.iter().any(|it| it.coordinates().is_some())
+    {
+        let obstacle = Some(Obstacle::Term(packed.written_indices()[0]));
+        return Ok(Verdict { rivals, obstacle, ..Verdict::default() });
     }
     let (mut outcome, mut fields) = (prove(analysis, &whole, None), fields(&accesses));
     // A field that a `Deref` leads to takes claims, so fields are not told apart without need.

@@ -8,7 +8,7 @@ use syn::{Item, Pat};
 use super::collector::Collector;
 use super::{Axis, Definition, Index, Level, MAX_AXES, Polynomial};
 use crate::check::{Place, is_glob, item_names};
-use crate::parse::tree::{Expr, Kind, Let, Operation, Statement};
+use crate::parse::tree::{Expr, Kind, Let, Opening, Operation, Statement};
 use crate::parse::words::{identifiers, is_capitalised};
 use crate::plan::arithmetic::routine;
 use crate::plan::captures::View;
@@ -177,6 +177,7 @@ impl<'a> Collector<'a, '_> {
                 Some(value.clone())
             }
             Kind::Path(_) | Kind::Field(..) => self.invariant(expr, false),
+            Kind::Block(Opening::Nothing, block) => self.value_of(&block.statements),
             Kind::Negate(inner) => Affine::constant(0).ring(Operation::Sub, &self.affine(inner)?),
             Kind::Cast(inner, to) => {
                 // A narrower type would wrap.
@@ -212,6 +213,20 @@ impl<'a> Collector<'a, '_> {
         }
     }
 
+    /// That of a block which only names values and asserts.
+    fn value_of(&mut self, statements: &'a [Statement]) -> Option<Affine> {
+        let (Statement::Expr(last, None), before) = statements.split_last()? else { return None };
+        for statement in before {
+            match statement {
+                _ if statement.is_conditional() => return None,
+                Statement::Let(local) if local.otherwise.is_none() => self.note_values(local),
+                Statement::Expr(Expr { kind: Kind::Macro(it), .. }, _) if !it.may_interfere() => {}
+                _ => return None,
+            }
+        }
+        self.affine(last)
+    }
+
     pub(super) fn length(&mut self, row: &'a Expr) -> Option<Affine> {
         if self.model.is_constant(row) { self.constant(row.bare(), true) } else { self.invariant(row, true) }
     }
@@ -220,6 +235,7 @@ impl<'a> Collector<'a, '_> {
     pub(super) fn obstacle(&mut self, expr: &'a Expr) -> &'a Expr {
         let parts = match &expr.bare().kind {
             Kind::Binary(..) | Kind::Cast(..) | Kind::Negate(_) | Kind::Range { .. } => expr.bare().children(),
+            Kind::Block(_, block) => Vec::from_iter(block.statements.last().and_then(Statement::as_expr)),
             _ => Vec::from_iter(self.model.variable(expr).and_then(|it| self.definitions.get(&it)).map(|it| it.value)),
         };
         parts.into_iter().find(|part| self.affine(part).is_none()).map_or(expr.bare(), |part| self.obstacle(part))

@@ -108,7 +108,9 @@ impl<'a, 'p> Collector<'a, 'p> {
     pub(super) fn record(&mut self, id: Id, place: Place, shape: Shape, intent: Intent, syntax: Option<&'a Expr>) {
         if self.is_outer(place.variable) {
             let taker = |of: &&Expr| self.takers.get(&of.id).copied();
-            let continuation = std::iter::successors(syntax.as_ref().and_then(taker), taker).collect();
+            let continuation: Vec<_> = std::iter::successors(syntax.as_ref().and_then(taker), taker).collect();
+            let method = continuation.iter().find(|it| matches!(it.kind, Kind::Method { .. }));
+            let is_for_effect = intent == Intent::Method && method.is_some_and(|it| self.is_for_effect(it));
             let access = Access {
                 id,
                 place,
@@ -118,11 +120,20 @@ impl<'a, 'p> Collector<'a, 'p> {
                 syntax,
                 continuation,
                 obstacle: None,
+                is_for_effect,
             };
             let mut indices = access.written_indices().into_iter().zip(access.indices());
             let obstacle = indices.find(|(_, index)| index.is_none()).map(|(written, _)| self.obstacle(written));
             self.analysis.accesses.push(Access { obstacle, ..access });
         }
+    }
+
+    /// Whether a method's call is a statement, and no lock's, which takes a shared borrow.
+    fn is_for_effect(&self, call: &Expr) -> bool {
+        let is_locks = matches!(&call.kind, Kind::Method { name, arguments, .. }
+            if arguments.is_empty() && (name == "set" || name == "unset"));
+        let mut statements = self.blocks.last().copied().into_iter().flatten();
+        !is_locks && statements.any(|it| matches!(it, Statement::Expr(expr, Some(_)) if expr.id == call.id))
     }
 
     fn record_item(&mut self, item: &Item, shape: Shape, intent: Intent) {

@@ -67,6 +67,8 @@ pub struct Access<'a> {
     pub continuation: Vec<&'a Expr>,
     /// The first term of its indices that is not affine.
     pub obstacle: Option<&'a Expr>,
+    /// Whether it is the receiver of a method that may write, and whose result is dropped.
+    pub is_for_effect: bool,
 }
 
 /// Some of an access's indices, as bits.
@@ -266,6 +268,20 @@ impl<'a> Access<'a> {
     pub fn asks_extent(&self) -> bool {
         matches!(self.continuation.first().map(|it| &it.kind), Some(Kind::Method { name, arguments, .. })
             if self.is_whole() && arguments.is_empty() && ["nrows", "ncols", "dim"].iter().any(|it| name == it))
+    }
+
+    /// How many of its first indices each select one element of a row.
+    pub fn single_indices(&self) -> usize {
+        let is_single =
+            |index: &&Expr| index.coordinates().is_none() && !matches!(index.bare().kind, Kind::Range { .. });
+        self.written_indices().into_iter().take_while(is_single).count()
+    }
+
+    /// Whether it is the likes of `y[i].len()`.
+    pub fn asks_row_length(&self) -> bool {
+        let is_row = self.is_indexed() && self.coordinates().is_none() && self.single_indices() == self.indices().len();
+        matches!(self.continuation.first().map(|it| &it.kind), Some(Kind::Method { name, arguments, .. })
+            if is_row && arguments.is_empty() && (name == "len" || name == "is_empty"))
     }
 
     /// Whether each iteration of its loops makes it.

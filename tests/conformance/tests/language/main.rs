@@ -18,6 +18,7 @@ mod panics;
 mod parallel_blocks;
 mod printing;
 mod privates;
+mod programs;
 mod races;
 mod reductions;
 mod scans;
@@ -26,6 +27,7 @@ mod simd;
 mod strided;
 mod teams;
 mod tokens;
+mod unfolded;
 mod worksharing;
 
 conformance::warms_the_drivers_cache!();

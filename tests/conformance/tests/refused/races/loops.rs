@@ -68,7 +68,7 @@ fn a_transpose_in_place(a: &mut [[f64; 8]; 8]) {
 fn a_method_on_the_whole(y: &mut [f64]) {
     #[omp(teams distribute parallel for)]
     for i in 0..y.len() / 2 {
-        y.swap(2 * i, 2 * i + 1);
+        y.fill(i as f64);
     }
 }
 
