@@ -1,4 +1,5 @@
-//! Refuses a `cargo-omp` whose linker has another version of the contract in `omp-abi`.
+//! Refuses a `cargo-omp` whose linker has another version of the contract in `omp-abi`, and tells the crate
+//! whether it is optimised.
 
 use std::env;
 use std::path::Path;
@@ -7,6 +8,10 @@ use omp_abi::{DEVICE_BUILD_CFG, VERSION, VERSION_CFG};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(omp_unoptimised)");
+    if env::var("OPT_LEVEL").is_ok_and(|level| level == "0") {
+        println!("cargo::rustc-cfg=omp_unoptimised");
+    }
     // A linker from before the contract had a version sets only the first of these.
     let is_device_build = cfg("omp_cuda").or(cfg(DEVICE_BUILD_CFG)).is_some();
     let of_linker = cfg(VERSION_CFG).and_then(|version| version.parse().ok()).unwrap_or(0);

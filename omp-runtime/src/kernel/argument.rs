@@ -70,6 +70,29 @@ impl Decoding {
     }
 }
 
+/// A `bool` that may be in a type. Captured as a value, it would become a constant only after LLVM's slowest work
+/// on a body.
+pub(crate) trait Flag: Copy {
+    fn get(self) -> bool;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Constant<const VALUE: bool>;
+
+impl<const VALUE: bool> Flag for Constant<VALUE> {
+    #[inline(always)]
+    fn get(self) -> bool {
+        VALUE
+    }
+}
+
+impl Flag for bool {
+    #[inline(always)]
+    fn get(self) -> bool {
+        self
+    }
+}
+
 /// A value on its way to a kernel.
 ///
 /// # Safety

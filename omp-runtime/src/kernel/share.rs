@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::view::window::{Freezing, Window};
 use crate::base::error::OrRaise;
-use crate::mapping::{Access, Captured, Captures, Item};
+use crate::mapping::{Access, AnyRun, Captured, Captures, Item};
 use crate::types::{Leaf, Map, Row, Shape, Unnamed};
 
 /// A way to give a kernel values of type `T`.
@@ -31,7 +31,9 @@ impl<T: Map<M>, M> Share<T, M> for Captures<'_> {
     #[track_caller]
     unsafe fn share(&mut self, run: *mut [T], item: Item, access: Access) -> Captured {
         // SAFETY: the run stays borrowed until the launch ends.
-        unsafe { self.add(run, item, access) }.map_err(|error| error.about(item.clause.name)).or_raise(self.region.site)
+        unsafe { self.add(AnyRun::of::<T, M>(run), item, access) }
+            .map_err(|error| error.about(item.clause.name))
+            .or_raise(self.region.site)
     }
 
     #[track_caller]

@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use super::erased::Erased;
 use super::run;
 use crate::base::error::OrRaise;
-use crate::kernel::job::Job;
+use crate::kernel::job::{Construct, Job};
 use crate::kernel::share::{InPlace, RowWindow, Share};
 use crate::kernel::view::guarded::Guarded;
 use crate::kernel::view::whole::{Passing, SMALL, Source, Whole, mode};
@@ -42,7 +43,7 @@ impl<C> Launch<C> {
     /// # Safety
     ///
     /// The variable is borrowed for `'a`, exclusively if `MODE` writes.
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     unsafe fn whole<'a, M, const MODE: u8, T>(&mut self, variable: *mut T, item: Item) -> Whole<'a, T, C, M, MODE>
     where
@@ -138,7 +139,7 @@ impl<C> Launch<C> {
     /// # Safety
     ///
     /// The row is borrowed until the launch ends, exclusively if `writable`.
-    #[inline(always)]
+    #[inline]
     #[track_caller]
     unsafe fn stretch<M, R: Row + ?Sized>(
         &mut self,
@@ -174,18 +175,10 @@ impl<'r> Launch<Captures<'r>> {
 
     #[track_caller]
     pub fn run<J: Job>(mut self, job: J) -> J::Output {
-        let region = &*self.0.region;
-        let route = region.route();
-        if route.gpu_stream().is_some() {
-            route.stop_deferring().or_raise(region.site);
-        }
-        let site = region.site;
-        let (region, held) = self.0.hold_for_kernel().or_raise(site);
-        let output = run::run(region, &job);
-        drop(held);
-        // SAFETY: `job` still holds the borrows of all that was shared.
-        unsafe { self.0.finish() }.or_raise(self.0.region.site);
-        output
+        let mut erased = Erased::new(&job);
+        // SAFETY: `job` holds the borrows of all that was shared.
+        unsafe { run::with_captures(&mut self.0, &J::Construct::DESCRIPTION, &mut erased) };
+        erased.output()
     }
 }
 

@@ -6,6 +6,7 @@ mod arrays;
 mod by_type;
 mod claims;
 mod deferred;
+mod erased;
 mod gather;
 pub mod hoisted;
 mod on_host;

@@ -1,54 +1,72 @@
 //! Starts a job on a GPU or on host cores, and waits for it.
 
+use super::erased::{AnyJob, Erased};
 use crate::base::error::{Error, ErrorKind, OrRaise, Site, resume_region_panic};
 use crate::base::settings::settings;
 use crate::base::trace::Interval;
-use crate::device::{GpuLaunch, KernelIds};
+use crate::device::{Gpu, GpuLaunch};
 use crate::exec::cpu::{self, Place};
 use crate::exec::geometry::{Geometry, MAX_HOST_TEAM_MEMORY, Work};
 use crate::exec::parameters::Parameters;
 use crate::kernel::job::{Construct, Description, Job};
-use crate::mapping::Region;
+use crate::mapping::{Captures, Region};
 use crate::memory::DeviceHeap;
 
+/// Runs a job with what has been gathered for it, and copies back.
+///
+/// # Safety
+///
+/// The job holds the borrows of all that was shared.
 #[track_caller]
-pub(crate) fn run<J: Job>(region: &Region, job: &J) -> J::Output {
-    let Description { site, name, .. } = J::Construct::DESCRIPTION;
-    let Some(gpu) = region.device.gpu() else {
-        let mut output = None;
-        on_host_cores(region, site, &mut |place| output = Some(on_cpu(job, place)));
-        return output.expect("it has not panicked");
-    };
-    let _heap = DeviceHeap::provide(gpu).or_raise(site);
-    let (geometry, mut parameters) = (geometry(job.work(), site), Parameters::EMPTY);
-    // SAFETY: the parameters are the job's, which keeps what they point to alive.
-    unsafe {
-        Parameters::encode(&raw mut parameters, job.arguments());
-        let (kernels, exposed, turns) = (KernelIds::of(job), &*region.exposed.borrow(), region.turns);
-        J::drive(gpu, GpuLaunch { name, kernels, parameters: &mut parameters, geometry, exposed, turns }).or_raise(site)
+pub(super) unsafe fn with_captures(captures: &mut Captures, description: &Description, job: &mut dyn AnyJob) {
+    let (route, site) = (captures.region.route(), captures.region.site);
+    if route.gpu_stream().is_some() {
+        route.stop_deferring().or_raise(site);
     }
+    let (region, held) = captures.hold_for_kernel().or_raise(site);
+    match region.device.gpu() {
+        Some(gpu) => on_gpu(gpu, region, description, job),
+        None => on_host_cores(region, description.site, |place| in_place(description, job, place)),
+    }
+    drop(held);
+    // SAFETY: all is still borrowed.
+    unsafe { captures.finish() }.or_raise(site);
 }
 
+#[track_caller]
+fn on_gpu(gpu: &'static Gpu, region: &Region, &Description { site, name, .. }: &Description, job: &mut dyn AnyJob) {
+    let _heap = DeviceHeap::provide(gpu).or_raise(site);
+    let mut parameters = Parameters::EMPTY;
+    let geometry = geometry(job.prepare(&mut parameters), site);
+    let (kernels, exposed, turns) = (job.kernels(), &*region.exposed.borrow(), region.turns);
+    let launch = GpuLaunch { name, kernels, parameters: &mut parameters, geometry, exposed, turns };
+    // SAFETY: the parameters are the job's, which keeps what they point to alive.
+    unsafe { job.drive(gpu, launch) }.or_raise(site);
+}
+
+#[inline]
 #[track_caller]
 pub(crate) fn on_cpu<J: Job>(job: &J, place: Place) -> J::Output {
-    let Description { site, name, .. } = J::Construct::DESCRIPTION;
-    let (geometry, mut parameters) = (geometry(job.work(), site), Parameters::EMPTY);
-    let _interval = begin_on_cpu(&geometry, name, site);
-    // SAFETY: the parameters are the job's, which keeps what they point to alive.
-    unsafe {
-        Parameters::encode(&raw mut parameters, job.arguments());
-        job.on_cpu(&parameters, &geometry, place.limited(&geometry))
-    }
+    let mut erased = Erased::new(job);
+    in_place(&J::Construct::DESCRIPTION, &mut erased, place);
+    erased.output()
 }
 
-// The rest is not generic, so that it is not compiled for each kernel.
+#[track_caller]
+fn in_place(&Description { site, name, .. }: &Description, job: &mut dyn AnyJob, place: Place) {
+    let mut parameters = Parameters::EMPTY;
+    let geometry = geometry(job.prepare(&mut parameters), site);
+    let _interval = begin_on_cpu(&geometry, name, site);
+    // SAFETY: the parameters are the job's, which keeps what they point to alive.
+    unsafe { job.on_cpu(&parameters, &geometry, place.limited(&geometry)) }
+}
 
 #[track_caller]
 fn geometry(work: Work, site: &'static Site) -> Geometry {
     settings().and_then(|settings| Geometry::new(work, settings)).or_raise(site)
 }
 
-fn on_host_cores(region: &Region, site: &'static Site, run: &mut dyn FnMut(Place)) {
+fn on_host_cores(region: &Region, site: &'static Site, run: impl FnOnce(Place)) {
     let statics = region.environment.into_iter().flat_map(|data| &data.statics);
     let place = Place::on(region.device.number(), region.device.is_host());
     cpu::run_kernel(place, statics.map(|(item, block)| (*item, block.device)), run)

@@ -68,6 +68,11 @@ impl Environment {
             }
         }
         let mut state = is_shared.then_some(state);
+        if let (Keeper::Construct(blocks, _), []) = (&mut keeper, &*absent) {
+            blocks.sort();
+            // SAFETY: the leaves are borrowed.
+            return unsafe { refreshed.upload(route) };
+        }
 
         let new = self.packing().allocate(&mut absent, route.site)?;
         // Another thread that finds one of the blocks waits until it is filled.

@@ -1,6 +1,6 @@
 //! The device storage of the variables that one launch uses.
 
-use std::mem::{self, MaybeUninit};
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::acquire::Keeper;
+use super::any_run::AnyRun;
 use super::atomics::AtomicChanges;
 use super::block::Block;
 use super::construct_blocks::{ConstructBlocks, Origin};
@@ -21,11 +22,12 @@ use super::region::Region;
 use super::storage::Storage;
 use super::trace;
 use super::walk::Walk;
+use crate::base::drop_here;
 use crate::base::error::Result;
 use crate::base::requirement::Requirement;
 use crate::device::Usage;
 use crate::task::{Wait, pending};
-use crate::types::{ALIGN, Clause, Element, Leaf, Map, Motion, Repr};
+use crate::types::{Clause, Element, Leaf, Motion, Repr};
 
 /// How a variable that a launch uses gets its device storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,14 +76,16 @@ type Placed = (usize, Range<usize>);
 /// The storage that one launch uses, from its first variable until it has ended.
 pub struct Captures<'r> {
     pub(crate) region: &'r mut Region,
-    // Images may point into storage, so they are dropped first.
-    images: Vec<(Image, Item, bool)>,
+    images: ManuallyDrop<Vec<(Image, Item, bool)>>,
     /// The blocks that were made for this launch.
-    copied: ConstructBlocks,
-    returning: Copies,
-    atomics: CountedAtomics,
-    uses: SmallVec<[Use; 8]>,
+    copied: ManuallyDrop<ConstructBlocks>,
+    returning: ManuallyDrop<Copies>,
+    atomics: ManuallyDrop<CountedAtomics>,
+    uses: ManuallyDrop<SmallVec<[Use; 8]>>,
 }
+
+// Images may point into storage, so they are dropped first.
+drop_here!(Captures<'_>: images, copied, returning, atomics, uses);
 
 /// Device memory that the kernel gets.
 struct Use {
@@ -96,11 +100,11 @@ impl<'r> Captures<'r> {
     pub(crate) fn new(region: &'r mut Region) -> Self {
         Self {
             region,
-            images: Vec::new(),
-            copied: ConstructBlocks::default(),
-            returning: Copies::default(),
-            atomics: CountedAtomics::default(),
-            uses: SmallVec::new(),
+            images: Default::default(),
+            copied: Default::default(),
+            returning: Default::default(),
+            atomics: Default::default(),
+            uses: Default::default(),
         }
     }
 
@@ -109,63 +113,67 @@ impl<'r> Captures<'r> {
     /// # Safety
     ///
     /// `run` is borrowed, exclusively if `writable`, until [`finish`](Self::finish).
-    pub(crate) unsafe fn add<T: Map<M>, M>(
-        &mut self,
-        run: *mut [T],
-        mut item: Item,
-        access: Access,
-    ) -> Result<Captured> {
-        if item.rule == Rule::Value && !T::SHAPE.is_structured() {
+    pub(crate) unsafe fn add(&mut self, run: AnyRun, mut item: Item, access: Access) -> Result<Captured> {
+        let (AnyRun { first, len, .. }, shape) = (run, run.ty.shape);
+        if item.rule == Rule::Value && !shape.is_structured() {
             item.rule = Rule::Private;
         }
         let in_place = self.region.environment.is_none() || Requirement::shares_host_memory();
         // SAFETY: `run` is borrowed, exclusively if it is writable.
-        let is_behind = in_place && pending::any() && unsafe { !catch_up::<T, M>(run, item, access.writable)? };
+        let is_behind = in_place && pending::any() && unsafe { !catch_up(run, item, access.writable)? };
         if is_behind {
             item.rule = Rule::Private;
-        } else if in_place && !(item.rule == Rule::Private && (access.writable || T::SHAPE.atomics)) {
-            if T::SHAPE.atomics && self.region.device.gpu().is_some() {
+        } else if in_place && !(item.rule == Rule::Private && (access.writable || shape.atomics)) {
+            if shape.atomics && self.region.device.gpu().is_some() {
                 // SAFETY: `run` is borrowed, exclusively if it is writable.
-                unsafe { self.expose_atomics::<T, M>(run, item, access.writable) }?;
+                unsafe { self.expose_atomics(run, item, access.writable) }?;
             }
             return Ok(match access.inline {
-                Inline::Nothing => Captured::At(run.cast::<T>().expose_provenance(), 0..run.len()),
-                Inline::Value => Captured::Bytes(run.cast()),
+                Inline::Nothing => Captured::At(first.expose_provenance(), 0..len),
+                Inline::Value => Captured::Bytes(first),
                 // SAFETY: the value is a thin reference.
-                Inline::Referent => Captured::Bytes(unsafe { run.cast::<*const u8>().read() }),
+                Inline::Referent => Captured::Bytes(unsafe { first.cast::<*const u8>().read() }),
             });
         }
-        if let Some(referent) = T::REFERENT.filter(|_| access.inline == Inline::Value) {
+        if let Some(referent) = run.ty.referent.as_ref().filter(|_| access.inline == Inline::Value) {
             let mut words = [MaybeUninit::<*mut u8>::uninit(); 2];
             // SAFETY: the caller's promise; the value is a reference, of one or two words.
             unsafe {
-                let (elements, bytes) = (referent.extent)(run.cast());
+                let (elements, bytes) = (referent.extent)(first);
                 let leaf = leaf(elements, bytes, referent.element, item, access.writable && referent.exclusive);
                 let access = Access { whole: true, ..access };
                 let address = if bytes == 0 { leaf.element.align } else { self.place_one(&leaf, item.rule, access)?.0 };
-                (referent.redirect)(run.cast(), words.as_mut_ptr().cast(), address);
+                (referent.redirect)(first, words.as_mut_ptr().cast(), address);
             }
             return Ok(Captured::Reference(words));
         }
-        let nothing = Captured::At(align_of::<T>(), 0..run.len());
-        if run.len() * size_of::<T>() == 0 {
-            return Ok(nothing);
-        } else if !T::SHAPE.is_structured() {
-            const { assert!(align_of::<T>() <= ALIGN, "a type aligned to more than 256 bytes cannot be mapped") };
-            let leaf = leaf(run.cast(), run.len() * size_of::<T>(), T::ELEMENT, item, access.writable);
+        let (size, align) = (run.ty.layout.size(), run.ty.layout.align());
+        if len * size == 0 {
+            return Ok(Captured::At(align, 0..len));
+        } else if !shape.is_structured() {
+            let leaf = leaf(first, len * size, run.ty.element, item, access.writable);
             // SAFETY: the leaf is `run`.
             let (address, present) = unsafe { self.place_one(&leaf, item.rule, access) }?;
-            return Ok(Captured::At(address, whole_elements::<T>(present)));
+            let indices = if present.len() == leaf.bytes { 0..len } else { whole_elements(present, size) };
+            return Ok(Captured::At(address, indices));
         }
+        // SAFETY: the contract is the same.
+        unsafe { self.add_image(run, item, access, in_place) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`add`](Self::add).
+    #[inline(never)]
+    unsafe fn add_image(&mut self, run: AnyRun, item: Item, access: Access, in_place: bool) -> Result<Captured> {
+        let has_atomics = run.ty.shape.atomics;
         let (leaves, mut image) = loop {
             let (mut leaves, mut image) = (Leaves::new(), Image::default());
             image.is_for_own_memory = !in_place;
-            let mut walk = Walk::new(&mut leaves, Some(&mut image), item.clause, access.writable);
             // SAFETY: `run` may be read.
-            unsafe { walk.elements::<T, M>(run) };
-            walk.finish()?;
+            unsafe { run.show_to(Walk::new(&mut leaves, Some(&mut image), item.clause, access.writable)) }?;
             // Atomic fields that were read before the region's turn may be stale by then.
-            let copies_atomics = T::SHAPE.atomics && item.rule != Rule::Private && image.returns_atomics();
+            let copies_atomics = has_atomics && item.rule != Rule::Private && image.returns_atomics();
             if !(copies_atomics && self.region.atomics_turn.take()) {
                 break (leaves, image);
             }
@@ -181,9 +189,9 @@ impl<'r> Captures<'r> {
         unsafe { image.send(self.region.route(), &addresses, inline, access.writable) }?;
         let captured = match inline.checked_sub(1) {
             Some(node) => Captured::Bytes(image.node_bytes(node)),
-            None => Captured::At(image.node_address(0), 0..run.len()),
+            None => Captured::At(image.node_address(0), 0..run.len),
         };
-        self.images.push((image, item, access.writable || T::SHAPE.atomics));
+        self.images.push((image, item, access.writable || has_atomics));
         Ok(captured)
     }
 
@@ -192,16 +200,15 @@ impl<'r> Captures<'r> {
     /// # Safety
     ///
     /// As for [`add`](Self::add).
-    unsafe fn expose_atomics<T: Map<M>, M>(&self, run: *mut [T], item: Item, is_exclusive: bool) -> Result<()> {
+    #[cold]
+    unsafe fn expose_atomics(&self, run: AnyRun, item: Item, is_exclusive: bool) -> Result<()> {
         if !is_exclusive {
-            self.region.expose(run.addr());
+            self.region.expose(run.first.addr());
         }
-        if T::SHAPE.is_structured() {
+        if run.ty.shape.is_structured() {
             let mut leaves = Leaves::new();
-            let mut walk = Walk::new(&mut leaves, None, item.clause, false);
             // SAFETY: `run` may be read.
-            unsafe { walk.elements::<T, M>(run) };
-            walk.finish()?;
+            unsafe { run.show_to(Walk::new(&mut leaves, None, item.clause, false)) }?;
             leaves.iter().filter(|leaf| leaf.is_atomic()).for_each(|leaf| self.region.expose(leaf.host.addr()));
         }
         Ok(())
@@ -351,13 +358,13 @@ impl<'r> Captures<'r> {
             }
         }
         let mut changes = AtomicChanges::all_or_none();
-        for (image, item, _) in &mut self.images {
+        for (image, item, _) in &mut *self.images {
             image.fetch().map_err(|error| error.about(item.clause.name))?;
             image.list_atomic_changes(&mut changes);
         }
         // SAFETY: all is still borrowed, and only what may be written was listed.
         unsafe {
-            mem::take(&mut self.returning).download(self.region.route(), changes)?;
+            mem::take(&mut *self.returning).download(self.region.route(), changes)?;
             self.images.drain(..).for_each(|(mut image, ..)| image.deliver());
             self.atomics.exit(self.region.route())
         }
@@ -371,16 +378,15 @@ impl<'r> Captures<'r> {
 ///
 /// `run` is borrowed, exclusively if `writable`.
 #[cold]
-unsafe fn catch_up<T: Map<M>, M>(run: *mut [T], item: Item, writable: bool) -> Result<bool> {
+unsafe fn catch_up(run: AnyRun, item: Item, writable: bool) -> Result<bool> {
     let (mut leaves, mut image) = (Leaves::new(), Image::default());
-    let mut walk = Walk::new(&mut leaves, Some(&mut image), Clause::new(item.clause.name, Motion::TOFROM), writable);
+    let walk = Walk::new(&mut leaves, Some(&mut image), Clause::new(item.clause.name, Motion::TOFROM), writable);
     // SAFETY: the caller's promise. The walk sees to the plain fields that it may write.
     unsafe {
-        walk.elements::<T, M>(run);
-        walk.finish()?;
+        run.show_to(walk)?;
         pending::land(leaves.iter().filter(|leaf| leaf.clause.motion.from), Wait::All);
     }
-    Ok(writable || T::SHAPE.atomics || !(image.is_overlaid || leaves.iter().any(pending::overlap)))
+    Ok(writable || run.ty.shape.atomics || !(image.is_overlaid || leaves.iter().any(pending::overlap)))
 }
 
 fn leaf(host: *mut u8, bytes: usize, element: &'static Element, item: Item, writable: bool) -> Leaf {
@@ -390,9 +396,9 @@ fn leaf(host: *mut u8, bytes: usize, element: &'static Element, item: Item, writ
 }
 
 /// The indices of the elements that lie wholly in `bytes`.
-fn whole_elements<T>(bytes: Range<usize>) -> Range<usize> {
-    let start = bytes.start.div_ceil(size_of::<T>());
-    start..start.max(bytes.end / size_of::<T>())
+fn whole_elements(bytes: Range<usize>, size: usize) -> Range<usize> {
+    let start = bytes.start.div_ceil(size);
+    start..start.max(bytes.end / size)
 }
 
 /// How a kernel uses a captured value.

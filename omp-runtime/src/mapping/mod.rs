@@ -16,6 +16,7 @@
 //! 4. The locks of the layers below: a device's, and that of the pending downloads.
 
 mod acquire;
+mod any_run;
 mod atomics;
 mod block;
 mod captures;
@@ -44,6 +45,7 @@ mod tests;
 mod trace;
 mod walk;
 
+pub(crate) use any_run::AnyRun;
 pub(crate) use captures::{Access, Captured, Captures, Inline};
 pub use captures::{Item, Rule};
 pub use data_region::{DataRegion, OwningDataRegion};

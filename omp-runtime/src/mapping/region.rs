@@ -1,6 +1,7 @@
 //! The data of a `target` construct: its `map` clauses.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use super::acquire::Keeper;
 use super::atomics::{AtomicChanges, Turn};
@@ -13,6 +14,7 @@ use super::environment::Environment;
 use super::list::List;
 use super::lookup::{Extent, Found, Lookup, allow_absence};
 use super::trace;
+use crate::base::drop_here;
 use crate::base::error::{OrRaise, Result, Site};
 use crate::base::trace::Interval;
 use crate::device::{Device, Transfer, Usage};
@@ -24,16 +26,18 @@ pub struct Region {
     pub(crate) site: &'static Site,
     pub(crate) device: &'static dyn Device,
     pub(crate) environment: Option<&'static Environment>,
-    pub(super) blocks: ConstructBlocks,
+    pub(super) blocks: ManuallyDrop<ConstructBlocks>,
     /// See [`GpuLaunch::exposed`](crate::device::GpuLaunch::exposed).
     pub(crate) exposed: RefCell<Vec<usize>>,
     /// For the loop whose sections' copies are being made.
     pub(crate) turns: Turns,
-    task: Option<Task>,
-    atomics: CountedAtomics,
-    pub(super) atomics_turn: Turn,
-    _interval: Interval,
+    task: ManuallyDrop<Option<Task>>,
+    atomics: ManuallyDrop<CountedAtomics>,
+    pub(super) atomics_turn: ManuallyDrop<Turn>,
+    interval: ManuallyDrop<Interval>,
 }
+
+drop_here!(Region: blocks, task, atomics, atomics_turn, interval);
 
 impl Region {
     #[track_caller]
@@ -52,13 +56,13 @@ impl Region {
             site,
             device,
             environment,
-            blocks: ConstructBlocks::default(),
+            blocks: Default::default(),
             exposed: RefCell::default(),
             turns: Turns::default(),
-            task: None,
-            atomics: CountedAtomics::default(),
-            atomics_turn: Turn::default(),
-            _interval: Interval::region(site, device.number(), environment.map(|it| it as _)),
+            task: Default::default(),
+            atomics: Default::default(),
+            atomics_turn: Default::default(),
+            interval: ManuallyDrop::new(Interval::region(site, device.number(), environment.map(|it| it as _))),
         }
     }
 
@@ -166,22 +170,30 @@ impl Region {
     /// # Safety
     ///
     /// `value` is valid for writes of a `T`.
+    #[inline]
     pub(crate) unsafe fn refresh<T: Map<M>, M>(&self, place: *const T, value: *mut T, clause: Clause) -> Result<()> {
-        let leaf = Leaf::of::<T, M>(place, clause);
+        // SAFETY: the leaf is a `T`, and `value` has room for one.
+        unsafe { self.read_leaf(Leaf::of::<T, M>(place, clause), value.cast()) }
+    }
+
+    /// # Safety
+    ///
+    /// `value` is valid for writes of the leaf's bytes.
+    unsafe fn read_leaf(&self, leaf @ Leaf { clause, .. }: Leaf, value: *mut u8) -> Result<()> {
         match self.block_of(&leaf)? {
             Some((block, true)) => {
                 let _held = block.storage.hold(clause.name)?;
                 block.check_use(&leaf, self.site);
                 Interval::name_next_copy([clause.name]);
-                let transfer = Transfer::new(value.cast(), block.translate(place.addr()), leaf.bytes);
-                // SAFETY: the caller's promise, and the block holds a `T` there.
+                let transfer = Transfer::new(value, block.translate(leaf.host.addr()), leaf.bytes);
+                // SAFETY: `value` has room for the leaf, which the block holds there.
                 unsafe { self.device.download(&[transfer]) }
             }
             None if self.environment.is_some() && clause.present => allow_absence(&leaf),
             _ => {
                 if pending::any() {
-                    // SAFETY: the leaf is a `T`, and `value` has room for one.
-                    unsafe { pending::overlay(&leaf, value.cast()) };
+                    // SAFETY: `value` has room for the leaf.
+                    unsafe { pending::overlay(&leaf, value) };
                 }
                 Ok(())
             }

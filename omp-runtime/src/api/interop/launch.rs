@@ -11,7 +11,7 @@ use super::signature::{Class, Parameter};
 use crate::backend::interop::ForeignGrid;
 use crate::base::error::{Error, ErrorKind, OrRaise, Result};
 use crate::device::Device;
-use crate::mapping::{Access, Captured, Captures, DeviceView, Inline, Item, Raw, Region};
+use crate::mapping::{Access, AnyRun, Captured, Captures, DeviceView, Inline, Item, Raw, Region};
 use crate::types::{Map, Plain, Pointee, Section, Unnamed, subrun};
 
 struct Argument {
@@ -113,7 +113,7 @@ impl<'r> ForeignLaunch<'r> {
         let access = Access { writable, whole: true, in_struct: false, inline: Inline::Nothing };
         let mapped = section.within(all.len()).and_then(|range| {
             // SAFETY: the caller's promise, and the section is within the data.
-            let captured = unsafe { self.captures.add::<P::Element, Unnamed>(subrun(all, &range), item, access) }?;
+            let captured = unsafe { self.captures.add(AnyRun::of::<_, Unnamed>(subrun(all, &range)), item, access) }?;
             let Captured::At(address, _) = captured else { unreachable!("nothing was to be inlined") };
             Ok(address.wrapping_sub(range.start * size_of::<P::Element>()))
         });

@@ -26,7 +26,7 @@ use std::thread;
 pub(crate) use host_team::HostTeam;
 use parking_lot::Mutex;
 pub use place::Place;
-pub(crate) use simd::{Vectors, portable};
+pub(crate) use simd::{HAS_PROVEN_COPY, Vectors, portable};
 use smallvec::SmallVec;
 
 use crate::base::panic_place;
@@ -140,16 +140,17 @@ pub(crate) fn share<R: Reducer>(
 ) -> R::Partial {
     #[repr(align(64))]
     struct OwnLine<T>(Mutex<Option<T>>);
-    let slots = if size_of::<R::Partial>() > 0 { most_workers(place, geometry) } else { 0 };
+    if const { size_of::<R::Partial>() == 0 } {
+        share_erased(place, geometry, len, &move |_, hand| _ = run(hand));
+        return reducer.identity();
+    }
     let mut partials = SmallVec::<[_; 16]>::new();
-    partials.resize_with(slots, || OwnLine(Mutex::new(None)));
+    partials.resize_with(most_workers(place, geometry), || OwnLine(Mutex::new(None)));
     let partials = &partials[..];
     share_erased(place, geometry, len, &move |worker, hand| {
         let partial = run(hand);
-        if let Some(OwnLine(total)) = partials.get(worker) {
-            let mut total = total.lock();
-            *total = Some(total.map_or(partial, |total| R::combine(total, partial)));
-        }
+        let mut total = partials[worker].0.lock();
+        *total = Some(total.map_or(partial, |total| R::combine(total, partial)));
     });
     partials.iter().filter_map(|it| *it.0.lock()).reduce(R::combine).unwrap_or(reducer.identity())
 }

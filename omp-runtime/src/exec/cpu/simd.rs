@@ -5,6 +5,10 @@
 
 use crate::exec::parameters::Parameters;
 
+/// Whether a loop has a copy for launches whose indices are proved. Where nothing would fold its checks away, one
+/// copy serves all launches, and is told of the proof as it runs.
+pub(crate) const HAS_PROVEN_COPY: bool = !cfg!(omp_unoptimised);
+
 /// Runs `work` with the instructions that every processor of the target has.
 #[inline(never)]
 pub(crate) fn portable<R>(parameters: &Parameters, work: impl FnOnce(&Parameters) -> R) -> R {

@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 
 use super::copies::Copies;
-use crate::exec::cpu::{self, Place, Vectors};
+use crate::exec::cpu::{self, HAS_PROVEN_COPY, Place, Vectors};
 use crate::exec::geometry::{Chunk, Geometry, Limits, Mode, Work};
 use crate::exec::hand::Hand;
 use crate::exec::parameters::{Header, Parameters};
 use crate::exec::{Reducer, gpu};
-use crate::kernel::argument::{Argument, Bits, Decoding};
+use crate::kernel::argument::{Argument, Bits, Constant, Decoding, Flag};
 use crate::kernel::iter::space::{Space, Taking};
 use crate::kernel::job::{Construct, Job, body};
 use crate::kernel::reduce;
@@ -170,13 +170,13 @@ where
     ///
     /// As for [`iterate`](Self::iterate).
     #[inline(always)]
-    unsafe fn run_on_core<const PROVEN: bool, const LANES: usize>(parameters: &Parameters, hand: Hand) -> R::Partial {
+    unsafe fn run_on_core<const LANES: usize>(parameters: &Parameters, hand: Hand, proven: impl Flag) -> R::Partial {
         let parameters = parameters.as_ptr();
         // SAFETY: the parameters are this job's, and the hand gives each number once.
         unsafe {
             let Plan { space, reducer, .. } = Parameters::decode::<Bits<Plan<S, R>>>(parameters, Decoding::CAUTIOUS);
             let mut partials = Partials::<R, LANES>::new(reducer);
-            let mut copies = Self::copies(parameters, Decoding::on_cpu(PROVEN));
+            let mut copies = Self::copies(parameters, Decoding::on_cpu(proven.get()));
             for numbers in hand {
                 space.for_each::<LANES>(
                     numbers,
@@ -187,8 +187,7 @@ where
                             lane,
                             #[inline(always)]
                             |partial| {
-                                // Captured, it would become a constant only after LLVM's slowest work on the body.
-                                let how = Decoding::on_cpu(PROVEN);
+                                let how = Decoding::on_cpu(proven.get());
                                 Self::iterate(parameters, how, iteration, item, partial, &mut copies);
                             },
                         );
@@ -282,29 +281,32 @@ where
 
     unsafe fn on_cpu(&self, parameters: &Parameters, geometry: &Geometry, place: Place) -> R::Partial {
         let Plan { space, reducer, .. } = self.arguments.0.0;
-        let vectors = Vectors::detect().filter(|_| self.proven);
+        let (proven, vectors) = (self.proven, Vectors::detect());
         // SAFETY: the caller's promise, and `share` gives each number to one core.
         let run = move |hand| unsafe {
-            let Some(vectors) = vectors else {
-                return cpu::portable(
+            if const { !HAS_PROVEN_COPY && lanes::<C, R::Partial>() == 1 } {
+                return Self::run_on_core::<1>(parameters, hand, proven);
+            }
+            match vectors {
+                Some(vectors) if proven => vectors.run(
                     parameters,
                     #[inline(always)]
-                    |it| Self::run_on_core::<false, 1>(it, hand),
-                );
-            };
-            vectors.run(
-                parameters,
-                #[inline(always)]
-                |it| {
-                    if const { lanes::<C, R::Partial>() == 32 } {
-                        Self::run_on_core::<true, 32>(it, hand)
-                    } else if const { lanes::<C, R::Partial>() == 8 } {
-                        Self::run_on_core::<true, 8>(it, hand)
-                    } else {
-                        Self::run_on_core::<true, 1>(it, hand)
-                    }
-                },
-            )
+                    |it| {
+                        if const { lanes::<C, R::Partial>() == 32 } {
+                            Self::run_on_core::<32>(it, hand, Constant::<true>)
+                        } else if const { lanes::<C, R::Partial>() == 8 } {
+                            Self::run_on_core::<8>(it, hand, Constant::<true>)
+                        } else {
+                            Self::run_on_core::<1>(it, hand, Constant::<true>)
+                        }
+                    },
+                ),
+                _ => cpu::portable(
+                    parameters,
+                    #[inline(always)]
+                    |it| Self::run_on_core::<1>(it, hand, Constant::<false>),
+                ),
+            }
         };
         cpu::share(place, geometry, space.len(), reducer, run)
     }

@@ -5,12 +5,12 @@ use std::mem::MaybeUninit;
 
 use super::flat::{Iteration, Plan};
 use super::team::Team;
-use crate::exec::cpu::{self, Place, Vectors};
+use crate::exec::cpu::{self, HAS_PROVEN_COPY, Place, Vectors};
 use crate::exec::geometry::{Geometry, Limits, Mode, Work};
 use crate::exec::hand::Hand;
 use crate::exec::parameters::{Header, Parameters};
 use crate::exec::{Reducer, gpu};
-use crate::kernel::argument::{Argument, Bits, Decoding};
+use crate::kernel::argument::{Argument, Bits, Constant, Decoding, Flag};
 use crate::kernel::iter::space::{Space, Taking};
 use crate::kernel::job::{Construct, Job, body};
 use crate::kernel::reduce;
@@ -86,17 +86,18 @@ where
     ///
     /// As for [`iterate`](Self::iterate).
     #[inline(always)]
-    unsafe fn run_on_core<const PROVEN: bool>(
+    unsafe fn run_on_core(
         parameters: &Parameters,
         geometry: &Geometry,
         reducer: R,
         hand: Hand,
+        proven: impl Flag,
     ) -> R::Partial {
         // Made here, where the optimiser can see that the team is not on a GPU.
         let (team, mut partial, mut copies) = (Team::on_cpu(geometry), reducer.identity(), K::default());
         for numbers in hand {
             for number in numbers {
-                let how = Decoding::on_cpu(PROVEN);
+                let how = Decoding::on_cpu(proven.get());
                 // SAFETY: the parameters are this job's, and the hand gives each number once.
                 unsafe { Self::iterate(parameters.as_ptr(), how, number, &mut partial, team, &mut copies) };
             }
@@ -177,19 +178,22 @@ where
 
     unsafe fn on_cpu(&self, parameters: &Parameters, geometry: &Geometry, place: Place) -> R::Partial {
         let Plan { space, reducer, .. } = self.arguments.0.0;
-        let vectors = Vectors::detect().filter(|_| self.proven);
+        let (proven, vectors) = (self.proven, Vectors::detect());
         // SAFETY: the caller's promise, and `share` gives each number to one core.
         cpu::share(place, geometry, space.len(), reducer, |hand| unsafe {
+            if const { !HAS_PROVEN_COPY } {
+                return Self::run_on_core(parameters, geometry, reducer, hand, proven);
+            }
             match vectors {
-                Some(vectors) => vectors.run(
+                Some(vectors) if proven => vectors.run(
                     parameters,
                     #[inline(always)]
-                    |it| Self::run_on_core::<true>(it, geometry, reducer, hand),
+                    |it| Self::run_on_core(it, geometry, reducer, hand, Constant::<true>),
                 ),
-                None => cpu::portable(
+                _ => cpu::portable(
                     parameters,
                     #[inline(always)]
-                    |it| Self::run_on_core::<false>(it, geometry, reducer, hand),
+                    |it| Self::run_on_core(it, geometry, reducer, hand, Constant::<false>),
                 ),
             }
         })

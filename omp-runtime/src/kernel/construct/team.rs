@@ -69,11 +69,6 @@ impl Team {
     }
 
     #[inline(always)]
-    pub(crate) fn is_leader(self) -> bool {
-        !self.on_gpu || gpu::thread() == 0
-    }
-
-    #[inline(always)]
     pub fn barrier(self) {
         if self.on_gpu {
             gpu::barrier();
@@ -83,12 +78,13 @@ impl Team {
     /// Runs `statements` once for the team. A barrier must follow.
     #[inline(always)]
     pub fn once(self, statements: impl FnOnce()) {
-        if self.is_leader() {
-            if self.on_gpu {
-                Activity::TEAM_LEVEL.publish_alone();
+        if cfg!(omp_gpu) && self.on_gpu {
+            if gpu::thread() != 0 {
+                return;
             }
-            statements();
+            Activity::TEAM_LEVEL.publish_alone();
         }
+        statements();
     }
 
     #[inline(always)]
@@ -166,7 +162,7 @@ impl Team {
     /// The same for the handle of a written variable, of which each thread may have a copy.
     #[inline(always)]
     pub fn handle<Tag, T: Handle>(self, _: Tag, primitive: bool, value: impl FnOnce() -> T) -> T {
-        if primitive || !self.on_gpu {
+        if !cfg!(omp_gpu) || primitive || !self.on_gpu {
             return value();
         }
         let slot = gpu::team_variable::<Tag, T>();
@@ -220,7 +216,8 @@ impl Team {
         let mut partial = reducer.identity();
         // SAFETY: each number is taken once, by one thread.
         unsafe {
-            if !self.on_gpu {
+            // Without the `cfg`, a build that has no GPU code would inline the body for a GPU before it found that out.
+            if !cfg!(omp_gpu) || !self.on_gpu {
                 let done;
                 (done, partial) = simd::in_lanes(
                     if threads > 1 { len } else { 0 },

@@ -47,7 +47,7 @@ pub unsafe trait Space: Copy + Sync {
         let mut next = numbers.start;
         // SAFETY: each number is below the length, and is taken once.
         unsafe {
-            if LANES > 1 {
+            if const { LANES > 1 } {
                 while numbers.end - next >= LANES {
                     for lane in 0..LANES {
                         body(lane, next + lane, self.item(next + lane, Taking::PLAIN));

@@ -26,7 +26,7 @@ impl<R: Reducer, const LANES: usize> Partials<R, LANES> {
 
     #[inline(always)]
     pub(crate) fn update(&mut self, lane: usize, change: impl FnOnce(&mut R::Partial)) {
-        if LANES == 1 {
+        if const { LANES == 1 } {
             // SAFETY: the words of a single lane are in order. It may be too large to copy.
             return change(unsafe { self.0[0].assume_init_mut() });
         }
@@ -38,7 +38,7 @@ impl<R: Reducer, const LANES: usize> Partials<R, LANES> {
     #[inline(always)]
     pub(crate) fn total(mut self) -> R::Partial {
         let mut width = LANES;
-        while width > 1 {
+        while const { LANES > 1 } && width > 1 {
             width /= 2;
             for lane in 0..width {
                 self.set(lane, R::combine(self.get(lane), self.get(lane + width)));

@@ -14,7 +14,7 @@ use shuttle::scheduler::RandomScheduler;
 use shuttle::{Config, MaxSteps, Runner};
 
 use self::faulty::Faulty;
-use super::{Access, Captured, Captures, Environment, Inline, Item, Region, Rule};
+use super::{Access, AnyRun, Captured, Captures, Environment, Inline, Item, Region, Rule};
 use crate::base::error::{Result, Site};
 use crate::task::{Route, pending};
 use crate::types::{Clause, Map, Motion, Unnamed};
@@ -78,7 +78,7 @@ unsafe fn launch<T: Map, const N: usize>(
     let access = Access { writable, whole: true, in_struct: false, inline: Inline::Nothing };
     for run in &mut copies {
         // SAFETY: it is borrowed as the access says.
-        let Captured::At(address, _) = unsafe { captures.add::<T, Unnamed>(*run, item, access) }? else {
+        let Captured::At(address, _) = unsafe { captures.add(AnyRun::of::<T, Unnamed>(*run), item, access) }? else {
             unreachable!()
         };
         *run = ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(address), run.len());
