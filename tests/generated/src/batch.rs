@@ -85,7 +85,7 @@ impl Batch<'_> {
         }
         let trial = |program| Trial { program, refusal: None, agreements: Vec::new(), faults: Vec::new() };
         let mut trials: Vec<_> = programs.into_iter().map(trial).collect();
-        self.compile(&mut trials.iter_mut().collect::<Vec<_>>(), Goal::Expansion)?;
+        self.compile(&mut trials.iter_mut().collect::<Vec<_>>(), Goal::Check)?;
         self.build_and_run(trials.iter_mut().filter(|trial| trial.is_run()).collect())?;
         for trial in trials.iter_mut().filter(|trial| trial.raced_on().is_some()) {
             let has = |word: &str| trial.agreements.iter().any(|it| it == word);
@@ -99,7 +99,11 @@ impl Batch<'_> {
 
     /// Gives rustc's errors, and notes each in the trial that it names.
     fn compile(&self, trials: &mut [&mut Trial], goal: Goal) -> Result<Vec<Diagnostic>> {
-        fs::write(self.folder.join("main.rs"), main_file(trials)?)?;
+        let main = match goal {
+            Goal::Check => only_regions(trials),
+            Goal::Program => main_file(trials)?,
+        };
+        fs::write(self.folder.join("main.rs"), main)?;
         let errors = self.compiler.compile(self.folder, goal)?;
         trials.iter_mut().try_for_each(|trial| blame(trial, &errors))?;
         Ok(errors)
@@ -152,6 +156,11 @@ impl Batch<'_> {
         }
         Ok(())
     }
+}
+
+fn only_regions(trials: &[&mut Trial]) -> String {
+    let modules = trials.iter().map(|trial| format!("mod p{}_region;\n", trial.program.seed));
+    modules.collect::<String>() + "fn main() {}\n"
 }
 
 fn main_file(trials: &[&mut Trial]) -> Result<String> {

@@ -105,8 +105,8 @@ pub struct Compiler {
 }
 
 pub enum Goal {
-    /// Only the macros run, which takes a twentieth of the time.
-    Expansion,
+    /// The errors of the macros, of types and of borrows.
+    Check,
     /// The program `main`.
     Program,
 }
@@ -150,7 +150,7 @@ impl Compiler {
     /// Compiles `main.rs` in `folder`. It gives the errors, so none if it has succeeded.
     pub fn compile(&self, folder: &Path, goal: Goal) -> Result<Vec<Diagnostic>> {
         let emit = match goal {
-            Goal::Expansion => "--emit=dep-info",
+            Goal::Check => "--emit=metadata",
             Goal::Program => "--emit=link",
         };
         let mut rustc = Command::new(&self.words[0]);

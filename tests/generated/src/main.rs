@@ -5,6 +5,7 @@ mod compiler;
 mod report;
 mod write;
 
+use std::num::NonZero;
 use std::process::{self, ExitCode};
 use std::sync::Mutex;
 use std::{env, fs, thread};
@@ -36,6 +37,9 @@ struct Options {
     /// The first seed
     #[arg(long, value_name = "SEED", default_value_t = 0)]
     first: u64,
+    /// How many batches to build at once; the default is one for each core
+    #[arg(long, value_name = "COUNT")]
+    jobs: Option<NonZero<usize>>,
     /// Take only the seeds whose programs use all of these ways to write
     #[arg(long, value_name = "WAYS", value_delimiter = ',')]
     with: Vec<String>,
@@ -85,7 +89,7 @@ const LARGEST_BATCH: usize = 40;
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    let workers = thread::available_parallelism()?.get();
+    let workers = options.jobs.map_or_else(thread::available_parallelism, Ok)?.get();
 
     let mut setups = Vec::new();
     let mut next_seed = options.first;

@@ -4,18 +4,13 @@ use std::fmt;
 
 use fastrand::Rng;
 
+use crate::buffers::{Buffers, Form, Layout, Tally};
 use crate::library::Odd;
 
 /// All that a program may take. Each passes on those that it names.
 #[allow(non_snake_case)]
-pub struct Arguments<'a, Words: ?Sized, Floats: ?Sized> {
-    pub y: &'a mut Words,
-    pub z: &'a mut Words,
-    /// Bins, for `atomic` and `critical`.
-    pub h: &'a mut Words,
-    /// Extremes, for `atomic compare`. The first is a NaN.
-    pub f: &'a mut Floats,
-    pub x: &'a Words,
+pub struct Arguments<'a, F: Form> {
+    pub buffers: Buffers<'a, F>,
     /// Places: a permutation, or nearly one.
     pub p: &'a [usize],
     pub n: usize,
@@ -36,6 +31,7 @@ pub struct Lengths {
 #[derive(Clone)]
 pub struct Input {
     lengths: Lengths,
+    pub layout: Layout,
     places: Vec<usize>,
     n: usize,
     m: usize,
@@ -46,8 +42,13 @@ pub struct Input {
 
 /// What the buffers hold before a run. No two words are alike, so a wrong element shows.
 pub struct Contents {
-    pub written: [Vec<u32>; 3],
+    pub y: Vec<u32>,
+    pub z: Vec<u32>,
+    pub h: Vec<u32>,
     pub f: Vec<f64>,
+    pub g: Vec<Tally>,
+    pub r: Vec<[u32; 2]>,
+    pub u: Vec<u32>,
     pub x: Vec<u32>,
 }
 
@@ -60,8 +61,11 @@ impl Input {
         if random.u8(..3) == 0 {
             places[1] = places[0];
         }
+        let (extents @ [rows, columns], padding) = ([(); 2].map(|()| random.usize(..9) + len / 16), random.usize(..2));
+        let strides = if random.u8(..3) == 0 { [1, rows + padding] } else { [columns + padding, 1] };
         Self {
             lengths: Lengths { y: len, z: len, x: 2 * len + 20 },
+            layout: Layout { extents, strides },
             places,
             n: random.usize(..10),
             m: random.usize(..5),
@@ -89,25 +93,26 @@ impl Input {
     pub fn contents(&self) -> Contents {
         let words = |first: u32, len: usize| (first..).take(len).collect();
         Contents {
-            written: [words(10_000, self.lengths.y), words(20_000, self.lengths.z), words(30_000, 8)],
+            y: words(10_000, self.lengths.y),
+            z: words(20_000, self.lengths.z),
+            h: words(30_000, 8),
             f: vec![f64::NAN, 2.5],
+            g: (50_000..).step_by(4).take(64).map(|n| Tally { count: n, parts: [n + 1, n + 2], own: n + 3 }).collect(),
+            r: (60_000..).step_by(2).take(8).map(|n| [n, n + 1]).collect(),
+            u: words(70_000, self.layout.cells()),
             x: words(40_000, self.lengths.x),
         }
     }
 
-    pub fn arguments<'a, Words: ?Sized, Floats: ?Sized>(
-        &'a self,
-        [y, z, h]: [&'a mut Words; 3],
-        f: &'a mut Floats,
-        x: &'a Words,
-    ) -> Arguments<'a, Words, Floats> {
-        Arguments { y, z, h, f, x, p: &self.places, n: self.n, m: self.m, k: self.k, K: self.upper_k, odd: self.odd }
+    pub fn arguments<'a, F: Form>(&'a self, buffers: Buffers<'a, F>) -> Arguments<'a, F> {
+        Arguments { buffers, p: &self.places, n: self.n, m: self.m, k: self.k, K: self.upper_k, odd: self.odd }
     }
 }
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { lengths: Lengths { y, z, x }, n, m, k, upper_k, odd, .. } = self;
-        write!(f, "n = {n}, m = {m}, k = {k}, K = {upper_k}, odd = {odd:?}, and lengths y: {y}, z: {z}, x: {x}")
+        let Self { lengths: Lengths { y, z, x }, layout, n, m, k, upper_k, odd, .. } = self;
+        write!(f, "n = {n}, m = {m}, k = {k}, K = {upper_k}, odd = {odd:?}, {layout:?}, ")?;
+        write!(f, "and lengths y: {y}, z: {z}, x: {x}")
     }
 }

@@ -5,7 +5,7 @@ use omp::ErrorKind;
 use crate::Program;
 use crate::input::Input;
 use crate::record::{Hazard, Race};
-use crate::run::{self, Failure, Panic, Results};
+use crate::run::{self, Failure, Panic, Results, WRITTEN};
 
 pub enum Verdict {
     Sound(Agreement),
@@ -86,9 +86,9 @@ fn compare(got: &Results, expected: &Results) -> Verdict {
     if got.calls != expected.calls {
         return differ(Fault::WrongCalls, "the device's count of calls", got.calls.into(), expected.calls.into());
     }
-    for (name, (got, expected)) in ["y", "z", "h", "f"].iter().zip(got.buffers.iter().zip(&expected.buffers)) {
+    for (name, (got, expected)) in WRITTEN.iter().zip(got.buffers.iter().zip(&expected.buffers)) {
         if let Some(at) = got.iter().zip(expected).position(|(got, expected)| got != expected) {
-            return differ(Fault::WrongResult, &format!("{name}[{at}]"), got[at], expected[at]);
+            return differ(Fault::WrongResult, &format!("word {at} of {name}"), got[at], expected[at]);
         }
     }
     differ(Fault::WrongResult, "the returned value", got.returned, expected.returned)
@@ -125,7 +125,7 @@ fn compare_panics(failure: &Failure, first: &Panic, possible: impl Iterator<Item
 
 /// By its text or by its line. The launch may have found another race than the record's first.
 fn names_an_access(failure: &Failure, race: &Race) -> bool {
-    ["y[", "z[", "h[", "f[", "tile["].iter().any(|start| failure.message.contains(start))
+    WRITTEN.iter().chain(&["tile"]).any(|name| failure.message.contains(&format!("{name}[")))
         || race.lines.iter().any(|&line| names_line(&failure.message, line))
         || lines_named(&failure.message).count() > 1
 }

@@ -1,6 +1,7 @@
 //! What a batch of generated programs links. It runs each region and its serial twin on the same inputs, and
 //! prints a verdict for each input.
 
+mod buffers;
 mod input;
 mod judge;
 pub mod library;
@@ -11,13 +12,15 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, process, thread};
 
+pub use buffers::{Buffers, Grid, RecordedGrid, Tally};
+use buffers::{InRegion, InTwin};
 pub use input::Arguments;
 use input::Input;
 use judge::Verdict;
 pub use record::Recorded;
 
-pub type RegionArguments<'a> = Arguments<'a, [u32], [f64]>;
-pub type SerialArguments<'a> = Arguments<'a, Recorded<u32>, Recorded<f64>>;
+pub type RegionArguments<'a> = Arguments<'a, InRegion>;
+pub type SerialArguments<'a> = Arguments<'a, InTwin>;
 
 pub struct Program {
     pub seed: u64,

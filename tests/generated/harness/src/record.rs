@@ -61,11 +61,16 @@ struct Branch {
 struct Manner {
     writes: bool,
     protection: Protection,
+    /// Or the whole element.
+    field: Option<&'static str>,
 }
 
 impl Manner {
     fn conflicts_with(self, other: Self) -> bool {
-        (self.writes || other.writes) && (self.protection == Protection::None || self.protection != other.protection)
+        let overlaps = self.field.zip(other.field).is_none_or(|(a, b)| a == b);
+        overlaps
+            && (self.writes || other.writes)
+            && (self.protection == Protection::None || self.protection != other.protection)
     }
 }
 
@@ -98,6 +103,7 @@ pub(crate) struct Record {
     skipped: Vec<usize>,
     branches: Vec<Branch>,
     protection: Protection,
+    field: Option<&'static str>,
     /// The last number that a buffer, fork or task was given.
     count: usize,
     /// By buffer and element, and then by manner, so that many atomic updates are not all compared.
@@ -131,6 +137,29 @@ impl Record {
     fn number(&mut self) -> usize {
         self.count += 1;
         self.count
+    }
+
+    fn note(&mut self, name: &'static str, buffer: usize, elements: Range<usize>, writes: bool, line: u32) {
+        if let Some(&Branch { fork, task: Some((task, _)) }) = self.branches.last().filter(|_| writes) {
+            self.writers.entry((name, fork)).or_default().insert(task);
+        }
+        for element in elements {
+            let known = self.race.as_ref().map(|race| race.hazard);
+            if known == Some(Hazard::Certain) {
+                return;
+            }
+            let (access, manner) = (
+                Access { branches: self.branches.clone(), line },
+                Manner { writes, protection: self.protection, field: self.field },
+            );
+            let earlier = self.accesses.entry((buffer, element)).or_default();
+            let rivals = earlier.iter().filter(|(other, _)| manner.conflicts_with(**other)).flat_map(|(_, all)| all);
+            let worst = rivals.filter_map(|other| Some((access.hazard(other)?, other.line))).max();
+            if let Some((hazard, its_line)) = worst.filter(|&(hazard, _)| Some(hazard) > known) {
+                self.race = Some(Race { buffer: name, element, lines: [its_line, line], hazard });
+            }
+            earlier.entry(manner).or_default().push(access);
+        }
     }
 
     fn skips(&mut self, actor: impl FnOnce(usize) -> Actor) -> bool {
@@ -182,6 +211,16 @@ pub fn protect(protection: Protection) {
     RECORD.with_borrow_mut(|record| record.protection = protection);
 }
 
+/// Says which field of their elements the accesses that follow use, if not all.
+pub fn narrow_to(field: Option<&'static str>) {
+    RECORD.with_borrow_mut(|record| record.field = field);
+}
+
+/// It is not generic, so that no batch compiles it again.
+fn note(name: &'static str, buffer: usize, elements: Range<usize>, writes: bool, line: u32) {
+    RECORD.with_borrow_mut(|record| record.note(name, buffer, elements, writes, line));
+}
+
 /// A buffer that records each indexed access. Its iterators record nothing, since borrowing keeps their items apart.
 pub struct Recorded<T> {
     name: &'static str,
@@ -207,29 +246,7 @@ impl<T> Recorded<T> {
             return;
         }
         self.reach.set(self.reach().max(elements.end));
-        RECORD.with_borrow_mut(|record| {
-            if let Some(&Branch { fork, task: Some((task, _)) }) = record.branches.last().filter(|_| writes) {
-                record.writers.entry((self.name, fork)).or_default().insert(task);
-            }
-            for element in elements {
-                let known = record.race.as_ref().map(|race| race.hazard);
-                if known == Some(Hazard::Certain) {
-                    return;
-                }
-                let (access, manner) = (
-                    Access { branches: record.branches.clone(), line },
-                    Manner { writes, protection: record.protection },
-                );
-                let earlier = record.accesses.entry((self.number, element)).or_default();
-                let rivals =
-                    earlier.iter().filter(|(other, _)| manner.conflicts_with(**other)).flat_map(|(_, all)| all);
-                let worst = rivals.filter_map(|other| Some((access.hazard(other)?, other.line))).max();
-                if let Some((hazard, its_line)) = worst.filter(|&(hazard, _)| Some(hazard) > known) {
-                    record.race = Some(Race { buffer: self.name, element, lines: [its_line, line], hazard });
-                }
-                earlier.entry(manner).or_default().push(access);
-            }
-        });
+        note(self.name, self.number, elements, writes, line);
     }
 }
 
@@ -317,6 +334,20 @@ mod tests {
             })
         };
         assert_eq!([phases(|| (), 0), phases(|| (), 1), phases(barrier, 1)], [None, Some(1), None]);
+    }
+
+    #[test]
+    fn a_field_meets_only_itself_and_its_whole_element() {
+        let through = |fields: [Option<&'static str>; 2]| {
+            race(|y| {
+                in_parallel(2, |i| {
+                    narrow_to(fields[i]);
+                    y[3] += 1;
+                })
+            })
+        };
+        let (a, b) = (Some("a"), Some("b"));
+        assert_eq!([[a, b], [a, a], [a, None]].map(through), [None, Some(3), Some(3)]);
     }
 
     #[test]

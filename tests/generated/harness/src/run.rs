@@ -5,6 +5,7 @@ use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 
+use crate::buffers::{Buffers, Element, Grid, InRegion, InTwin, RecordedGrid};
 use crate::input::{Contents, Input, Lengths};
 use crate::record::{Record, Recorded};
 use crate::{Program, RegionArguments, library};
@@ -15,15 +16,14 @@ pub struct Results {
     pub returned: u64,
     /// How often the functions of [`library`] that count were called, where the region's code should run.
     pub calls: u32,
-    /// `y`, `z`, `h`, and the bits of `f`.
-    pub buffers: [Vec<u64>; 4],
+    /// Those that [`WRITTEN`] names, word by word.
+    pub buffers: [Vec<u64>; WRITTEN.len()],
 }
 
-impl Results {
-    fn new(returned: u64, calls: u32, written: [&[u32]; 3], f: &[f64]) -> Self {
-        let [y, z, h] = written.map(|words| words.iter().map(|&word| word.into()).collect());
-        Self { returned, calls, buffers: [y, z, h, f.iter().map(|value| value.to_bits()).collect()] }
-    }
+pub const WRITTEN: [&str; 7] = ["y", "z", "h", "f", "g", "r", "u"];
+
+fn words(elements: &[impl Element]) -> Vec<u64> {
+    elements.iter().flat_map(|element| element.words()).collect()
 }
 
 pub struct Panic {
@@ -56,15 +56,21 @@ pub struct Serial {
 /// Runs the serial twin without the tasks that have these numbers.
 pub fn serial(program: &Program, input: &Input, skipped: &[usize]) -> Serial {
     Record::start(skipped);
-    let Contents { written: [y, z, h], f, x } = input.contents();
-    let [mut y, mut z, mut h, x] = [("y", y), ("z", z), ("h", h), ("x", x)].map(|(name, it)| Recorded::new(name, it));
-    let mut f = Recorded::new("f", f);
-    let arguments = input.arguments([&mut y, &mut z, &mut h], &mut f, &x);
+    let Contents { y, z, h, f, g, r, u, x } = input.contents();
+    let [y, z, h, u, x] =
+        &mut [("y", y), ("z", z), ("h", h), ("u", u), ("x", x)].map(|(name, it)| Recorded::new(name, it));
+    let (f, g, r) = &mut (Recorded::new("f", f), Recorded::new("g", g), Recorded::new("r", r));
+    let grid = RecordedGrid { cells: u, layout: input.layout };
+    let arguments = input.arguments(Buffers::<InTwin> { y, z, h, f, g, r, u: grid, x });
     let returned = panic::catch_unwind(AssertUnwindSafe(|| (program.serial)(arguments)));
     let calls = library::take_calls();
     Serial {
         end: match returned {
-            Ok(returned) => Ok(Results::new(returned, calls, [&y, &z, &h], &f)),
+            Ok(returned) => Ok(Results {
+                returned,
+                calls,
+                buffers: [words(y), words(z), words(h), words(f), words(g), words(r), words(u)],
+            }),
             Err(_) => Err(take_panics().pop().expect("the hook has noted it")),
         },
         record: Record::finish(),
@@ -85,10 +91,12 @@ pub struct Region {
 }
 
 pub fn region(region: fn(RegionArguments) -> u64, input: &Input) -> Region {
-    let Contents { written, f, x } = input.contents();
-    let mut written = written.map(|words| Guarded::new(&words, 0xdead_beef));
-    let (mut f, mut x) = (Guarded::new(&f, -1.0), Guarded::new(&x, 0xdead_beef));
-    let arguments = input.arguments(written.each_mut().map(Guarded::inside), f.inside(), x.inside());
+    let Contents { y, z, h, f, g, r, u, x } = input.contents();
+    let mut all = ([y, z, h, u, x].map(Guarded::new), Guarded::new(f), Guarded::new(g), Guarded::new(r));
+    let ([y, z, h, u, x], f, g, r) =
+        (all.0.each_mut().map(Guarded::inside), all.1.inside(), all.2.inside(), all.3.inside());
+    let grid = Grid { cells: u, layout: input.layout };
+    let arguments = input.arguments(Buffers::<InRegion> { y, z, h, f, g, r, u: grid, x });
     // The host code of an `#[offload]` function may panic too, and that passes through `omp::catch`.
     let returned = panic::catch_unwind(AssertUnwindSafe(|| omp::catch(|| region(arguments))));
     let panics = take_panics();
@@ -97,15 +105,19 @@ pub fn region(region: fn(RegionArguments) -> u64, input: &Input) -> Region {
     library::take_calls();
 
     let end = match (returned, calls) {
-        (Ok(Ok(returned)), Ok(calls)) => {
-            Ok(Results::new(returned, calls, written.each_mut().map(|it| &*it.inside()), f.inside()))
-        }
+        (Ok(Ok(returned)), Ok(calls)) => Ok(Results {
+            returned,
+            calls,
+            buffers: [words(y), words(z), words(h), words(f), words(g), words(r), words(u)],
+        }),
         (Ok(Err(error)), Ok(_)) | (_, Err(error)) => {
             Err(Failure { kind: error.kind(), message: error.to_string(), panics })
         }
         (Err(payload), Ok(_)) => Err(Failure { kind: omp::ErrorKind::Panic, message: text(&*payload), panics }),
     };
-    Region { end, guards_are_intact: written.iter().chain([&x]).all(Guarded::is_intact) && f.is_intact() }
+    let (plain, f, g, r) = all;
+    let guards_are_intact = plain.iter().all(Guarded::is_intact) && f.is_intact() && g.is_intact() && r.is_intact();
+    Region { end, guards_are_intact }
 }
 
 fn text(payload: &(dyn Any + Send)) -> String {
@@ -114,25 +126,23 @@ fn text(payload: &(dyn Any + Send)) -> String {
 }
 
 /// A buffer with cells on both sides that nothing may touch.
-struct Guarded<T> {
-    cells: Vec<T>,
-    guard: Vec<T>,
-}
+struct Guarded<T>(Vec<T>);
 
-impl<T: Copy + PartialEq> Guarded<T> {
+impl<T: Element> Guarded<T> {
     const WIDTH: usize = 1024;
 
-    fn new(contents: &[T], pattern: T) -> Self {
-        let guard = [pattern].repeat(Self::WIDTH);
-        Self { cells: [&guard, contents, &guard].concat(), guard }
+    fn new(contents: Vec<T>) -> Self {
+        let guard = [T::GUARD].repeat(Self::WIDTH);
+        Self([&guard[..], &contents, &guard].concat())
     }
 
     fn inside(&mut self) -> &mut [T] {
-        let end = self.cells.len() - Self::WIDTH;
-        &mut self.cells[Self::WIDTH..end]
+        let end = self.0.len() - Self::WIDTH;
+        &mut self.0[Self::WIDTH..end]
     }
 
     fn is_intact(&self) -> bool {
-        self.cells.starts_with(&self.guard) && self.cells.ends_with(&self.guard)
+        let guard = [T::GUARD].repeat(Self::WIDTH);
+        self.0.starts_with(&guard) && self.0.ends_with(&guard)
     }
 }

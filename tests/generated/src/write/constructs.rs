@@ -5,7 +5,7 @@ use std::mem;
 use super::clauses::{self, Clause};
 use super::integer::{Expr, Type};
 use super::scope::{Axis, Buffer, Extent, Level, Role};
-use super::{Statements, Surroundings, Ways, Writer, headers, items};
+use super::{Statements, Surroundings, Ways, Writer, exits, headers, items};
 
 const OF_A_REGION: Statements = ways![
     10 league_loop,
@@ -86,14 +86,17 @@ fn shared_loop(w: &mut Writer, directive: &str, takers: Takers, [before, after]:
             directive += &format!(" collapse({})", headers.len());
         }
         let all = |part: fn(&Clause) -> &str| clauses.iter().map(part).collect::<Vec<_>>().join(" ");
-        w.text.directive(&format!("{directive} {}", all(|it| &it.text)), format!("{} {before}", all(|it| &it.before)));
-        headers.iter().for_each(|header| w.text.line(header));
+        let (exits, (innermost, outer)) = (exits::gather(w), headers.split_last().expect("a nest has a loop"));
+        let before = format!("{} {} {before}", exits.before, all(|it| &it.before));
+        w.text.directive(&format!("{directive} {}", all(|it| &it.text)), before);
+        outer.iter().for_each(|header| w.text.line(header));
+        w.text.differing(innermost, exits.label + innermost);
         w.text.then_serially(&format!("if {} {{ continue; }}", takers.skips()));
         items::sometimes(w);
         clauses.iter().for_each(|clause| clause.start_iteration(w));
         w.body();
         headers.iter().for_each(|_| w.text.line("}"));
-        w.text.then_serially(&format!("{after} {}", all(|it| &it.after)));
+        w.text.then_serially(&format!("{after} {} {}", all(|it| &it.after), exits.after));
     });
 }
 
@@ -158,7 +161,7 @@ fn teams_distribute(w: &mut Writer) {
 /// Each team runs the block, and its number is the axis.
 fn teams_block(w: &mut Writer) {
     w.text.directive(&here(w, "teams num_teams(3) thread_limit(4)"), "record::fork();");
-    (w.scope.level, w.scope.may_continue) = (Level::Team, false);
+    (w.scope.level, w.scope.may_continue, w.scope.way_out) = (Level::Team, false, None);
     once_for_each(w, 3, "omp::get_team_num()", |_| Takers::Teams.skips().to_owned());
     w.text.then_serially("record::join();");
 }
@@ -195,7 +198,7 @@ fn parallel_block(w: &mut Writer) {
     let threads = w.one_of(&[1, 2, 3, 4, 4]);
     w.text.directive(&here(w, &format!("parallel num_threads({threads})")), "record::fork();");
     w.text.line("{");
-    (w.scope.level, w.scope.may_continue) = (Level::Thread, false);
+    (w.scope.level, w.scope.may_continue, w.scope.way_out) = (Level::Thread, false, None);
     w.way(PHASES)(w, threads);
     if w.chance(50) {
         if w.chance(75) {

@@ -4,10 +4,11 @@ use std::mem;
 
 use fastrand::Rng;
 
+use super::exits::{Ending, WayOut};
 use super::integer::Type;
 use super::scope::{Buffer, Level, Role, Scope};
 use super::text::Text;
-use super::{Statements, Writer};
+use super::{Statements, Writer, closures};
 
 /// Each parameter, with its type in the region and in serial Rust.
 const PARAMETERS: &[(&str, &str, &str)] = &[
@@ -15,6 +16,9 @@ const PARAMETERS: &[(&str, &str, &str)] = &[
     ("z", "&mut [u32]", "&mut Recorded<u32>"),
     ("h", "&mut [u32]", "&mut Recorded<u32>"),
     ("f", "&mut [f64]", "&mut Recorded<f64>"),
+    ("g", "&mut [Tally]", "&mut Recorded<Tally>"),
+    ("r", "&mut [[u32; 2]]", "&mut Recorded<[u32; 2]>"),
+    ("u", "&mut Grid", "&mut RecordedGrid"),
     ("x", "&[u32]", "&Recorded<u32>"),
     ("p", "&[usize]", "&[usize]"),
     ("n", "usize", "usize"),
@@ -23,6 +27,7 @@ const PARAMETERS: &[(&str, &str, &str)] = &[
     ("k", "i32", "i32"),
     ("K", "usize", "usize"),
     ("odd", "Odd", "Odd"),
+    (closures::PARAMETER, "impl Fn(usize) -> u32", "impl Fn(usize) -> u32"),
 ];
 
 const ORIGINS: Statements = ways![4 written_out, 1 made_by_macro];
@@ -37,8 +42,9 @@ pub fn outermost_scope(random: &mut Rng) -> Scope {
         source: None,
         item: None,
         may_continue: false,
+        way_out: None,
+        reader: None,
         is_daring: true,
-
         callers_names: Vec::new(),
     }
 }
@@ -66,6 +72,9 @@ pub fn write(w: &mut Writer) -> Text {
     for (name, ty) in [("k", Type::I32), ("K", Type::USIZE), (w.scope.m(), Type::USIZE), ("n", Type::USIZE)] {
         w.scope.declare(name, ty, Role::Size);
     }
+    let ending = w.chance(12).then(|| w.one_of(&[Ending::Number, Ending::Result, Ending::Result, Ending::Option]));
+    w.scope.way_out = ending.map(|ending| WayOut { ending, through: None });
+    w.scope.reader = w.chance(8).then(|| closures::PARAMETER.to_owned());
     w.text.line("let mut total = 0_u64;");
     w.scoped(Writer::body);
     if w.chance(6) {
@@ -73,11 +82,12 @@ pub fn write(w: &mut Writer) -> Text {
         w.scope.target = Buffer { name: "z", outer_axes: 0, seed: w.random.u64(..) };
         w.scoped(Writer::body);
     }
-    w.text.line("total");
-    file(w)
+    let ending = ending.unwrap_or(Ending::Number);
+    w.text.line(ending.success("total"));
+    file(w, ending)
 }
 
-fn file(w: &mut Writer) -> Text {
+fn file(w: &mut Writer, ending: Ending) -> Text {
     let body = mem::take(&mut w.text);
     let is_used = |name| body.mentions(name) || name == "$m" && body.mentions("$e");
     let used: Vec<_> = PARAMETERS.iter().filter(|(name, ..)| is_used(name)).collect();
@@ -92,8 +102,8 @@ fn file(w: &mut Writer) -> Text {
     }
     text.differing(if w.scope.level == Level::Host { "#[offload]" } else { "#[target]" }, "");
     text.differing(
-        format!("fn program({}) -> u64 {{", list(|(name, ty, _)| format!("{name}: {ty}"))),
-        format!("fn program({}) -> u64 {{", list(|(name, _, ty)| format!("{name}: {ty}"))),
+        format!("fn program({}) -> {} {{", list(|(name, ty, _)| format!("{name}: {ty}")), ending.ty()),
+        format!("fn program({}) -> {} {{", list(|(name, _, ty)| format!("{name}: {ty}")), ending.ty()),
     );
     text.append(body);
     text.line("}");
@@ -101,10 +111,14 @@ fn file(w: &mut Writer) -> Text {
         text.line("}}");
         text.line(format!("make!({}, {m} as usize + 1);", spellings.join(", ")));
     }
-    let call = format!("-> u64 {{ program({}) }}", list(|(name, ..)| format!("all.{}", name.trim_start_matches('$'))));
-    text.differing(
-        format!("pub fn run(all: RegionArguments) {call}"),
-        format!("pub fn run(all: SerialArguments) {call}"),
-    );
+    text.differing("pub fn run(all: RegionArguments) -> u64 {", "pub fn run(all: SerialArguments) -> u64 {");
+    text.line("let Arguments { buffers: Buffers { y, z, h, f, g, r, mut u, x }, p, n, m, k, K, odd } = all;");
+    let arguments = list(|(name, ..)| if *name == "u" { "&mut u" } else { name.trim_start_matches('$') }.to_owned());
+    let call =
+        |closure: &str| format!("program({}){}", arguments.replace(closures::PARAMETER, closure), ending.unwrapping());
+    let [region, serial] =
+        if arguments.contains(closures::PARAMETER) { closures::passed(w) } else { Default::default() };
+    text.differing(call(&region), call(&serial));
+    text.line("}");
     text
 }

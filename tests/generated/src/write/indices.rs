@@ -238,8 +238,12 @@ impl Writer {
         if self.chance(25) {
             return shown;
         }
-        let source = self.scope.source.filter(|_| self.random.bool()).unwrap_or("x");
-        Expr::primary(format!("{source}[{}]", self.any_index()), Type::U32).method("wrapping_add", &shown)
+        let (source, index) = (self.scope.source.filter(|_| self.random.bool()), self.any_index());
+        let read = match (source, &self.scope.reader) {
+            (None, Some(reader)) => format!("{reader}({index})"),
+            _ => format!("{}[{index}]", source.unwrap_or("x")),
+        };
+        Expr::primary(read, Type::U32).method("wrapping_add", &shown)
     }
 
     pub(super) fn condition(&mut self) -> String {

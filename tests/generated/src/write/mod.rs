@@ -20,8 +20,11 @@ macro_rules! ways {
 mod bindings;
 mod blocks;
 mod clauses;
+mod closures;
 mod constructs;
+mod exits;
 mod function;
+mod grids;
 mod headers;
 mod indices;
 mod integer;
@@ -173,6 +176,10 @@ impl Writer {
             if self.takes_room(if is_outermost { 12 } else { 30 }) {
                 self.write(bindings::BINDINGS);
             }
+        }
+        exits::sometimes(self, if is_outermost { 8 } else { 60 });
+        if !is_thread && self.chance(8) {
+            closures::declare(self);
         }
         if self.takes_room(if is_thread { 60 } else { 12 }) {
             self.scoped(|w| w.write(blocks::BLOCKS));

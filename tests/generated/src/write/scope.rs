@@ -4,6 +4,7 @@
 //! computes: the serial twin says that. It keeps to two rules. Loops are short. And no index or condition depends on
 //! what the program writes, so the panics that a region may meet do not depend on its schedule.
 
+use super::exits::WayOut;
 use super::integer::{Expr, Type};
 
 /// Who runs a statement.
@@ -77,6 +78,9 @@ pub struct Scope {
     /// The item of a loop over `iter_mut` or `chunks_mut`, as a place. The loop has borrowed the target.
     pub item: Option<&'static str>,
     pub may_continue: bool,
+    pub way_out: Option<WayOut>,
+    /// A closure that gives a value for an index.
+    pub reader: Option<String>,
     /// Whether the index that is being written may hold what a proof is unlikely to follow.
     pub is_daring: bool,
     /// In a function that a macro makes, its `$name`s and how its caller spells them.

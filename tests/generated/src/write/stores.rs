@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 
+use super::grids::grid_access;
 use super::integer::{Expr, Type};
-use super::scope::{Role, Scope};
+use super::scope::{Buffer, Role, Scope};
 use super::{Statements, Writer};
 
 /// What all of a program's updates of the bins have in common, so that their order does not matter.
@@ -34,6 +35,10 @@ pub const STORES: Statements = ways![
     2 store_by_colour if indexes,
     1 local_array_named_like_buffer,
     2 atomic_update,
+    2 atomic_field,
+    1 atomic_component,
+    1 store_to_field,
+    5 grid_access,
     1 critical_update,
     2 atomic_compare,
 ];
@@ -118,25 +123,64 @@ fn protected(w: &mut Writer, directive: &str, protection: &str, statement: Strin
     w.text.then_serially("record::protect(record::Protection::None);");
 }
 
-fn bin_update(w: &mut Writer) -> String {
+/// Declares `bin`, and gives a statement that updates `place`.
+fn bin_update(w: &mut Writer, place: &str) -> String {
     let (bin, amount) = (w.any_index().with("%", w.one_of(&[8, 8, 8, 9])), w.value().with("&", 255));
     w.text.line(format!("let (bin, amount) = ({bin}, {amount});"));
     let operator = w.habits.operator;
-    w.one_of(&[format!("h[bin] {operator}= amount;"), format!("h[bin] = h[bin] {operator} amount;")])
+    w.one_of(&[format!("{place} {operator}= amount;"), format!("{place} = {place} {operator} amount;")])
+}
+
+pub fn atomically(w: &mut Writer, place: &str) {
+    let update = bin_update(w, place);
+    protected(w, "atomic", "Atomic", update);
+}
+
+fn unprotected(w: &mut Writer, read: &str) {
+    w.text.line(format!("let unprotected = {read};"));
+    w.scope.declare("unprotected", Type::U32, Role::Data);
+    store(w);
 }
 
 fn atomic_update(w: &mut Writer) {
-    let update = bin_update(w);
-    protected(w, "atomic", "Atomic", update);
+    atomically(w, "h[bin]");
     if w.chance(10) {
-        w.text.line("let unprotected = h[0];");
-        w.scope.declare("unprotected", Type::U32, Role::Data);
-        store(w);
+        unprotected(w, "h[0]");
     }
 }
 
+/// Tells the twin that what `write` writes uses only one field of each element.
+fn in_field(w: &mut Writer, field: &str, write: impl FnOnce(&mut Writer)) {
+    w.text.differing("", format!("record::narrow_to(Some({field:?}));"));
+    write(w);
+    w.text.then_serially("record::narrow_to(None);");
+}
+
+/// Other threads may meanwhile use the element's other fields, but not the whole.
+fn atomic_field(w: &mut Writer) {
+    let (place, field) = w.one_of(&[("g[bin].count", "count"), ("g[bin].parts[bin % 2]", "parts")]);
+    let update = bin_update(w, place);
+    in_field(w, field, |w| protected(w, "atomic", "Atomic", update));
+    match w.random.u8(..8) {
+        0 => unprotected(w, "{ g[0] }.count"),
+        1..4 => store_to_field(w),
+        _ => {}
+    }
+}
+
+fn atomic_component(w: &mut Writer) {
+    let place = w.one_of(&["r[bin][1]", "r[bin][bin % 2]", "r[bin / 3][bin % 3]"]);
+    atomically(w, place);
+}
+
+fn store_to_field(w: &mut Writer) {
+    let (index, value) = (w.own_index(Buffer { name: "g", outer_axes: 0, ..w.scope.target }), w.value());
+    w.text.line(format!("let stored = {value};"));
+    in_field(w, "own", |w| w.text.line(format!("g[{index}].own ^= stored;")));
+}
+
 fn critical_update(w: &mut Writer) {
-    let update = bin_update(w);
+    let update = bin_update(w, "h[bin]");
     protected(w, "critical", "Critical", format!("{{ {update} }}"));
 }
 
