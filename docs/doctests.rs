@@ -18,5 +18,6 @@ pages! {
     memory: "memory.md",
     porting: "porting.md",
     reference: "reference.md",
+    selection: "selection.md",
     tasks: "tasks.md",
 }

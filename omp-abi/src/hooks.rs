@@ -16,6 +16,23 @@ pub const PREFIX: &str = "omp.";
 /// one warp's lanes, which reductions and scans rely on.
 pub const WARP_WIDTHS: RangeInclusive<u32> = 32..=64;
 
+/// Stands for a name in the trait `isa` of a context selector. It is FNV-1a.
+pub const fn instruction_set_code(name: &str) -> u64 {
+    let (mut code, mut rest) = (0xcbf2_9ce4_8422_2325_u64, name.as_bytes());
+    while let [first, others @ ..] = rest {
+        (code, rest) = ((code ^ *first as u64).wrapping_mul(0x100_0000_01b3), others);
+    }
+    code
+}
+
+/// The same for `arch`, in which `nvptx` also means `nvptx64`, and `x86` `x86_64`.
+pub const fn architecture_code(name: &str) -> u64 {
+    let family = match name.as_bytes() {
+        [family @ .., b'_', b'6', b'4'] | [family @ .., b'6', b'4'] | family => family.len(),
+    };
+    instruction_set_code(name.split_at(family).0)
+}
+
 /// Declares a family of hooks: an enum for the linker, and functions for the runtime.
 macro_rules! hooks {
     ($(#[$doc:meta])* enum $family:ident {$(
@@ -177,6 +194,11 @@ hooks! {
         Sleep => fn sleep(nanoseconds: u32);
         /// Whether an address lies in team memory.
         IsInTeamMemory => fn is_in_team_memory(place: *const u8) -> bool;
+
+        /// The [code](architecture_code) of the [vendor's](crate::image::Vendor::architecture). It becomes a constant.
+        Architecture => fn architecture() -> u64;
+        /// The [code](instruction_set_code) of the [image's](crate::image::Image::arch). It becomes a constant.
+        InstructionSet => fn instruction_set() -> u64;
 
         /// The number of lanes in a warp, which is a run of a team's threads. It becomes a constant.
         WarpWidth => fn warp_width() -> u32;

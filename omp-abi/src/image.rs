@@ -16,6 +16,15 @@ pub enum Vendor {
     Nvidia = 1,
 }
 
+impl Vendor {
+    /// What the trait `arch` of a context selector calls its GPUs.
+    pub const fn architecture(self) -> &'static str {
+        match self {
+            Self::Nvidia => "nvptx64",
+        }
+    }
+}
+
 /// All of a program's kernels, compiled for one architecture.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image<'a> {

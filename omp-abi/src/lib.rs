@@ -20,7 +20,7 @@ pub mod symbols;
 ///
 /// `cargo omp` passes its own as the value of the cfg [`VERSION_CFG`], and the runtime's build script
 /// refuses any other.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// See [`VERSION`].
 pub const VERSION_CFG: &str = "omp_abi";
@@ -48,6 +48,6 @@ mod tests {
         let digest = code
             .filter(|byte| !byte.is_ascii_whitespace())
             .fold(0_u32, |digest, byte| digest.wrapping_mul(31).wrapping_add(byte.into()));
-        assert_eq!((super::VERSION, digest), (3, 2744413400), "raise `VERSION` for this change, and note both here");
+        assert_eq!((super::VERSION, digest), (4, 2052002119), "raise `VERSION` for this change, and note both here");
     }
 }

@@ -10,6 +10,7 @@ use crate::emit::tokens::{linked, near};
 use crate::emit::{self, Emitter};
 use crate::errors::Errors;
 use crate::parse::print::{Print, Serial};
+use crate::parse::rewrite::{Home, rewrite};
 use crate::parse::tree::{Expr, Kind, all_within};
 use crate::parse::{self, words};
 use crate::plan::{self, Plan};
@@ -49,7 +50,9 @@ pub fn region(tokens: TokenStream) -> TokenStream {
     // What the function around it returns cannot be named.
     let returns: ReturnType = parse_quote!(-> impl Sized);
     let mut errors = Errors::default();
-    let body = parse::body(syn::Block { brace_token: Default::default(), stmts }, &returns, &mut errors);
+    let mut block = syn::Block { brace_token: Default::default(), stmts };
+    rewrite(&mut block, Home::Host, &mut errors);
+    let body = parse::body(block, &returns, &mut errors);
     // An `#[offload]` function around it has seen to its directives.
     if errors.is_empty() && !all_within(&body.statements).iter().any(|it| matches!(it.kind, Kind::Directive(..))) {
         return Serial.block(&body);

@@ -9,6 +9,7 @@ use crate::emit::tokens::linked;
 use crate::emit::{self, Emitter};
 use crate::errors::Errors;
 use crate::parse::print::Print;
+use crate::parse::rewrite::{Home, rewrite};
 use crate::parse::tree::Block;
 use crate::parse::words::{has_word, mentions};
 use crate::parse::{self, Directive};
@@ -33,6 +34,7 @@ pub fn expand(attribute: Attribute, item: TokenStream) -> TokenStream {
     };
     let mut errors = Errors::default();
     parse::unfold(&mut function.block, &function.sig);
+    rewrite(&mut function.block, attribute.home(), &mut errors);
     let syntax =
         syn::Block { brace_token: function.block.brace_token, stmts: std::mem::take(&mut function.block.stmts) };
     let (body, name) = (parse::body(syntax, &function.sig.output, &mut errors), function.sig.ident.to_string());
@@ -115,6 +117,14 @@ pub fn stand_alone(directive: &Directive, errors: &mut Errors) -> Option<TokenSt
 }
 
 impl Attribute {
+    pub fn home(&self) -> Home {
+        match self {
+            Self::Target(_) => Home::Region,
+            Self::Offload(_) => Home::Host,
+            Self::DeclareTarget(_) => Home::Caller,
+        }
+    }
+
     fn name(&self) -> &'static str {
         match self {
             Self::Target(_) => "target",

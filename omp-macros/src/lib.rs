@@ -62,6 +62,19 @@ pub fn declare_target(clauses: TokenStream, item: TokenStream) -> TokenStream {
     declare::target::expand(clauses.into(), item.into()).into()
 }
 
+/// Gives a function a variant, which a call runs in its place where the context selector matches:
+/// `#[declare_variant(on_gpu, match(device = {kind(gpu)}))]`. Of several, the one with the best score runs.
+#[proc_macro_attribute]
+pub fn declare_variant(clauses: TokenStream, item: TokenStream) -> TokenStream {
+    declare::variant::expand(clauses.into(), item.into()).into()
+}
+
+/// Takes the clauses of `declare simd`, and has the function inlined into the loops that vectorise it.
+#[proc_macro_attribute]
+pub fn declare_simd(clauses: TokenStream, item: TokenStream) -> TokenStream {
+    declare::simd::expand(clauses.into(), item.into()).into()
+}
+
 /// Implements `omp::Map` for a struct or enum, deeply.
 ///
 /// With `map` clauses only the fields that they name are mapped, and the rest hold their `Default`

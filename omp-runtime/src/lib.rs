@@ -80,14 +80,16 @@ pub use kernel::PerThread;
 pub use mapping::{DeviceBuffer, DeviceSlice, DeviceSliceMut, HostView, Resident, ResidentError};
 pub use memory::routines::*;
 pub use memory::{Access, AllocError, AllocTrait, Allocator, Buffer, Fallback, MemorySpace, Partition, SyncHint};
-pub use omp_macros::{Plain, closure, declare_mapper, declare_target, offload, omp, region, target};
+pub use omp_macros::{
+    Plain, closure, declare_mapper, declare_simd, declare_target, declare_variant, offload, omp, region, target,
+};
 pub use task::Depend;
 pub use types::{Bitwise, Map, Plain, Strided};
 
 /// The macros, and the types that most programs name.
 pub mod prelude {
     // Not by way of the root, where `omp` also names this crate, privately.
-    pub use omp_macros::{declare_mapper, declare_target, offload, omp, target};
+    pub use omp_macros::{declare_mapper, declare_simd, declare_target, declare_variant, offload, omp, target};
 
     pub use crate::{Buffer, DeviceBuffer, Map, PerThread, Plain, Resident};
 }
@@ -99,6 +101,7 @@ pub mod __private {
 
     /// The traits behind the expansion's method calls, whose names all start with `omp_`.
     pub mod methods {
+        pub use crate::api::requires::Nothing as _;
         #[cfg(feature = "ndarray")]
         pub use crate::kernel::arrays::{GivesNoRanges as _, IsArraySource as _};
         pub use crate::kernel::probe::closure::{HoldsReference as _, HoldsValue as _, IsClosure as _, IsMapped as _};
@@ -122,7 +125,10 @@ pub mod __private {
         pub use crate::memory::variable::StaticAllocators as _;
     }
 
+    pub use omp_macros::declare_variant;
+
     pub use crate::api::interop::*;
+    pub use crate::api::{requires, selection};
     pub use crate::base::error::Site;
     pub use crate::base::requirement::Requirement;
     pub use crate::exec::cpu::statics::{OwnPages, Storage, Stores};

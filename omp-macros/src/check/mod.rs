@@ -33,7 +33,7 @@ pub use constructs::{Body, Construct, ConstructId, Form, Role};
 pub use declared::LocalReduction;
 pub use intents::{Intent, assigned};
 pub use loops::{Loop, Need, Nest, Source, Space, plain_name};
-pub use names::{is_glob, item_names};
+pub use names::{Name, is_glob, item_names};
 pub use privates::{Privacy, Private};
 pub use reductions::{Reduction, Update};
 pub use resolve::{Context, free_names, function, stand_alone, statements};

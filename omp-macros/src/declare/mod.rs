@@ -3,7 +3,9 @@
 pub mod mapper;
 mod reduction;
 mod requires;
+pub mod simd;
 pub mod target;
+pub mod variant;
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
@@ -13,14 +15,22 @@ use syn::{Error, Ident};
 
 use crate::errors::Errors;
 use crate::function;
+use crate::parse::rewrite::{Written, utility};
 use crate::parse::{Directive, Leaf};
+
+const NEEDS_FUNCTION: &str = "must stand in a `#[target]`, `#[offload]` or `#[declare_target]` function";
 
 /// An `omp!` that no attribute has seen.
 pub fn stand_alone(tokens: TokenStream) -> TokenStream {
+    let written = Written::new(tokens.clone(), Span::call_site());
+    if written.is_utility() {
+        return utility::stand_alone(&written).unwrap_or_else(Error::into_compile_error);
+    }
     let expand = |input: ParseStream| match input.fork().call(Ident::parse_any).map(|word| word.to_string()).as_deref()
     {
         Ok("requires") => requires::expand(input),
         Ok("declare") => reduction::expand(input),
+        Ok("metadirective") => Err(input.error(format!("`metadirective` {NEEDS_FUNCTION}"))),
         _ => input.parse().map(directive),
     };
     expand.parse2(tokens).unwrap_or_else(Error::into_compile_error)
@@ -34,7 +44,7 @@ fn directive(tokens: TokenStream) -> TokenStream {
         {
             return function::stand_alone(&directive, &mut errors);
         }
-        errors.push(directive.error("must stand in a `#[target]`, `#[offload]` or `#[declare_target]` function"));
+        errors.push(directive.error(NEEDS_FUNCTION));
         None
     });
     lowered.unwrap_or_else(|| errors.into_compile_errors())

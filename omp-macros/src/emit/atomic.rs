@@ -15,7 +15,11 @@ impl Emitter<'_> {
         let ([operand, old, value, compute, rivals], order) =
             (["operand", "old", "value", "compute", "rivals"].map(hidden), variant(order));
         // Errors show this variable as the place.
-        let (span, order) = (near(place.span()), quote!(::core::sync::atomic::Ordering::#order));
+        let span = near(place.span());
+        let order = match construct.clauses.order {
+            Some(_) => quote!(::core::sync::atomic::Ordering::#order),
+            None => default_order(action),
+        };
         let pointer = Ident::new("__omp_pointer", span);
         let atomic = quote_spanned!(span=> __omp::atomic::Atomic);
         let changes = !matches!(action, AtomicAction::Read);
@@ -78,5 +82,15 @@ impl Emitter<'_> {
         let which = syn::Index::from(usize::from(matches!(moment, Moment::After)));
         self.substitutions.insert(*replaced, quote!((#performed).#which));
         statements.iter().map(|statement| self.statement(statement)).collect()
+    }
+}
+
+/// The order that the module `requires`, as far as this action can have it.
+fn default_order(action: &AtomicAction) -> TokenStream {
+    let order = quote!((&__omp::Requirements).omp_atomic_default_mem_order());
+    match action {
+        AtomicAction::Read => quote!(__omp::requires::for_read(#order)),
+        AtomicAction::Write(_) => quote!(__omp::requires::for_write(#order)),
+        AtomicAction::Apply(..) | AtomicAction::Retry { .. } => order,
     }
 }

@@ -1,6 +1,5 @@
 //! `declare reduction(name: Type, ...: combiner) initializer(omp_priv = value)`.
 
-use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{Error, Generics, Ident, Result, Token, Type};
@@ -28,12 +27,10 @@ impl Parse for DeclaredReduction {
     fn parse(input: ParseStream) -> Result<Self> {
         keyword(input, "directive", &[("declare", ())])?;
         let span = input.span();
-        if input.fork().call(Ident::parse_any).is_ok_and(|word| word == "simd" || word == "variant") {
-            let advice = "functions are inlined and vectorised as they are, and may test `omp::is_initial_device()`";
-            return Err(Error::new(span, format!("this declaration is not supported; {advice}")));
-        }
-        if !keyword(input, "declaration", &[("reduction", true), ("target", false), ("mapper", false)])? {
-            return Err(Error::new(span, "write `#[declare_target]` or `#[declare_mapper]` on the item"));
+        let kinds = ["reduction", "target", "mapper", "variant", "simd"].map(|kind| (kind, kind));
+        let kind = keyword(input, "declaration", &kinds)?;
+        if kind != "reduction" {
+            return Err(Error::new(span, format!("write `#[declare_{kind}]` on the item")));
         }
         let generics = input.parse()?;
         let content;

@@ -18,6 +18,7 @@ pub mod print;
 mod quoting;
 mod read;
 mod reduction;
+pub mod rewrite;
 mod table;
 mod task;
 pub mod tree;

@@ -111,13 +111,7 @@ const DIRECTIVES: &[(&str, &[Leaf])] = &[
 const UNSUPPORTED_DIRECTIVES: &[(&str, &str)] = &[
     ("cancel", "test a flag in the loop's body"),
     ("cancellation", "test a flag in the loop's body"),
-    ("tile", "write the tile loops out"),
-    ("unroll", "the compiler unrolls loops of constant length"),
     ("threadprivate", "use `private`, or `omp::PerThread`"),
-    ("metadirective", "use `if`, or `omp::is_initial_device()`"),
-    ("dispatch", "use `omp::is_initial_device()`"),
-    ("assume", "use `std::hint::assert_unchecked`"),
-    ("error", "use `compile_error!` or `panic!`"),
 ];
 
 pub(super) const LOOPS: &[Leaf] = &[Distribute, For, Simd, Loop, TaskLoop];
@@ -372,7 +366,11 @@ mod tests {
             known.dedup();
             assert_eq!(listed, known);
         };
-        check("Directives", DIRECTIVES.iter().map(|&(name, _)| name).collect(), UNSUPPORTED_DIRECTIVES);
+        check(
+            "Directives",
+            DIRECTIVES.iter().map(|&(name, _)| name).chain(crate::parse::rewrite::DIRECTIVES).collect(),
+            UNSUPPORTED_DIRECTIVES,
+        );
         check("Clauses", CLAUSES.iter().map(|row| row.name).collect(), UNSUPPORTED_CLAUSES);
     }
 }

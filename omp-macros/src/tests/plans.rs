@@ -11,11 +11,12 @@ use crate::function::{Attribute, with_plan};
 use crate::parse;
 use crate::plan::display::Outline;
 
-fn outline(ItemFn { attrs, sig, block, .. }: ItemFn) -> String {
+fn outline(ItemFn { attrs, sig, mut block, .. }: ItemFn) -> String {
     let attribute = attrs.last().expect("each function has one of the attributes");
     let clauses = attribute.meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default();
     let attribute = if attribute.path().is_ident("target") { Attribute::Target } else { Attribute::Offload }(clauses);
     let mut errors = Errors::default();
+    parse::rewrite::rewrite(&mut block, attribute.home(), &mut errors);
     let body = parse::body(*block, &sig.output, &mut errors);
     let text = with_plan(&attribute, &sig, &body, &mut errors, |model, plan| Outline::of(model, plan));
     let errors = errors

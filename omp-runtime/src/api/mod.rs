@@ -2,4 +2,8 @@
 
 pub mod ext;
 pub(crate) mod interop;
+#[allow(missing_docs)]
+pub mod requires;
 pub(crate) mod routines;
+#[allow(missing_docs)]
+pub mod selection;

@@ -159,6 +159,9 @@ pub(crate) struct Hardware {
     /// The back end's name, in lower case.
     pub kind: &'static str,
     pub name: String,
+    /// What the traits `arch` and `isa` of a context selector call it, as the hooks of those names tell device code.
+    pub architecture: &'static str,
+    pub instruction_set: &'static str,
     pub memory: usize,
     pub processors: usize,
     /// How many threads run in lockstep, as the hook `warp_width` tells device code.

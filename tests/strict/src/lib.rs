@@ -5,6 +5,8 @@
 #![forbid(unsafe_code)]
 #![deny(warnings, clippy::pedantic, rust_2018_idioms, trivial_casts, unreachable_pub, unused_qualifications)]
 
+mod selection;
+
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use offloading::prelude::*;

@@ -92,7 +92,7 @@ impl Target for Nvptx {
         primitive: Primitive,
         arguments: &[Value<'m>],
     ) -> Value<'m> {
-        primitives::build(module, builder, primitive, arguments)
+        primitives::build(&self.arch, module, builder, primitive, arguments)
     }
 
     fn reads_thread_number(&self, instruction: Value) -> bool {

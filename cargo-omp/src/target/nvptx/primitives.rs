@@ -1,13 +1,15 @@
 //! The NVVM intrinsic for each of the runtime's primitives.
 
-use omp_abi::hooks::Primitive;
+use omp_abi::hooks::{Primitive, architecture_code, instruction_set_code};
+use omp_abi::image::Vendor;
 
-use super::barriers;
+use super::{Arch, barriers};
 use crate::llvm::{Builder, Module, Type, Value};
 
 const WARP_WIDTH: u64 = 32;
 
 pub fn build<'m>(
+    arch: &Arch,
     module: &'m Module,
     builder: &Builder<'m>,
     primitive: Primitive,
@@ -42,6 +44,8 @@ pub fn build<'m>(
         Primitive::Exit => intrinsic("exit", &[], void),
         Primitive::Sleep => intrinsic("nanosleep", arguments, void),
         Primitive::IsInTeamMemory => intrinsic("isspacep.shared", arguments, Type::int(1)),
+        Primitive::Architecture => Value::int(Type::int(64), architecture_code(Vendor::Nvidia.architecture())),
+        Primitive::InstructionSet => Value::int(Type::int(64), instruction_set_code(&arch.to_string())),
         Primitive::WarpWidth => Value::int(word, WARP_WIDTH),
         Primitive::ShuffleDown => shuffle("shfl.sync.down.i32", WARP_WIDTH - 1),
         Primitive::ShuffleUp => shuffle("shfl.sync.up.i32", 0),

@@ -15,7 +15,7 @@ use cust::context::Context;
 use cust::device::DeviceAttribute;
 use cust::module::Module;
 use cust::{CudaApiVersion, CudaFlags, sys};
-use omp_abi::image::Image;
+use omp_abi::image::{Image, Vendor};
 use parking_lot::Mutex;
 
 use self::driver::Checked;
@@ -81,9 +81,13 @@ impl Cuda {
         // SAFETY: it writes one integer.
         unsafe { sys::cuDeviceGetAttribute(&raw mut most_team_memory, opt_in, device.as_raw()) }
             .check("describe a device")?;
+        let capability = 10 * major + attribute(DeviceAttribute::ComputeCapabilityMinor)?;
+        let image = image::choose(omp_abi::image::linked(), capability);
         let hardware = Hardware {
             kind: "cuda",
             name,
+            architecture: Vendor::Nvidia.architecture(),
+            instruction_set: image.as_ref().map_or("", |image| image.arch),
             memory: device.total_memory().check("describe a device")?,
             processors: attribute(DeviceAttribute::MultiprocessorCount)? as usize,
             warp: 32,
@@ -94,8 +98,6 @@ impl Cuda {
             reaches_host_memory: attribute(DeviceAttribute::PageableMemoryAccess)? != 0,
             has_host_atomics: attribute(DeviceAttribute::HostNativeAtomicSupported)? != 0,
         };
-        let capability = 10 * major + attribute(DeviceAttribute::ComputeCapabilityMinor)?;
-        let image = image::choose(omp_abi::image::linked(), capability);
         Ok(Self { hardware, device, context: OnceLock::new(), image, module: OnceLock::new(), peers: Mutex::default() })
     }
 

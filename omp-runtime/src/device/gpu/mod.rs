@@ -79,6 +79,10 @@ impl Gpu {
         })
     }
 
+    pub(crate) fn hardware(&self) -> &Hardware {
+        self.hardware
+    }
+
     pub(crate) fn processors(&self) -> usize {
         self.hardware.processors
     }

@@ -104,14 +104,6 @@ fn leaving_a_region() {
 }
 
 #[target]
-fn a_triangle() {
-    #[omp(teams distribute parallel for collapse(2))]
-    for i in 0..4 {
-        for _ in 0..i {}
-    }
-}
-
-#[target]
 fn too_few_loops() {
     #[omp(teams distribute parallel for collapse(2))]
     for _ in 0..4 {}

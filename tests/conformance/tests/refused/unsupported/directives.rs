@@ -15,44 +15,8 @@ fn cancellation() {
 }
 
 #[target]
-fn tile() {
-    #[omp(tile sizes(4))]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn unroll() {
-    #[omp(unroll full)]
-    for _ in 0..4 {}
-}
-
-#[target]
 fn threadprivate() {
     #[omp(threadprivate(x))]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn metadirective() {
-    #[omp(metadirective)]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn dispatch() {
-    #[omp(dispatch)]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn assume() {
-    #[omp(assume holds(true))]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn error() {
-    #[omp(error at(compilation))]
     for _ in 0..4 {}
 }
 
