@@ -86,7 +86,10 @@ impl Emitter<'_> {
         let is_sure = match how {
             Passing::Whole => self.surely_crosses(place, transfer.mapper, false),
             Passing::Indexed { writes } => self.surely_crosses(place, transfer.mapper, writes),
-            Passing::SharedOut(rank) => rank == 1 && self.surely_crosses(place, transfer.mapper, true),
+            Passing::SharedOut(rank) => {
+                let is_row = rank == 1 && self.model[place.variable].shows.is_row();
+                is_row && self.surely_crosses(place, transfer.mapper, true)
+            }
         };
         self.unless(is_sure, place, || {
             let (launch, mapper, span) = (hidden("launch"), mapper_type(transfer.mapper), near(place.span()));

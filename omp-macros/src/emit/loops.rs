@@ -135,7 +135,7 @@ impl<'a> Emitter<'a> {
         let (rule, mapper) = (self.rule(place, transfer.rules), mapper_type(transfer.mapper));
         let (suffix, source) = match need {
             Need::Exclusive => ("_mut", quote_spanned!(span=> #named.omp_reborrow())),
-            Need::Shared | Need::SharedIfArray => ("", quote!(&#named)),
+            Need::Shared | Need::SharedIfArray => ("", quote_spanned!(span=> &#named)),
         };
         let [window, across] = ["window", "across"].map(|method| format_ident!("{method}{suffix}"));
         let passing = Passing::Indexed { writes: need == Need::Exclusive };
@@ -150,11 +150,11 @@ impl<'a> Emitter<'a> {
         }
         let (room, way) = (hidden(format_args!("room_{number}")), way_for(&named, need, span));
         let elements = quote_spanned!(span=> *#way.stand_in(&#named));
-        let launch = self.passed(place, &elements, transfer, passing).pass(quote!(&mut #launch), span);
+        let admitted = self.passed(place, &elements, transfer, passing).pass(way.clone(), span);
         arguments.before.extend(quote_spanned!(span=> let mut #room = #way.room();));
         quote_spanned!(span=> {
             let #item = #rule;
-            #way.#across::<#mapper, _>(#launch, #source, #item, &mut #room)
+            #admitted.#across::<#mapper, _>(&mut #launch, #source, #item, &mut #room)
         })
     }
 

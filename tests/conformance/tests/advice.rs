@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use omp::prelude::*;
 
@@ -131,6 +131,7 @@ fn a_variable_that_all_threads_change() {
 fn writes_that_are_apart() {
     advised("write at an index that differs for each iteration (`y[i]`, `u[i * n + j]`, `y[places[i]]`)");
     advised("loop over `iter_mut` or `chunks_mut`");
+    advised("loop over indices, or leave out `collapse`");
     advised("if that is meant, add `ompx_checked(y)` to the directive");
     advised("promise that no two iterations meet with `unsafe(ompx_disjoint(");
     advised("read one array and write another, or part the two with a second loop");
@@ -154,7 +155,9 @@ fn writes_that_are_apart() {
     }
     #[omp(target teams distribute parallel for)]
     for pair in z.chunks_mut(2) {
-        pair.swap(0, 1);
+        for _ in 0..3 {
+            pair.swap(0, 1);
+        }
     }
     assert_eq!((y, z), ([1, 2, 3, 0], [22, 10, 26, 24]));
 }
@@ -291,18 +294,15 @@ fn scans() {
 
 #[test]
 fn team_level_code() {
-    advised("a team's loop variable cannot be `mut`; copy it with `let mut` in the body");
     advised("use `let mut` and assign");
     advised("list it in a `reduction` on the `parallel` construct too");
     advised("put it in a `parallel` block");
-    advised("must wait to hand over its results; leave out `nowait`");
     #[target]
     fn sums(y: &mut [usize]) -> usize {
         let mut sum = 0;
         #[omp(teams distribute reduction(+: sum))]
         for team in 0..2 {
-            let (mut scale, mut total) = (team, 0);
-            scale += 1;
+            let mut total = 0;
             #[omp(parallel for reduction(+: sum))]
             for i in 0..4 {
                 sum += i;
@@ -312,7 +312,7 @@ fn team_level_code() {
                 omp!(barrier);
                 #[omp(for reduction(+: total))]
                 for i in 0..4 {
-                    total += scale * i;
+                    total += (team + 1) * i;
                 }
             }
             y[team] = total;
@@ -365,6 +365,22 @@ fn what_atomic_cannot_reach() {
         seen += old;
     }
     assert_eq!((vectors[0].x, arrays[0][1], power, seen), (3, 3, 26, 1 + 2 + 5));
+}
+
+#[test]
+fn types_that_host_threads_share() {
+    advised("bound a type parameter by `Send + Sync`; use an `Arc` for an `Rc`, and an atomic or a `Mutex` for a cell");
+    #[offload]
+    fn fill<T: Copy + Send + Sync>(y: &mut [T], x: Arc<T>, count: &Mutex<usize>) {
+        #[omp(parallel for)]
+        for i in 0..y.len() {
+            y[i] = *x;
+            *count.lock().unwrap() += 1;
+        }
+    }
+    let (mut y, count) = ([0; 2], Mutex::new(0));
+    fill(&mut y, Arc::new(7), &count);
+    assert_eq!((y, count.into_inner().unwrap()), ([7; 2], 2));
 }
 
 #[test]

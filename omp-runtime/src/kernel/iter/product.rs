@@ -21,8 +21,18 @@ impl<Outer: Space, Inner: Space> Product<Outer, Inner> {
     }
 }
 
+#[diagnostic::on_unimplemented(
+    message = "`collapse` would give each `{Self}` to many iterations at once",
+    label = "collapses a loop over exclusive borrows",
+    note = "loop over indices, or leave out `collapse`"
+)]
+pub trait Repeated: Copy {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Repeated for T {}
+
 // SAFETY: the items of both sides are taken many times, so both must be `Copy`.
-unsafe impl<Outer: Space<Item: Copy>, Inner: Space<Item: Copy>> Space for Product<Outer, Inner> {
+unsafe impl<Outer: Space<Item: Repeated>, Inner: Space<Item: Repeated>> Space for Product<Outer, Inner> {
     type Item = (Outer::Item, Inner::Item);
 
     #[inline(always)]

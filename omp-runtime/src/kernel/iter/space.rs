@@ -128,6 +128,7 @@ pub trait Counted {
     fn first_and_len(self) -> (Self::Integer, Option<usize>);
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Integer> Counted for Range<T> {
     type Integer = T;
 
@@ -137,6 +138,7 @@ impl<T: Integer> Counted for Range<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Integer> Counted for RangeInclusive<T> {
     type Integer = T;
 

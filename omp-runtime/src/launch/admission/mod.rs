@@ -12,11 +12,11 @@ mod refusals;
 use std::marker::PhantomData;
 
 pub use self::refusals::{Admitted, Device, Takes};
-use self::refusals::{Mapper, NoRow, NotPlain, Pointing, ReadOnly, Unbounded, Unstrided};
-use super::Launch;
+use self::refusals::{Mapper, NoRow, NotPlain, NotSync, Pointing, ReadOnly, Unbounded, Unstrided};
+use super::{Launch, OnHost};
 use crate::kernel::probe::Sealed;
-use crate::kernel::share::Share;
-use crate::mapping::Borrow;
+use crate::kernel::share::InPlace;
+use crate::mapping::{Borrow, Captures};
 use crate::types::{Map, Plain, Pointee, Row, Strided, Unnamed};
 
 /// A use of a `T`, with the mapper `M`.
@@ -87,6 +87,29 @@ pub fn as_returned<T>(_: &T) -> Use<Returned, T> {
     Use::NEW
 }
 
+/// A launch's context that can give its threads a `T`.
+pub trait Carries<T, M> {}
+impl<T: Map<M>, M> Carries<T, M> for Captures<'_> {}
+impl<T: Sync, M> Carries<T, M> for InPlace {}
+impl<T: Sync, M> Carries<T, M> for OnHost {}
+
+pub trait Context {
+    /// The verdict on a `T` that it does not carry.
+    type Lacking<M: Mapper, T: ?Sized>: ?Sized;
+}
+
+impl Context for Captures<'_> {
+    type Lacking<M: Mapper, T: ?Sized> = M::Lacking<T>;
+}
+
+impl Context for InPlace {
+    type Lacking<M: Mapper, T: ?Sized> = NotSync<T>;
+}
+
+impl Context for OnHost {
+    type Lacking<M: Mapper, T: ?Sized> = NotSync<T>;
+}
+
 /// Of the impls whose bounds hold, `(&&&&&a_use).omp_verdict()` takes the one with the most references.
 pub trait Verdict {
     type Is: ?Sized;
@@ -106,19 +129,19 @@ macro_rules! verdicts {
 }
 
 verdicts! {
-    [C: Share<T, M>, T, M] &&&&Use<Whole<C>, T, M> => Admitted;
-    [C, T: ?Sized, M: Mapper] Use<Whole<C>, T, M> => M::Lacking<T>;
+    [C: Carries<T, M>, T, M] &&&&Use<Whole<C>, T, M> => Admitted;
+    [C: Context, T: ?Sized, M: Mapper] Use<Whole<C>, T, M> => C::Lacking<M, T>;
 
     [C, R: Row + ?Sized, M] &&&&Use<Indexed<C, true>, &R, M> => ReadOnly;
-    [C: Share<R::Item, M>, R: Row + ?Sized, M, const W: bool] &&&Use<Indexed<C, W>, R, M> => Admitted;
-    [C: Share<T, M>, T, M, const W: bool] &&Use<Indexed<C, W>, T, M> => Admitted;
-    [C, R: Row + ?Sized, M: Mapper, const W: bool] &Use<Indexed<C, W>, R, M> => M::Lacking<R::Item>;
-    [C, T: ?Sized, M: Mapper, const W: bool] Use<Indexed<C, W>, T, M> => M::Lacking<T>;
+    [C: Carries<R::Item, M>, R: Row + ?Sized, M, const W: bool] &&&Use<Indexed<C, W>, R, M> => Admitted;
+    [C: Carries<T, M>, T, M, const W: bool] &&Use<Indexed<C, W>, T, M> => Admitted;
+    [C: Context, R: Row + ?Sized, M: Mapper, const W: bool] &Use<Indexed<C, W>, R, M> => C::Lacking<M, R::Item>;
+    [C: Context, T: ?Sized, M: Mapper, const W: bool] Use<Indexed<C, W>, T, M> => C::Lacking<M, T>;
 
     [C, T: ?Sized, M, const N: usize] &&&&Use<SharedOut<C, N>, &T, M> => ReadOnly;
-    [C: Share<R::Item, M>, R: Row + ?Sized, M] &&&Use<SharedOut<C, 1>, R, M> => Admitted;
-    [C: Share<S::Element, M>, S: Strided<N> + ?Sized, M, const N: usize] &&Use<SharedOut<C, N>, S, M> => Admitted;
-    [C, R: Row + ?Sized, M: Mapper] &Use<SharedOut<C, 1>, R, M> => M::Lacking<R::Item>;
+    [C: Carries<R::Item, M>, R: Row + ?Sized, M] &&&Use<SharedOut<C, 1>, R, M> => Admitted;
+    [C: Carries<S::Element, M>, S: Strided<N> + ?Sized, M, const N: usize] &&Use<SharedOut<C, N>, S, M> => Admitted;
+    [C: Context, R: Row + ?Sized, M: Mapper] &Use<SharedOut<C, 1>, R, M> => C::Lacking<M, R::Item>;
     [C, T: ?Sized, M, const N: usize] Use<SharedOut<C, N>, T, M> => Unstrided<T, N>;
 
     [R: Row<Item: Plain> + ?Sized, M] &&&&Use<Listed<true, false>, R, M> => ReadOnly;

@@ -52,6 +52,7 @@ pub struct NoRow<T: ?Sized>(PhantomData<T>);
 pub struct ReadOnly;
 pub struct Unbounded;
 pub struct NotPlain<T: ?Sized>(PhantomData<T>);
+pub struct NotSync<T: ?Sized>(PhantomData<T>);
 pub struct Pointing<T>(PhantomData<T>);
 
 pub trait Mapper {
@@ -91,6 +92,7 @@ leads! {
     ReadOnly: Writable<O> => [] ReadOnly;
     Unbounded: Reducible<O> => [] Unbounded;
     T: Plain => [T: ?Sized] NotPlain<T>;
+    T: Shareable<O> => [T: ?Sized] NotSync<T>;
     T: Returnable<O> => [T] Pointing<T>;
 }
 
@@ -124,7 +126,9 @@ reasons! {
         "pass a slice; a pointer to device memory goes in `is_device_ptr`";
     HasMapper: "`{Self}` has no mapper of this name", "its clause names one",
         "declare it on the struct, as in `#[declare_mapper(name: map(..))]`";
-    Writable: "this is borrowed with `&`, so a device cannot write to it", "written, or mapped `from`",
+    Shareable: "threads cannot share `{Self}`, which is not `Sync`", "all threads use this",
+        "bound a type parameter by `Send + Sync`; use an `Arc` for an `Rc`, and an atomic or a `Mutex` for a cell";
+    Writable: "this is borrowed with `&`, so it cannot be written", "written, or mapped `from`",
         "take it as `&mut`, or declare its owner `mut`";
     Reducible: "this construct cannot reduce a slice or a `Vec`", "its length is not a constant",
         "use an array, or make the loop a `target teams distribute parallel for` of its own, in an `#[offload]` function";

@@ -1,4 +1,4 @@
-//! Types that cannot cross to a device.
+//! Types that cannot cross to a device, or to another thread.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -130,6 +130,14 @@ fn a_file(x: &[f64], file: &mut std::fs::File) {
 #[target]
 fn a_trait_object(shape: &dyn AsRef<[f64]>) -> f64 {
     shape.as_ref()[0] // here
+}
+
+#[offload]
+fn a_cell_for_host_threads(count: &Cell<u32>) {
+    #[omp(parallel for)]
+    for i in 0..4 {
+        count.set(i); // here
+    }
 }
 
 #[derive(Clone, Copy, Plain)]

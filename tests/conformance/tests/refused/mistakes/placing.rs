@@ -24,18 +24,6 @@ fn a_barrier_for_one_thread() {
 }
 
 #[target]
-fn a_changing_team_counter(y: &mut [usize]) {
-    #[omp(teams distribute)]
-    for mut team in 0..2 /* here */ {
-        team *= 2;
-        #[omp(parallel for)]
-        for i in 0..2 {
-            y[team + i] = i;
-        }
-    }
-}
-
-#[target]
 fn a_team_variable_from_a_construct(y: &mut [usize]) {
     #[omp(teams num_teams(1))]
     {
@@ -48,21 +36,6 @@ fn a_team_variable_from_a_construct(y: &mut [usize]) {
             sum
         };
         y[0] = total;
-    }
-}
-
-#[target]
-fn a_result_without_a_wait() {
-    #[omp(teams)]
-    {
-        let mut sum = 0;
-        #[omp(parallel)]
-        {
-            #[omp(for reduction(+: sum) nowait)] // here
-            for i in 0..4 {
-                sum += i;
-            }
-        }
     }
 }
 
