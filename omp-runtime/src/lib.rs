@@ -121,7 +121,9 @@ pub mod __private {
             AreNotPlain as _, ArePlain as _, ArePrimitive as _, HasOnlyFields as _, HasOwnDeref as _,
             HasOwnLength as _, HasSealedLength as _, IsNotPlain as _, IsPlain as _, IsPointer as _,
         };
-        pub use crate::mapping::{ExclusiveAccess as _, Reborrow as _, SharedAccess as _};
+        pub use crate::mapping::{
+            Address as _, BorrowsToWrite as _, ExclusiveAccess as _, Reborrow as _, SharedAccess as _,
+        };
         pub use crate::memory::variable::StaticAllocators as _;
     }
 
@@ -149,6 +151,6 @@ pub mod __private {
     pub use crate::types::{MappedField, Motion, Named, PlainField, Shape, SlicePointer, Unnamed, Visitor, project};
     pub use crate::{
         Allocator, Map, MemorySpace, Plain, get_num_teams, get_schedule, get_team_num, get_thread_limit,
-        is_initial_device,
+        get_thread_num, is_initial_device,
     };
 }

@@ -1,7 +1,7 @@
 //! `uses_allocators`, and the `allocate` directive and clause.
 //!
 //! A variable stays where its level keeps it, in team memory or on its thread's stack, if that is
-//! memory of the kind that was asked for. Otherwise it moves to the device's heap.
+//! memory of the kind that was asked for. Otherwise it moves to the device's heap, as does one with `align`.
 
 use proc_macro2::Span;
 use syn::{Error, Pat, PatIdent, Result};
@@ -13,9 +13,16 @@ use crate::parse::tree::{Expr, Let};
 use crate::parse::words::is_capitalised;
 use crate::parse::{Allocator, Clause, Directive, Listed, Predefined};
 
-/// The allocator of a variable on the heap.
+/// How a variable is put on the heap.
 #[derive(Clone, Copy)]
-pub enum Heap<'a> {
+pub struct Heap<'a> {
+    pub allocator: Supplier<'a>,
+    /// A constant.
+    pub alignment: Option<&'a Expr>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Supplier<'a> {
     Predefined(Predefined),
     Value(&'a Expr),
 }
@@ -29,7 +36,7 @@ pub struct Placement<'a> {
 
 impl<'a> Heap<'a> {
     pub fn expression(self) -> Option<&'a Expr> {
-        if let Self::Value(value) = self { Some(value) } else { None }
+        if let Supplier::Value(value) = self.allocator { Some(value) } else { None }
     }
 }
 
@@ -69,15 +76,12 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn place_let(
         &self,
         local: &Let,
-        directive: &Directive,
+        directive: &'a Directive,
         allocator: Option<&'a Allocator>,
     ) -> Result<Placement<'a>> {
-        if self.within == super::nesting::Within::Host {
-            return Err(directive.error("must stand in a target region; for host cores write `target ... if(false)`"));
-        }
         let declared = self.model.declared(&local.pattern);
         for (_, clause) in &directive.clauses {
-            if let Clause::Allocate(_, items) = clause
+            if let Clause::Allocate(_, _, items) = clause
                 && let Some(item) =
                     items.iter().find(|item| declared.iter().all(|&it| self.model[it].name != *item.name()))
             {
@@ -85,7 +89,9 @@ impl<'a> Checker<'a, '_> {
             }
         }
         let owner = self.parent.map(|parent| self.model[parent].form);
-        let placement = self.place(allocator, directive.span, owner, None)?;
+        let alignment =
+            directive.clauses.iter().find_map(|(_, it)| if let Clause::Align(it) = it { Some(it) } else { None });
+        let placement = self.place((allocator, alignment), directive.span, owner, None)?;
         let pattern = if let Pat::Type(typed) = &local.pattern.syntax { &*typed.pat } else { &local.pattern.syntax };
         let is_simple =
             matches!(pattern, Pat::Ident(PatIdent { by_ref: None, subpat: None, .. })) && local.value.is_some();
@@ -105,9 +111,9 @@ impl<'a> Checker<'a, '_> {
             self.errors.push(item.error("`uses_allocators` makes it for the region, so it takes no other clause"));
         }
         let mut requirements = Vec::new();
-        for (allocator, item) in &clauses.allocations {
+        for (allocator, alignment, item) in &clauses.allocations {
             let own = (form == Form::Target).then_some(&clauses.data.allocators[..]);
-            let placement = self.place(*allocator, directive.span, Some(form), own);
+            let placement = self.place((*allocator, *alignment), directive.span, Some(form), own);
             let Some(Placement { heap, requirement }) = self.errors.keep(placement) else { continue };
             requirements.extend(requirement);
             let problem = match clauses.privates.iter_mut().find(|private| private.item.place == item.place) {
@@ -132,7 +138,7 @@ impl<'a> Checker<'a, '_> {
     /// `owner` is the construct whose variable it is. `own` is its `uses_allocators`, if it is the `target`.
     fn place(
         &self,
-        allocator: Option<&'a Allocator>,
+        (allocator, alignment): (Option<&'a Allocator>, Option<&'a Expr>),
         directive: Span,
         owner: Option<Form>,
         own: Option<&[&Listed]>,
@@ -141,10 +147,15 @@ impl<'a> Checker<'a, '_> {
         let target = self.model.enclosing(self.parent).find(|outer| outer.form == Form::Target);
         let listed = own.or(target.map(|target| &target.clauses.data.allocators[..]));
         let span = allocator.map_or(directive, Allocator::span);
+        // The host has all allocators.
+        let is_in_region = own.is_some() || !self.is_on_host();
         let (predefined, is_listed) = match allocator {
             Some(Allocator::Value(value)) => {
-                let requirement = (!self.is_custom(value)?).then_some(span);
-                return Ok(Placement { heap: Some(Heap::Value(value)), requirement });
+                let requirement = (!self.is_custom(value)? && is_in_region).then_some(span);
+                return Ok(Placement {
+                    heap: Some(Heap { allocator: Supplier::Value(value), alignment }),
+                    requirement,
+                });
             }
             Some(&Allocator::Predefined(wanted, _)) => {
                 let is_wanted = |item: &&Listed| matches!(item, Listed::Predefined(known) if *known == wanted);
@@ -166,9 +177,12 @@ impl<'a> Checker<'a, '_> {
             Default | Const | HighBw => is_teams,
             LowLat | Cgroup | Pteam | Thread => false,
         };
+        // Team memory and stacks have no room to spare for alignment.
+        let source = if is_on_heap { predefined } else { Default };
         Ok(Placement {
-            heap: is_on_heap.then_some(Heap::Predefined(predefined)),
-            requirement: (!is_listed).then_some(span),
+            heap: (is_on_heap || alignment.is_some())
+                .then_some(Heap { allocator: Supplier::Predefined(source), alignment }),
+            requirement: (!is_listed && is_in_region).then_some(span),
         })
     }
 

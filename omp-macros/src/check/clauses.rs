@@ -56,7 +56,7 @@ pub struct Clauses<'a> {
     pub object: Option<&'a Expr>,
     pub renewal: Option<Option<Dependence>>,
     /// The `allocate` clauses, which apply to some of those.
-    pub allocations: Vec<(Option<&'a Allocator>, Item<'a>)>,
+    pub allocations: Vec<(Option<&'a Allocator>, Option<&'a Expr>, Item<'a>)>,
     /// The items of `ompx_checked`.
     pub checked: Vec<Item<'a>>,
     /// Each `unsafe(ompx_disjoint(..))`.
@@ -245,12 +245,13 @@ impl<'a> Checker<'a, '_> {
             Clause::Default(sharing) => all.default = Some(*sharing),
             Clause::CopyPrivate(items) => all.broadcast.extend(self.items(items, Self::variable)),
             Clause::Prefix(prefix, items) => all.prefixes.push((*prefix, self.items(items, Self::variable))),
-            Clause::Allocate(allocator, items) => {
+            Clause::Allocate(allocator, alignment, items) => {
                 let allocator = allocator.as_ref().map(|allocator| self.allocator(allocator));
-                all.allocations.extend(self.items(items, Self::variable).into_iter().map(|item| (allocator, item)));
+                let items = self.items(items, Self::variable).into_iter();
+                all.allocations.extend(items.map(|item| (allocator, alignment.as_ref(), item)));
             }
-            // The first stands on a `let`, and the second has chosen the loops of `site`.
-            Clause::Allocator(_) | Clause::Collapse(_) => {}
+            // The first two stand on a `let`, and the third has chosen the loops of `site`.
+            Clause::Allocator(_) | Clause::Align(_) | Clause::Collapse(_) => {}
             Clause::Schedule(schedule) => all.distribution.schedule = Some((span, self.schedule(schedule))),
             Clause::DistSchedule(schedule) => all.distribution.dist_schedule = Some((span, self.schedule(schedule))),
             Clause::Bind(binding) => all.binding = Some(*binding),
@@ -330,6 +331,11 @@ impl<'a> Checker<'a, '_> {
 
     /// An item that may also lie in a static, which goes by Rust's naming convention.
     fn storage(&mut self, item: &'a ListItem) -> Result<Item<'a>> {
+        if item.alias.is_some() && self.scope.find(item.name()).is_none() {
+            return Err(item.error(
+                "only a directive inside an `#[offload]` function takes a part of an element; bind it with `let`",
+            ));
+        }
         let is_variable = item.path.get_ident().is_some_and(|name| self.scope.find(name).is_some());
         let origin = match is_capitalised(item.name()) {
             true if !is_variable => Origin::Static(item.path.clone()),
@@ -359,8 +365,13 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// The rules that concern several data clauses together.
-    pub fn check_data(&mut self, clauses: &Clauses<'a>, is_update: bool) {
+    pub fn check_data(&mut self, clauses: &mut Clauses<'a>, is_update: bool) {
         let DataClauses { maps, on_device, .. } = &clauses.data;
+        // As in C, that copies just the pointer to the section.
+        let has_section = |it: &Private| {
+            maps.iter().any(|map| map.item.place == it.item.place && !map.item.syntax.section.is_empty())
+        };
+        clauses.privates.retain(|private| !(matches!(private.privacy, Privacy::First) && has_section(private)));
         let copies = clauses.privates.iter().filter(|it| it.is_only_a_copy()).map(|it| &it.item).chain(on_device);
         for (index, map @ Map { item, .. }) in maps.iter().enumerate() {
             let mut earlier = maps[..index].iter().filter(|other| other.item.place == item.place);

@@ -7,7 +7,7 @@ use syn::Result;
 
 use super::nesting::Within;
 use super::resolve::Checker;
-use super::{Clauses, Form, Item, Map, Privacy, Private, Role};
+use super::{Clauses, Form, Holds, Item, Map, Privacy, Private, Role};
 use crate::parse::tree::Block;
 use crate::parse::{Action, Clause, Directive, DivisionKind, Leaf, MapType, Reducing, deferred_in};
 
@@ -70,6 +70,9 @@ impl<'a> Checker<'a, '_> {
         let mut own_thread = self.model.enclosing(self.parent).take_while(|outer| outer.role != Role::Launch);
         let group = own_thread.find(|outer| outer.form == Form::TaskGroup && outer.role == Role::Host);
         clauses.task.is_deferred &= group.is_some_and(|group| !(group.directive.is_implied && self.is_in_closure));
+        // No guard can hold what a raw pointer leads to.
+        let is_raw = |map: &Map| map.kind.copies_back() && self.model[map.item.place.variable].holds == Holds::Address;
+        clauses.task.is_deferred &= !clauses.data.maps.iter().any(is_raw);
         let Clauses { task, data, interop, device, object, renewal, .. } = &*clauses;
         let has_items = directive.clauses.iter().any(|(_, it)| matches!(it, Clause::Map(_) | Clause::UseDevice(_)));
         let has_data = has_items || !data.maps.is_empty();

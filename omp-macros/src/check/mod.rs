@@ -25,7 +25,7 @@ mod variables;
 use std::collections::HashMap;
 use std::ops::Index;
 
-pub use allocators::{Heap, Placement};
+pub use allocators::{Heap, Placement, Supplier};
 pub use atomic::{Atomic, AtomicAction, Moment};
 pub use clauses::{Clauses, DataClauses, DeviceChoice, Distribution, Item, Map, Sizes, TaskClauses, Threads};
 pub use closure::{Use, uses_of_marked};

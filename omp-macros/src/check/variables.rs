@@ -60,6 +60,8 @@ pub enum Holds {
     Unknown,
     Shared,
     Exclusive,
+    /// A raw pointer.
+    Address,
     /// A closure or function item, or a reference to one.
     Callable,
     PerThread,
@@ -113,7 +115,7 @@ impl Variable {
 
     /// Whether what it names could be written.
     pub fn may_write(&self) -> bool {
-        self.holds == Holds::Exclusive || (self.is_mut && self.holds == Holds::Unknown)
+        self.holds == Holds::Exclusive || (self.is_mut && matches!(self.holds, Holds::Unknown | Holds::Address))
     }
 
     /// Whether a directive declares it, so that the user cannot be asked to list it.
@@ -179,10 +181,10 @@ impl Holds {
     }
 
     pub fn of_type(written: &Type) -> Self {
-        if let Type::Reference(to) = ungrouped(written) {
-            Self::reference(to.mutability.is_some())
-        } else {
-            Self::Unknown
+        match ungrouped(written) {
+            Type::Reference(to) => Self::reference(to.mutability.is_some()),
+            Type::Ptr(_) => Self::Address,
+            _ => Self::Unknown,
         }
     }
 
@@ -199,6 +201,9 @@ impl Holds {
                 Self::reference(*is_exclusive)
             }
             Kind::Closure { .. } => Self::Callable,
+            Kind::Borrow { .. } => Self::Address,
+            Kind::Cast(_, to) => Self::of_type(to),
+            Kind::Method { name, .. } if name == "as_ptr" || name == "as_mut_ptr" => Self::Address,
             Kind::Call(function, _)
                 if let Kind::Path(function) = &function.kind
                     && function.path.segments.iter().rev().nth(1).is_some_and(|owner| owner.ident == "PerThread") =>

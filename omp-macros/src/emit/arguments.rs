@@ -98,8 +98,14 @@ impl Emitter<'_> {
         arguments.views += 1;
         let (region, [source, view]) =
             (hidden("region"), ["source", "view"].map(|what| hidden(format_args!("{what}_{}", arguments.views))));
-        let borrow =
-            if writes { quote_spanned!(span=> &*#named.omp_reborrow()) } else { quote_spanned!(span=> &#named) };
+        let borrow = match (transfer.is_translated, writes) {
+            (true, _) => {
+                let section = extent(transfer.section);
+                quote_spanned!(span=> &#region.translate(#named, #section, #text))
+            }
+            (false, true) => quote_spanned!(span=> &#named.omp_to_write()),
+            (false, false) => quote_spanned!(span=> &#named),
+        };
         arguments.before.extend(quote_spanned! {span=>
             let #source = #borrow;
             #[allow(unused_mut)]

@@ -6,7 +6,7 @@ use syn::{Ident, Pat};
 
 use super::tokens::{hidden, in_place_of, near};
 use super::{Emitter, Storage};
-use crate::check::{Body, Construct, Heap, Item, Origin, Place, VariableId};
+use crate::check::{Body, Construct, Heap, Item, Origin, Place, Supplier, VariableId};
 use crate::parse::Invocation;
 use crate::parse::print::{self, Print};
 use crate::parse::tree::{Expr, Kind, Let, Statement};
@@ -192,15 +192,18 @@ impl<'a> Emitter<'a> {
         value: TokenStream,
         span: Span,
     ) -> TokenStream {
-        let allocator = match heap {
-            Heap::Value(allocator) => self.expr(allocator),
-            Heap::Predefined(predefined) => {
+        let allocator = match heap.allocator {
+            Supplier::Value(allocator) => self.expr(allocator),
+            Supplier::Predefined(predefined) => {
                 let constant = Ident::new(&predefined.name().to_uppercase(), Span::call_site());
                 quote!(__omp::Allocator::#constant)
             }
         };
+        let alignment = heap
+            .alignment
+            .map_or(quote!(1), |bytes| quote_spanned!(near(bytes.span())=> const { __omp::alignment(#bytes) }));
         quote_spanned! {near(span)=>
-            __omp::Allocated::<::core::mem::MaybeUninit<#written>>::room(#allocator).omp_fill(#value)
+            __omp::Allocated::<::core::mem::MaybeUninit<#written>>::room(#allocator, #alignment).omp_fill(#value)
         }
     }
 

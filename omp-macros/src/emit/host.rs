@@ -8,7 +8,7 @@ use syn::Ident;
 
 use super::tokens::{hidden, near, option, relocated, site, valued};
 use super::{Emitter, Storage};
-use crate::check::{Construct, DeviceChoice, Form, Item, TaskClauses, VariableId};
+use crate::check::{Construct, DeviceChoice, Form, Item, Shows, TaskClauses, VariableId};
 use crate::parse::print::Print;
 use crate::parse::{Action, Dependence};
 use crate::plan::lists::{Entry, List};
@@ -55,7 +55,8 @@ impl<'a> Emitter<'a> {
         list: &List,
         guard: &Guard,
     ) -> TokenStream {
-        let (data, roots) = (hidden(format_args!("data_{}", construct.id.0)), hidden("roots"));
+        let (data, [roots, chosen]) =
+            (hidden(format_args!("data_{}", construct.id.0)), ["roots", "section"].map(hidden));
         let (site, choice, sections) =
             (site_of(construct), self.choice(&construct.clauses.device), self.sections(entries));
         let (at_entry, borrows, at_exit) = (self.items(list), self.borrows(guard), self.guards_lists(guard, &roots));
@@ -64,9 +65,14 @@ impl<'a> Emitter<'a> {
             let addresses = construct.clauses.data.use_device.iter().zip(&construct.declared).map(|(item, &variable)| {
                 let (variable, original, text) = (&this.model[variable], this.item(item), &item.syntax.text);
                 let (name, reborrow) = (&variable.name, variable.is_mut.then(|| quote!(.omp_reborrow())));
+                let is_number = this.model[item.place.variable].shows == Shows::Number;
+                let section = item.syntax.section.first().map_or(quote!(__omp::Section::ALL), |it| this.dimension(it));
+                // The type of a number may not have been inferred yet.
+                let kind = if is_number { quote!(__omp::DeviceValue) } else { quote!(__omp::UseDevice) };
                 quote_spanned! {near(item.span())=>
+                    let #chosen = #section;
                     #[allow(unused_mut)]
-                    let mut #name = __omp::UseDevice::on_device(#original #reborrow.omp_access(), &#data.region, #text);
+                    let mut #name = #kind::on_device(#original #reborrow.omp_access(), #chosen, &#data.region, #text);
                 }
             });
             let (addresses, body) = (addresses.collect::<TokenStream>(), this.body(construct));
@@ -198,7 +204,10 @@ impl<'a> Emitter<'a> {
             let (span, place, text, writes) =
                 (near(item.span()), self.item(item), &item.syntax.text, *dependence == Dependence::Writes);
             match (dependence, item.syntax.section.first()) {
-                (Dependence::Object, _) => quote_spanned!(span=> __omp::Depend::omp_object(&#place)),
+                (Dependence::Object, element) => {
+                    let index = self.list(element.map(|it| &it.range));
+                    quote_spanned!(span=> __omp::Depend::omp_object(&#place #([#index])*))
+                }
                 (_, Some(dimension)) => {
                     let (section, site) = (self.dimension(dimension), site_of(construct));
                     quote_spanned! {span=>

@@ -6,7 +6,7 @@ use syn::Ident;
 
 use super::tokens::{hidden, mapper_type, motion, near};
 use super::{Emitter, Storage};
-use crate::check::Place;
+use crate::check::{Holds, Place};
 use crate::parse::print::Print;
 use crate::parse::tree::Kind;
 use crate::parse::{Dimension, MapType};
@@ -91,7 +91,17 @@ fn items(emitter: &Emitter, List { borrows, entries }: &List, named: impl Fn(&Pl
     let (list, names) =
         (hidden("list"), |number| ["item", "writable"].map(|what| hidden(format_args!("{what}_{number}"))));
     let borrows = borrows.iter().enumerate().map(|(number, (place, borrow))| {
-        let ([item, writable], span, place) = (names(number), near(place.span()), named(place));
+        let ([item, writable], span, mut named) = (names(number), near(place.span()), named(place));
+        if emitter.model[place.variable].holds == Holds::Address {
+            // The user's own `unsafe` must allow this.
+            let sections =
+                entries.iter().filter(|(entry, ..)| entry.place == *place).filter_map(|(entry, ..)| entry.section);
+            let sections: Vec<_> = sections.map(|section| section_name(section.number)).collect();
+            if !sections.is_empty() {
+                named = quote_spanned!(place.span()=> (*__omp::Address::elements(#named, &[#(#sections),*])));
+            }
+        }
+        let place = named;
         let access = match borrow {
             // Only a `static mut` makes the shared borrow unsafe, and then the user's code says `unsafe`.
             Borrow::Static => {

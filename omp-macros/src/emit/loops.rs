@@ -208,6 +208,18 @@ impl<'a> Emitter<'a> {
         ranges.chain(counts.map(|(symbols, each)| symbols.bind_and_check(each, &quote!(#item.0)))).collect()
     }
 
+    /// Declares the axes that are the numbers of a loop's team and thread.
+    pub(super) fn identities(&self, construct: &Construct) -> TokenStream {
+        let sites = [
+            (LoopSite::Teams(construct.id), quote!(__omp::get_team_num())),
+            (LoopSite::Threads(construct.id), quote!(__omp::get_thread_num())),
+        ];
+        let bind = |(site, number)| {
+            self.axes_at(site).into_iter().map(move |(symbols, each)| symbols.bind_and_check(each, &number))
+        };
+        sites.into_iter().flat_map(bind).collect()
+    }
+
     /// A `for` that one thread runs, if there is more to it than the user has written.
     pub(super) fn serial_loop(
         &mut self,

@@ -116,6 +116,7 @@ impl<'a> Emitter<'a> {
         code: impl FnOnce(&mut Self) -> TokenStream,
     ) -> TokenStream {
         let (iteration, mut before, mut after) = (iteration(construct), Self::promises(construct), TokenStream::new());
+        before.extend(construct.nest.is_some().then(|| self.identities(construct)));
         for &(Private { item, privacy, .. }, copy) in &privates.copies {
             if let Privacy::Linear(step) = privacy {
                 let (copy, original, step) =

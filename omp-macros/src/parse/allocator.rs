@@ -67,9 +67,24 @@ pub(super) fn uses_allocators(input: ParseStream, _: &Directive) -> Result<Claus
     }
 }
 
+/// `allocate(x)`, `allocate(pteam: x)`, or `allocate(allocator(pteam), align(64): x)`.
 pub(super) fn allocate(input: ParseStream, _: &Directive) -> Result<Clause> {
-    let allocator = has_colon(input).then(|| Allocator::parse_modifier(input)).transpose()?;
-    Ok(Clause::Allocate(allocator, variables(input, "allocate")?))
+    let (mut allocator, mut alignment) = (None, None);
+    while has_colon(input) && input.parse::<Option<Token![:]>>()?.is_none() {
+        if input.peek2(Paren) {
+            let is_alignment = keyword(input, "`allocate` modifier", &[("allocator", false), ("align", true)])?;
+            let content;
+            syn::parenthesized!(content in input);
+            match is_alignment {
+                true => alignment = Some(content.parse()?),
+                false => allocator = Some(Allocator::parse(&content)?),
+            }
+        } else {
+            allocator = Some(Allocator::parse(input)?);
+        }
+        input.parse::<Option<Token![,]>>()?;
+    }
+    Ok(Clause::Allocate(allocator, alignment, variables(input, "allocate")?))
 }
 
 impl Predefined {
@@ -100,19 +115,6 @@ impl Allocator {
             Some(predefined) => input.call(Ident::parse_any).map(|word| Self::Predefined(predefined, word.span())),
             None => input.parse().map(Self::Value),
         }
-    }
-
-    /// `pteam:` or `allocator(pteam):`.
-    fn parse_modifier(input: ParseStream) -> Result<Self> {
-        let this = if input.peek2(Paren) {
-            keyword(input, "`allocate` modifier", &[("allocator", ())])?;
-            let name;
-            syn::parenthesized!(name in input);
-            Self::parse(&name)?
-        } else {
-            Self::parse(input)?
-        };
-        input.parse::<Token![:]>().map(|_| this)
     }
 }
 

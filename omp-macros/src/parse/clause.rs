@@ -46,8 +46,10 @@ pub enum Clause {
     Reduction(Reducing, Vec<ListItem>),
     /// `inclusive` and `exclusive`.
     Prefix(Prefix, Vec<ListItem>),
-    Allocate(Option<Allocator>, Vec<ListItem>),
+    /// With the alignment.
+    Allocate(Option<Allocator>, Option<Expr>, Vec<ListItem>),
     Allocator(Allocator),
+    Align(Expr),
     Collapse(usize),
     Schedule(Schedule),
     DistSchedule(Schedule),

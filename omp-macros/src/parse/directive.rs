@@ -80,7 +80,7 @@ impl Directive {
                 syn::parenthesized!(content in input);
                 match this.leaves[0] {
                     Leaf::Critical => this.name = Some(content.call(Ident::parse_any)?.unraw()),
-                    Leaf::Allocate => this.clauses.push((span, Clause::Allocate(None, list::items(&content)?))),
+                    Leaf::Allocate => this.clauses.push((span, Clause::Allocate(None, None, list::items(&content)?))),
                     // It orders all of the thread's accesses.
                     Leaf::Flush => this.clauses.push((span, Clause::Hint(Hint::Items(list::items(&content)?)))),
                     _ => this.clauses.push((span, Clause::Object(content.parse()?))),

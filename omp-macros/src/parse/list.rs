@@ -7,7 +7,9 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Ident, Member, Result, Token};
 
+use super::aliases::Alias;
 use super::tree::{Expr, Kind};
+use crate::emit::tokens::{hash, near};
 
 pub struct Dimension {
     /// A range, or a single index.
@@ -21,6 +23,8 @@ pub struct ListItem {
     pub section: Vec<Dimension>,
     /// Its first dimension as an expression, such as `x[a..b]`.
     pub outermost: Option<Expr>,
+    /// If it lies in an element: the variable that `path` names.
+    pub alias: Option<Alias>,
     pub text: String,
 }
 
@@ -31,6 +35,7 @@ impl ListItem {
             members: Vec::new(),
             section: Vec::new(),
             outermost: None,
+            alias: None,
             text: name.to_string(),
         }
     }
@@ -52,34 +57,57 @@ impl ListItem {
         Error::new(self.span(), format!("`{}`: {message}", self.text))
     }
 
-    fn parse(input: ParseStream) -> Result<Self> {
+    /// Makes it start from an alias for `way`.
+    fn go_through(&mut self, way: &TokenStream) -> Result<()> {
+        let name = Ident::new(&format!("__omp_item_{:x}", hash(&way.to_string())), near(self.span()));
+        (self.path, self.members, self.section) = (name.clone().into(), Vec::new(), Vec::new());
+        self.alias = Some(Alias { name, place: syn::parse2(way.clone())? });
+        Ok(())
+    }
+
+    /// With `may_alias`, `m[r][a..b]` is a section of one row, and else a box of `m`.
+    fn parse(input: ParseStream, may_alias: bool) -> Result<Self> {
         // A reference and what it refers to are the same item.
         input.parse::<Option<Token![*]>>()?;
         let path =
             input.call(syn::Path::parse_mod_style).map_err(|error| Error::new(error.span(), "expected a variable"))?;
-        let mut item = Self { path, members: Vec::new(), section: Vec::new(), outermost: None, text: String::new() };
+        let mut item = Self { path, ..Self::named(&Ident::new("_", Span::call_site())) };
         item.text = item.name().to_string();
-        while input.peek(Token![.]) && !input.peek(Token![..]) {
-            input.parse::<Token![.]>()?;
-            let member: Member = input.parse()?;
-            item.text += &format!(".{}", member.to_token_stream());
-            item.members.push(member);
-        }
-        while input.peek(syn::token::Bracket) {
-            let content;
-            syn::bracketed!(content in input);
-            let tokens: TokenStream = content.parse()?;
-            refuse_c_section(&tokens, &item.text)?;
-            item.text += &format!("[{}]", tokens.to_string().replace(" ..", "..").replace(".. ", ".."));
-            let dimensions =
-                (|input: ParseStream| input.parse_terminated(Dimension::parse, Token![,])).parse2(tokens)?;
-            if dimensions.is_empty() {
-                return Err(item.error("the section is empty; write `[..]` for all of it"));
+        // The way to its present members and section.
+        let mut way = item.path.to_token_stream();
+        loop {
+            let is_in_element = !item.section.is_empty() && item.section.iter().all(Dimension::is_index);
+            if input.peek(Token![.]) && !input.peek(Token![..]) && (item.section.is_empty() || is_in_element) {
+                let (_, member): (Token![.], Member) = (input.parse()?, input.parse()?);
+                item.text += &format!(".{}", member.to_token_stream());
+                way.extend(quote!(.#member));
+                match is_in_element || item.alias.is_some() {
+                    true => item.go_through(&way)?,
+                    false => item.members.push(member),
+                }
+            } else if input.peek(syn::token::Bracket) {
+                let content;
+                let brackets = syn::bracketed!(content in input);
+                let tokens: TokenStream = content.parse()?;
+                refuse_c_section(&tokens, &item.text)?;
+                item.text += &format!("[{}]", tokens.to_string().replace(" ..", "..").replace(".. ", ".."));
+                let dimensions = (|input: ParseStream| input.parse_terminated(Dimension::parse, Token![,]))
+                    .parse2(tokens.clone())?;
+                match dimensions.first() {
+                    None => return Err(item.error("the section is empty; write `[..]` for all of it")),
+                    Some(first) if is_in_element && !first.is_everything() && may_alias => item.go_through(&way)?,
+                    Some(_) => {}
+                }
+                way.extend(quote_spanned!(brackets.span.join()=> [#tokens]));
+                item.section.extend(dimensions);
+            } else {
+                break;
             }
-            item.section.extend(dimensions);
         }
         if !(input.is_empty() || input.peek(Token![,]) || input.peek(Token![:])) {
-            return Err(input.error("a list item is a variable or a field path, with a section at its end or none"));
+            return Err(
+                input.error("a list item is a variable with any fields and elements, and a section at its end or none")
+            );
         }
         let (path, members) = (&item.path, &item.members);
         let outermost = item
@@ -95,6 +123,10 @@ impl Dimension {
         let range = input.parse()?;
         let step = input.parse::<Option<Token![;]>>()?.map(|_| input.parse()).transpose()?;
         Ok(Self { range, step })
+    }
+
+    pub fn is_index(&self) -> bool {
+        !matches!(self.range.bare().kind, Kind::Range { .. })
     }
 
     pub fn is_everything(&self) -> bool {
@@ -143,9 +175,18 @@ fn factor(tokens: &[TokenTree]) -> String {
 
 /// At least one item, up to the end of the input or a colon.
 pub(super) fn items(input: ParseStream) -> Result<Vec<ListItem>> {
-    let mut items = vec![ListItem::parse(input)?];
+    let items = with_aliases(input, false)?;
+    match items.iter().find(|item| item.alias.is_some()) {
+        Some(item) => Err(item.error("this clause takes no field of an element; bind it with `let` first")),
+        None => Ok(items),
+    }
+}
+
+/// The same, of which some may lie in elements. With `of_rows`, so does `m[r][a..b]`.
+pub(super) fn with_aliases(input: ParseStream, of_rows: bool) -> Result<Vec<ListItem>> {
+    let mut items = vec![ListItem::parse(input, of_rows)?];
     while input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty() {
-        items.push(ListItem::parse(input)?);
+        items.push(ListItem::parse(input, of_rows)?);
     }
     Ok(items)
 }
@@ -154,6 +195,18 @@ pub(super) fn variables(input: ParseStream, clause: &str) -> Result<Vec<ListItem
     let items = items(input)?;
     match items.iter().find(|item| !item.section.is_empty() || !item.members.is_empty()) {
         Some(item) => Err(item.error(format!("`{clause}` takes whole variables; bind this to one with `let` first"))),
+        None => Ok(items),
+    }
+}
+
+/// Variables, each with one range or none.
+pub(super) fn rows(input: ParseStream) -> Result<Vec<ListItem>> {
+    let items = items(input)?;
+    let is_other = |item: &&ListItem| {
+        !item.members.is_empty() || item.section.len() > 1 || item.section.iter().any(|it| it.step.is_some())
+    };
+    match items.iter().find(is_other) {
+        Some(item) => Err(item.error("this clause takes a variable, or one range of it; bind this with `let` first")),
         None => Ok(items),
     }
 }

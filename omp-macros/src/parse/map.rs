@@ -4,8 +4,9 @@ use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{Error, Ident, Result, Token};
 
+use super::iterator::Iterators;
 use super::words::{has_colon, keyword};
-use super::{Clause, Directive, Leaf, ListItem, list};
+use super::{Clause, Directive, Leaf, ListItem};
 
 pub struct MapClause {
     pub kind: MapType,
@@ -101,9 +102,12 @@ impl MapClause {
             mapper: None,
             items: Vec::new(),
         };
-        let mut typed = false;
-        let modifiers =
-            if on == Leaf::Update { &["present", "mapper"][..] } else { &["always", "close", "present", "mapper"] };
+        let (mut typed, mut iterators) = (false, Iterators::default());
+        let modifiers = if on == Leaf::Update {
+            &["present", "mapper", "iterator"][..]
+        } else {
+            &["always", "close", "present", "mapper", "iterator"]
+        };
         let types = MAP_TYPES.iter().filter(|_| !allowed.is_empty()).map(|&(name, kind)| (name, Ok(kind)));
         let words: Vec<_> = types.chain(modifiers.iter().map(|&name| (name, Err(name)))).collect();
         while has_colon(input) && input.parse::<Option<Token![:]>>()?.is_none() {
@@ -125,6 +129,7 @@ impl MapClause {
                 }
                 Err("always") => this.always = true,
                 Err("present") => this.present = true,
+                Err("iterator") => iterators = Iterators::parse(input, true)?,
                 Err("mapper") => {
                     let name;
                     syn::parenthesized!(name in input);
@@ -135,7 +140,7 @@ impl MapClause {
             }
             input.parse::<Option<Token![,]>>()?;
         }
-        this.items = list::items(input)?;
+        this.items = iterators.items(input, on != Leaf::Update)?;
         let scattered = |item: &&ListItem| {
             item.section.iter().any(|it| it.step.is_some()) || item.section.iter().skip(1).any(|it| !it.is_everything())
         };

@@ -3,6 +3,7 @@
 //! It knows spellings, and nothing of what a name means.
 
 mod adapters;
+mod aliases;
 mod allocator;
 mod clause;
 mod declaration;
@@ -12,6 +13,7 @@ mod hint;
 mod implied;
 mod interop;
 mod invocation;
+mod iterator;
 mod list;
 mod map;
 pub mod print;

@@ -6,6 +6,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{AttrStyle, Attribute, BinOp, ExprForLoop, Pat, Result, UnOp};
 
+use super::aliases::{self, Alias};
 use super::exits::Exits;
 use super::tree::{Arm, Block, Expr, FieldValue, ForLoop, Id, Kind, Let, Opening, Operation, Pattern, Statement};
 use super::words::has_word;
@@ -34,13 +35,15 @@ pub(super) struct Reader<'e> {
     returns: Option<syn::Type>,
     /// Those of the parallel loop that a `return` here would leave.
     exits: Option<Exits>,
+    /// Those of the directives around the present code.
+    aliases: Vec<Alias>,
     /// The function's own macros that are in scope.
     pub macros: Vec<syn::ItemMacro>,
 }
 
 impl<'e> Reader<'e> {
     fn new(errors: &'e mut Errors) -> Self {
-        Self { errors, returns: None, exits: None, macros: Vec::new() }
+        Self { errors, returns: None, exits: None, aliases: Vec::new(), macros: Vec::new() }
     }
 
     /// `attributes` are those of the block's expression, among which `syn` has the inner ones.
@@ -114,22 +117,54 @@ impl<'e> Reader<'e> {
 
     pub(super) fn expr(&mut self, mut syntax: syn::Expr) -> Expr {
         let mut leading = take_attributes(&mut syntax);
-        let mut directives = self.directives(&mut leading);
-        let mut expr = match (self.exits.as_mut().and_then(|exits| exits.replace(&syntax)), syntax) {
+        let directives = self.directives(&mut leading);
+        let outer = self.aliases.len();
+        let declarations = self.declare_aliases(directives.iter().flatten(), Some(&syntax));
+        let expr = self.under(directives, syntax, &mut leading);
+        self.aliases.truncate(outer);
+        Expr { attributes: leading, ..after(declarations, expr) }
+    }
+
+    /// The `let`s that these directives need before them.
+    fn declare_aliases<'d>(
+        &mut self,
+        directives: impl Iterator<Item = &'d Directive>,
+        body: Option<&syn::Expr>,
+    ) -> Vec<Statement> {
+        let mut declarations = Vec::new();
+        for directive in directives {
+            for needed in aliases::needed(directive, body, self.errors) {
+                if self.aliases.iter().all(|outer| outer.name != needed.alias.name) {
+                    declarations.push(self.statement(needed.declaration()));
+                    self.aliases.extend((needed.serves_body && body.is_some()).then_some(needed.alias));
+                }
+            }
+        }
+        declarations
+    }
+
+    fn under(
+        &mut self,
+        mut directives: Vec<Option<Directive>>,
+        syntax: syn::Expr,
+        leading: &mut Vec<Attribute>,
+    ) -> Expr {
+        let replacement = self.exits.as_mut().and_then(|exits| exits.replace(&syntax));
+        let mut expr = match (replacement.or_else(|| self.aliases.iter().find_map(|it| it.replace(&syntax))), syntax) {
             (Some(replacement), _) => self.expr(replacement),
             (None, syn::Expr::ForLoop(each))
                 if let Some(Some(directive)) = directives.pop_if(|it| it.as_ref().is_some_and(may_rewrite)) =>
             {
-                self.shared_loop(directive, each, &mut leading)
+                self.shared_loop(directive, each, leading)
             }
-            (None, syntax) => self.plain(syntax, &mut leading),
+            (None, syntax) => self.plain(syntax, leading),
         };
         for directive in directives.into_iter().rev() {
             let is_loop = matches!(expr.bare().kind, Kind::For(_));
             let directive = directive.and_then(|directive| self.errors.keep(require_place(directive, is_loop)));
             expr = applied(directive, expr);
         }
-        Expr { attributes: leading, ..expr }
+        expr
     }
 
     fn plain(&mut self, syntax: syn::Expr, attributes: &mut Vec<Attribute>) -> Expr {
@@ -155,7 +190,8 @@ impl<'e> Reader<'e> {
         if may_return && self.returns.is_some() && could_exit(each.body.to_token_stream()) {
             // Only reading the body tells whether it has any.
             let (returns, macros) = (self.returns.clone(), self.macros.clone());
-            let mut trial = Reader { errors: &mut Errors::default(), returns, exits: Some(exits), macros };
+            let mut trial =
+                Reader { errors: &mut Errors::default(), returns, exits: Some(exits), aliases: Vec::new(), macros };
             trial.block(each.body.clone(), &mut Vec::new());
             exits = trial.exits.expect("it is put back");
         }
@@ -327,7 +363,10 @@ impl<'e> Reader<'e> {
             }
             directive.is_stand_alone()
         });
-        (span, Kind::Directive(directive.map(Box::new), block_of(span, Vec::new())))
+        let declarations = self.declare_aliases(directive.iter(), None);
+        let whole =
+            after(declarations, Expr::new(span, Kind::Directive(directive.map(Box::new), block_of(span, Vec::new()))));
+        (whole.mark, whole.kind)
     }
 }
 
@@ -337,6 +376,16 @@ pub(super) fn pattern(syntax: Pat) -> Pattern {
 
 pub(super) fn block_of(braces: Span, statements: Vec<Statement>) -> Block {
     Block { braces: Span::mixed_site().located_at(braces), inner_attributes: Vec::new(), statements }
+}
+
+/// `expr`, in a block after these statements if there are any.
+fn after(mut statements: Vec<Statement>, expr: Expr) -> Expr {
+    if statements.is_empty() {
+        return expr;
+    }
+    let mark = expr.mark;
+    statements.push(Statement::Expr(expr, None));
+    Expr::new(mark, Kind::Block(Opening::Nothing, block_of(mark, statements)))
 }
 
 /// Whether it is a directive that deals out a loop, and none of its clauses counts on each item to reach all of the body.
@@ -425,7 +474,7 @@ fn take_attributes(expr: &mut syn::Expr) -> Vec<Attribute> {
 }
 
 /// The operation, and whether it also assigns.
-fn operation(symbol: BinOp) -> Option<(Operation, bool)> {
+pub(super) fn operation(symbol: BinOp) -> Option<(Operation, bool)> {
     macro_rules! operations {
         ($($plain:ident $(/ $assigning:ident)?),*) => {
             match symbol {

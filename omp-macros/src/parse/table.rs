@@ -175,9 +175,9 @@ const CLAUSES: &[Row] = &[
     many("from", &[Update], |input, _| MapClause::parse("from", input, Update).map(Clause::Map)),
     many("defaultmap", &[Target], map::default_map),
     many("is_device_ptr", &[Target], |input, _| unsectioned(input).map(Clause::OnDevice)),
-    many("has_device_addr", &[Target], |input, _| unsectioned(input).map(Clause::OnDevice)),
+    many("has_device_addr", &[Target], |input, _| list::items(input).map(Clause::OnDevice)),
     many("use_device_ptr", &[Data], |input, _| variables(input, "use_device_ptr").map(Clause::UseDevice)),
-    many("use_device_addr", &[Data], |input, _| variables(input, "use_device_addr").map(Clause::UseDevice)),
+    many("use_device_addr", &[Data], |input, _| list::rows(input).map(Clause::UseDevice)),
     many("uses_allocators", &[Target], allocator::uses_allocators),
     one("dyn_groupprivate", &[Target, Teams], |input, _| input.parse().map(Clause::TeamMemory)),
     flag("ompx_contract", &[Target], || Clause::Contract),
@@ -242,6 +242,7 @@ const CLAUSES: &[Row] = &[
     many("exclusive", &[Scan], |input, _| Ok(Clause::Prefix(Prefix::Exclusive, list::items(input)?))),
     one("filter", &[Masked], |input, _| input.parse().map(Clause::Filter)),
     one("allocator", &[Allocate], |input, _| Allocator::parse(input).map(Clause::Allocator)),
+    one("align", &[Allocate], |input, _| input.parse().map(Clause::Align)),
     choice("read", &[Atomic], || Clause::Access(AtomicAccess::Read)),
     choice("write", &[Atomic], || Clause::Access(AtomicAccess::Write)),
     choice("update", &[Atomic], || Clause::Access(AtomicAccess::Update)),
@@ -258,7 +259,6 @@ const CLAUSES: &[Row] = &[
 
 const UNSUPPORTED_CLAUSES: &[(&str, &str)] = &[
     ("copyin", "use `firstprivate`"),
-    ("align", "wrap the type in a `#[repr(align(..))]` struct"),
     ("detach", "a task ends before the thread that makes it goes on, so nothing could fulfil its event"),
 ];
 

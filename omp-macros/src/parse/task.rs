@@ -3,9 +3,10 @@
 use syn::parse::ParseStream;
 use syn::{Ident, Result, Token};
 
+use super::iterator::Iterators;
 use super::tree::Expr;
 use super::words::{has_colon, keyword};
-use super::{Clause, Directive, Leaf, ListItem, Schedule, list};
+use super::{Clause, Dimension, Directive, Leaf, ListItem, Schedule};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dependence {
@@ -75,13 +76,19 @@ pub(super) fn depend(input: ParseStream, directive: &Directive) -> Result<Clause
     } else if !has_colon(input) {
         return Err(input.error("`depend` needs a type, as in `depend(inout: x)`"));
     }
+    let mut iterators = Iterators::default();
+    if input.peek2(syn::token::Paren) {
+        keyword(input, "`depend` modifier", &[("iterator", ())])?;
+        iterators = Iterators::parse(input, false)?;
+        input.parse::<Token![,]>()?;
+    }
     let dependence = keyword(input, "dependence type", DEPENDENCES)?;
     input.parse::<Token![:]>()?;
-    let items = list::items(input)?;
+    let items = iterators.items(input, true)?;
     for item in &items {
         let is_contiguous = item.section.iter().all(|it| it.step.is_none()) && item.section.len() <= 1;
-        if dependence == Dependence::Object && !item.section.is_empty() {
-            return Err(item.error("`depobj` takes a variable or field; bind this with `let` first"));
+        if dependence == Dependence::Object && !item.section.iter().all(Dimension::is_index) {
+            return Err(item.error("`depobj` takes single objects"));
         } else if !is_contiguous {
             return Err(item.error("`depend` takes one range without a step; name the rows that hold these elements"));
         } else if item.is_all_memory() && dependence != Dependence::Writes {

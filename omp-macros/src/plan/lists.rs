@@ -116,6 +116,7 @@ impl Borrow {
         let is_surely_writable = match variable.origin {
             Origin::Static(_) => return Self::Static,
             Origin::Unseen => *explicit,
+            _ if variable.holds == Holds::Address => true,
             Origin::Parameter | Origin::Local | Origin::Allocator | Origin::Copy => {
                 variable.may_write() || (*explicit && variable.holds != Holds::Shared && !place.is_variable())
             }

@@ -1,9 +1,12 @@
 //! OpenMP's rules for how each variable of a region gets to the device.
 
+use std::collections::{HashMap, HashSet};
+
 use syn::{Error, Ident, Result};
 
 use super::lists::Entry;
-use crate::check::{Construct, Model, Origin, Place};
+use crate::check::{Construct, Holds, Intent, Model, Origin, Place, Role, VariableId};
+use crate::parse::tree::{Kind, all_within};
 use crate::parse::{Behaviour, Category, Subject};
 
 /// What a `target` construct says of its variables.
@@ -16,6 +19,8 @@ pub struct Mapping<'a> {
     pub copied: Vec<Place>,
     /// What its launches copy back although no clause names it.
     pub written: Vec<Entry<'a>>,
+    /// The variables that its one thread assigns to and then reads, so that a copy of a scalar is of use.
+    scratch: HashSet<VariableId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +41,8 @@ pub struct Transfer<'a> {
     pub mapper: Option<&'a Ident>,
     pub section: Option<Extent>,
     pub is_on_device: bool,
+    /// Whether it is a raw pointer to host memory, which must become one to the device's copy.
+    pub is_translated: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,11 +86,23 @@ impl Rule {
 
 impl<'a> Mapping<'a> {
     pub fn of(target: &'a Construct<'a>, model: &'a Model<'a>) -> Self {
-        Self { target: Some(target), entries: Entry::all(&target.clauses.data.maps), ..Self::in_place(model) }
+        Self {
+            target: Some(target),
+            entries: Entry::all(&target.clauses.data.maps),
+            scratch: scratch(target, model),
+            ..Self::in_place(model)
+        }
     }
 
     pub fn in_place(model: &'a Model<'a>) -> Self {
-        Self { model, target: None, entries: Vec::new(), copied: Vec::new(), written: Vec::new() }
+        Self {
+            model,
+            target: None,
+            entries: Vec::new(),
+            copied: Vec::new(),
+            written: Vec::new(),
+            scratch: HashSet::new(),
+        }
     }
 
     pub fn crosses(&self) -> bool {
@@ -109,11 +128,21 @@ impl<'a> Mapping<'a> {
         self.target.into_iter().flat_map(|target| &target.clauses.data.on_device).map(|item| &item.place)
     }
 
+    fn is_listed_as_on_device(&self, place: &Place) -> bool {
+        self.device_addresses().any(|address| address.contains(place))
+    }
+
+    fn is_translated(&self, place: &Place) -> bool {
+        self.is_outer(place)
+            && self.model[place.variable].holds == Holds::Address
+            && !self.is_listed_as_on_device(place)
+    }
+
     pub fn treatment(&self, place: &Place) -> Treatment {
         let Some(target) = self.target else { return Treatment::Implicit };
         let mut copies = target.clauses.privates.iter().map(|private| &private.item.place).chain(&self.copied);
         let is_own = self.is_function() || !self.is_outer(place);
-        if self.device_addresses().any(|address| address.contains(place)) {
+        if self.is_listed_as_on_device(place) || self.is_translated(place) {
             Treatment::OnDevice
         } else if copies.any(|copy| copy.contains(place)) {
             Treatment::Private
@@ -158,7 +187,7 @@ impl<'a> Mapping<'a> {
 
     pub fn refuse_whole_section(&self, place: &Place) -> Result<()> {
         let section = self.entries.iter().find(|entry| entry.section.is_some() && place.contains(&entry.place));
-        section.map_or(Ok(()), |Entry { text, .. }| {
+        section.filter(|_| !self.is_translated(place)).map_or(Ok(()), |Entry { text, .. }| {
             let advice = format!("index it, or reslice it as `{text}`");
             Err(Error::new(
                 place.span(),
@@ -178,7 +207,12 @@ impl<'a> Mapping<'a> {
             true => find(Category::Scalar),
             false => find(Category::Pointer).filter(|_| is_pointer).or_else(|| find(Category::Aggregate)),
         };
-        found.map_or(Behaviour::Default, |&(behaviour, _)| behaviour)
+        match found.map_or(Behaviour::Default, |&(behaviour, _)| behaviour) {
+            Behaviour::Default if is_scalar && place.is_variable() && self.scratch.contains(&place.variable) => {
+                Behaviour::FirstPrivate
+            }
+            behaviour => behaviour,
+        }
     }
 
     /// With `is_variable` it keeps the rules for whole variables: a scalar or a by-value parameter is a copy.
@@ -211,6 +245,45 @@ impl<'a> Mapping<'a> {
             return Err(Error::new(place.span(), format!("`{place}` needs a clause, since `defaultmap` says `none`")));
         }
         let mapper = self.entries.iter().find(|entry| entry.place == *place).and_then(|entry| entry.mapper);
-        Ok(Transfer { rules, mapper, section: self.section(place), is_on_device: treatment == Treatment::OnDevice })
+        Ok(Transfer {
+            rules,
+            mapper,
+            section: self.section(place),
+            is_on_device: treatment == Treatment::OnDevice,
+            is_translated: self.is_translated(place),
+        })
     }
+}
+
+/// The variables that a region of one thread reads after its last assignment to them.
+fn scratch(target: &Construct, model: &Model) -> HashSet<VariableId> {
+    let inner = model.constructs_in(target);
+    if inner.iter().any(|it| it.role == Role::Launch) {
+        return HashSet::new();
+    }
+    let (exprs, mut assigned, mut found) = (all_within(target.statements(model)), HashMap::new(), HashSet::new());
+    for (position, expr) in exprs.into_iter().enumerate() {
+        match (&expr.kind, model.variable(expr)) {
+            (Kind::Assign(to, ..), _) if let Some(variable) = model.variable(to) => {
+                assigned.insert(variable, position + expr.all().len());
+                found.remove(&variable);
+            }
+            (_, Some(variable))
+                if model.intent(expr) != Intent::Write
+                    && assigned.get(&variable).is_some_and(|&end| end <= position) =>
+            {
+                _ = found.insert(variable)
+            }
+            _ => {}
+        }
+    }
+    // What these leave is meant for the host.
+    let atomics = inner.iter().filter_map(|it| model.variable(it.atomic.as_ref()?.place));
+    let results = inner
+        .iter()
+        .flat_map(|it| &it.clauses.privates)
+        .filter(|it| !it.is_only_a_copy())
+        .map(|it| it.item.place.variable);
+    atomics.chain(results).for_each(|variable| _ = found.remove(&variable));
+    found
 }

@@ -35,8 +35,9 @@ impl<'a> Guard<'a> {
     pub fn new(lists: Vec<List<'a>>, model: &Model) -> Self {
         let mut variables = Vec::new();
         for (place, _) in lists.iter().flat_map(|list| &list.borrows) {
-            let is_static = matches!(model[place.variable].origin, Origin::Static(_));
-            variables.extend((!is_static && !variables.contains(&place.variable)).then_some(place.variable));
+            let variable = &model[place.variable];
+            let is_unborrowed = matches!(variable.origin, Origin::Static(_)) || variable.holds == Holds::Address;
+            variables.extend((!is_unborrowed && !variables.contains(&place.variable)).then_some(place.variable));
         }
         let lent =
             variables.iter().copied().filter(|&it| model[it].is_mut || model[it].holds != Holds::Shared).collect();

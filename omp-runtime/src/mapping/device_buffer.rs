@@ -1,19 +1,19 @@
 //! Storage that is named by its device address: `DeviceBuffer`, and what `use_device_addr` gives.
 
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 use std::ptr;
 
 use super::block::Block;
 use super::data_region::DataRegion;
-use super::device_view::{DeviceData, DeviceView};
+use super::device_view::{DeviceData, DeviceView, Single};
 use super::directives::Choice;
 use super::list::{Borrow, Exclusive, Shared};
 use super::lookup::{Extent, absence};
 use super::region::Region;
 use crate::base::error::{Error, ErrorKind, OrRaise, Result};
 use crate::device::{Allocation, Transfer, devices};
-use crate::types::{Clause, Leaf, Motion, Plain, Row};
+use crate::types::{Clause, Leaf, Motion, Plain, Row, Section, subrun};
 
 /// A slice that exists only on one device. A region reaches it through `is_device_ptr`.
 ///
@@ -213,14 +213,14 @@ device_slices! {
 /// An item of `use_device_addr` or `use_device_ptr`.
 #[diagnostic::on_unimplemented(
     message = "this item has no single device address",
-    note = "this clause takes a slice, array or `Vec` of `Plain` elements, or a raw pointer"
+    note = "this clause takes a slice, array or `Vec` of `Plain` elements, a variable declared as a number, or a raw pointer"
 )]
 #[allow(missing_docs)]
 pub trait UseDevice {
     /// What the name stands for inside the data region.
     type OnDevice;
 
-    fn on_device(self, region: &DataRegion, name: &'static str) -> Self::OnDevice;
+    fn on_device(self, section: Section, region: &DataRegion, name: &'static str) -> Self::OnDevice;
 }
 
 macro_rules! raw_pointers {
@@ -229,7 +229,7 @@ macro_rules! raw_pointers {
         impl<T, const EXCLUSIVE: bool> UseDevice for Borrow<'_, $pointer, EXCLUSIVE> {
             type OnDevice = $pointer;
 
-            fn on_device(self, region: &DataRegion, _: &'static str) -> $pointer {
+            fn on_device(self, _: Section, region: &DataRegion, _: &'static str) -> $pointer {
                 // SAFETY: the variable is borrowed.
                 let host = unsafe { *self.0 };
                 let block = region.environment.and_then(|environment| environment.block_at(host.addr()));
@@ -243,11 +243,14 @@ raw_pointers!(*const T, *mut T);
 #[track_caller]
 fn translate<'a, R: Row<Item: Plain> + ?Sized, const EXCLUSIVE: bool>(
     item: Borrow<'a, R, EXCLUSIVE>,
+    section: Section,
     region: &DataRegion,
     name: &'static str,
 ) -> DeviceSlice<'a, R::Item> {
     // SAFETY: the item is borrowed.
-    let run = unsafe { R::run(item.0) };
+    let row = unsafe { R::run(item.0) };
+    // A section keeps its indices, so all that lies before it must be on the device too.
+    let run = subrun(row, &(0..section.within(row.len()).map_err(|error| error.about(name)).or_raise(region.site).end));
     let clause = Clause { present: true, ..Clause::new(name, Motion::ALLOC) };
     let leaf = Leaf { bytes: run.len() * size_of::<R::Item>(), ..Leaf::of(run.cast::<R::Item>(), clause) };
     let separate =
@@ -263,8 +266,8 @@ impl<'a, R: Row<Item: Plain> + ?Sized> UseDevice for Shared<'a, R> {
     type OnDevice = DeviceSlice<'a, R::Item>;
 
     #[track_caller]
-    fn on_device(self, region: &DataRegion, name: &'static str) -> Self::OnDevice {
-        translate(self, region, name)
+    fn on_device(self, section: Section, region: &DataRegion, name: &'static str) -> Self::OnDevice {
+        translate(self, section, region, name)
     }
 }
 
@@ -272,8 +275,54 @@ impl<'a, R: Row<Item: Plain> + ?Sized> UseDevice for Exclusive<'a, R> {
     type OnDevice = DeviceSliceMut<'a, R::Item>;
 
     #[track_caller]
-    fn on_device(self, region: &DataRegion, name: &'static str) -> Self::OnDevice {
+    fn on_device(self, section: Section, region: &DataRegion, name: &'static str) -> Self::OnDevice {
         const { assert!(!R::SHARED, "this item is behind a shared reference; do not declare it `mut`") };
-        DeviceSliceMut(translate(self, region, name), PhantomData)
+        DeviceSliceMut(translate(self, section, region, name), PhantomData)
+    }
+}
+
+/// What `use_device_addr` makes of a number: its copy on a device. `Slice` is a device slice of one element.
+pub struct DeviceValue<Slice>(Slice);
+
+impl<Slice> DeviceValue<Slice> {
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn on_device<'a, T, const EXCLUSIVE: bool>(
+        number: Borrow<'a, T, EXCLUSIVE>,
+        section: Section,
+        region: &DataRegion,
+        name: &'static str,
+    ) -> Self
+    where
+        Borrow<'a, [T; 1], EXCLUSIVE>: UseDevice<OnDevice = Slice>,
+    {
+        Self(number.as_array().on_device(section, region, name))
+    }
+}
+
+impl<Slice> Deref for DeviceValue<Slice> {
+    type Target = Slice;
+
+    fn deref(&self) -> &Slice {
+        &self.0
+    }
+}
+
+impl<Slice> DerefMut for DeviceValue<Slice> {
+    fn deref_mut(&mut self) -> &mut Slice {
+        &mut self.0
+    }
+}
+
+impl<T, Slice: DeviceData<View = DeviceView<*mut [T], SHARED>>, const SHARED: bool> DeviceData for DeviceValue<Slice> {
+    type View = DeviceView<*mut Single<T>, SHARED>;
+
+    #[track_caller]
+    fn view(&self, region: &Region, name: &'static str) -> Self::View {
+        DeviceView(self.0.view(region, name).0.cast())
+    }
+
+    fn extent(&self) -> Option<Range<usize>> {
+        self.0.extent()
     }
 }

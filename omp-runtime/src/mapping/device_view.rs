@@ -96,6 +96,26 @@ impl<T> DerefMut for DeviceView<*mut [T], false> {
     }
 }
 
+/// Keeps a number's view apart from a slice's.
+#[repr(transparent)]
+pub struct Single<T>(T);
+
+impl<T, const SHARED: bool> Deref for DeviceView<*mut Single<T>, SHARED> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: as for a slice.
+        unsafe { &(*self.0).0 }
+    }
+}
+
+impl<T> DerefMut for DeviceView<*mut Single<T>, false> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as for a slice.
+        unsafe { &mut (*self.0).0 }
+    }
+}
+
 /// Keeps a raw pointer's view apart from a slice's.
 #[repr(transparent)]
 pub struct Raw<P>(P);

@@ -170,6 +170,12 @@ impl<'a, P: ?Sized> Exclusive<'a, P> {
     }
 }
 
+impl<'a, T, const EXCLUSIVE: bool> Borrow<'a, T, EXCLUSIVE> {
+    pub(super) fn as_array(&self) -> Borrow<'a, [T; 1], EXCLUSIVE> {
+        Borrow(self.0.cast(), PhantomData)
+    }
+}
+
 impl<'a, P: ?Sized> Shared<'a, P> {
     pub fn into_reference(self) -> &'a P {
         // SAFETY: it was made from one.

@@ -16,6 +16,7 @@
 //! 4. The locks of the layers below: a device's, and that of the pending downloads.
 
 mod acquire;
+mod address;
 mod any_run;
 mod atomics;
 mod block;
@@ -45,11 +46,12 @@ mod tests;
 mod trace;
 mod walk;
 
+pub use address::{Address, BorrowsToWrite};
 pub(crate) use any_run::AnyRun;
 pub(crate) use captures::{Access, Captured, Captures, Inline};
 pub use captures::{Item, Rule};
 pub use data_region::{DataRegion, OwningDataRegion};
-pub use device_buffer::{DeviceBuffer, DeviceSlice, DeviceSliceMut, UseDevice};
+pub use device_buffer::{DeviceBuffer, DeviceSlice, DeviceSliceMut, DeviceValue, UseDevice};
 pub(crate) use device_view::Raw;
 pub use device_view::{DeviceData, DeviceView};
 pub use directives::{Choice, enter_data, exit_data, update};

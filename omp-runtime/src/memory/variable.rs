@@ -38,7 +38,13 @@ impl Drop for RegionAllocator {
 }
 
 /// A variable that `allocate` has put on the device's heap.
-pub struct Allocated<T>(NonNull<T>, Allocator);
+pub struct Allocated<T>(NonNull<T>, Allocator, Layout);
+
+/// The value of an `align` clause.
+pub const fn alignment(bytes: usize) -> usize {
+    assert!(bytes.is_power_of_two(), "`align` takes a power of two");
+    bytes
+}
 
 // SAFETY: it owns its value.
 unsafe impl<T: Send> Send for Allocated<T> {}
@@ -49,10 +55,11 @@ impl<T> Allocated<MaybeUninit<T>> {
     /// It comes before the value, so that a large one can be built in place.
     #[inline(always)]
     #[track_caller]
-    pub fn room(allocator: Allocator) -> Self {
+    pub fn room(allocator: Allocator, alignment: usize) -> Self {
+        let Ok(layout) = Layout::new::<T>().align_to(alignment) else { panic!("`align` is too large") };
         // A GPU cannot format the error.
-        match allocator.obtain(Layout::new::<T>()) {
-            Ok(place) => Self(place.cast(), allocator),
+        match allocator.obtain(layout) {
+            Ok(place) => Self(place.cast(), allocator, layout),
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 panic!("`allocate` has no room in the allocator's pool, or in the heap of LIBOMPTARGET_HEAP_SIZE")
             }
@@ -64,7 +71,7 @@ impl<T> Allocated<MaybeUninit<T>> {
     pub fn omp_fill(mut self, value: T) -> Allocated<T> {
         self.write(value);
         let this = ManuallyDrop::new(self);
-        Allocated(this.0.cast(), this.1)
+        Allocated(this.0.cast(), this.1, this.2)
     }
 }
 
@@ -105,7 +112,7 @@ impl<T> Drop for Allocated<T> {
         // SAFETY: it owns the value, whose memory has this layout.
         unsafe {
             self.0.drop_in_place();
-            self.1.relinquish(self.0.cast(), Layout::new::<T>());
+            self.1.relinquish(self.0.cast(), self.2);
         }
     }
 }

@@ -179,7 +179,7 @@ impl Shape {
 
     /// The same parts, reached through a pointer.
     pub const fn structured(self) -> Self {
-        Self { atomics: self.atomics, ..Self::STRUCTURED }
+        Self { atomics: self.atomics, omits_fields: self.omits_fields, ..Self::STRUCTURED }
     }
 
     /// The same parts, chosen by a mapper.

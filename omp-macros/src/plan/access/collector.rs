@@ -91,6 +91,7 @@ impl<'a, 'p> Collector<'a, 'p> {
             this.originals(construct);
         }
         this.iteration(construct);
+        this.choose_identities();
         this.analysis
     }
 
@@ -336,6 +337,7 @@ impl<'a, 'p> Collector<'a, 'p> {
             (Body::Construct(inner), _) => self.inner(&self.model[inner]),
             (Body::Block(block), None) => self.statements(&block.statements),
             (Body::Block(_), Some(nest)) => {
+                self.identity_axes(construct);
                 nest.loops.iter().flat_map(|each| each.lets).for_each(|statement| self.statement(statement));
                 self.statements(&nest.body.statements);
             }

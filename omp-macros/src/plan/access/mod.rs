@@ -7,6 +7,7 @@ mod affine;
 mod collector;
 mod conditions;
 mod guess;
+mod identity;
 mod loops;
 mod nested;
 mod polynomial;
@@ -165,7 +166,9 @@ pub enum LoopSite {
     For(Id),
     /// The `for` with this header, which ends in `enumerate`.
     Count(Id),
-    /// The threads of this `parallel` block.
+    /// The teams of this loop.
+    Teams(ConstructId),
+    /// The threads of this `parallel` block or loop.
     Threads(ConstructId),
 }
 

@@ -44,7 +44,8 @@ pub(crate) enum Passing {
 
 impl Passing {
     const fn choose<T>(shape: Shape, mode: u8) -> Self {
-        let read_only = mode <= mode::READ_COPY && !shape.atomics;
+        // On the host a region sees the fields that a mapper leaves out, and a copy of a `Mutex` would be another.
+        let read_only = mode <= mode::READ_COPY && !shape.atomics && !shape.omits_fields;
         let limit = if shape.is_structured() || mode == mode::READ_COPY { LARGE } else { SMALL };
         match shape.category {
             Category::Scalar if read_only || mode == mode::WRITE_UNLESS_SCALAR => Self::Copy,

@@ -14,6 +14,7 @@ mod counts;
 mod data_regions;
 mod devices;
 mod foreign;
+mod from_c;
 mod heap;
 mod implicit;
 mod lifetime;

@@ -266,3 +266,23 @@ fn an_update_and_an_exit_move_what_the_mapper_lets_through() {
     omp!(target exit data map(mapper(inward), from: s));
     assert_eq!((s.d[1], is_present(&s.d[0])), (11, false));
 }
+
+#[declare_mapper(map(step))]
+struct Counter {
+    step: u8,
+    total: std::sync::atomic::AtomicU8,
+}
+
+#[test]
+#[offload]
+fn the_host_has_no_copy_of_a_field_that_is_left_out() {
+    let counter = Counter { step: 3, total: 0.into() };
+    let add = |counter: &Counter| counter.total.fetch_add(counter.step, std::sync::atomic::Ordering::Relaxed);
+    let borrowed = &counter;
+    #[omp(target if(false))]
+    {
+        add(&counter);
+        add(borrowed);
+    }
+    assert_eq!(counter.total.into_inner(), 6);
+}

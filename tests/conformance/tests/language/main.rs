@@ -14,6 +14,7 @@ mod linking;
 mod loops;
 mod names;
 mod nests;
+mod one_writer;
 mod overflow;
 mod panics;
 mod parallel_blocks;

@@ -20,10 +20,10 @@ fn a_mapper_that_is_not_named(s: &OnlyNamed) {
 }
 
 #[offload]
-fn a_host_address(p: *const i32) -> usize {
+fn a_host_address(p: (*const i32,)) -> usize {
     #[omp(target)]
     {
-        p.addr()
+        p.0.addr()
     }
 }
 

@@ -1,0 +1,61 @@
+//! The modifier `iterator(i = a..b)`. An item that has `[i]` stands for all that the range gives, and so for a section.
+
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Ident, Result, Token};
+
+use super::words::mentions;
+use super::{ListItem, list};
+
+/// Each variable, with its range and step.
+#[derive(Default)]
+pub(super) struct Iterators(Vec<(Ident, TokenStream)>);
+
+impl Iterators {
+    /// Reads what follows the word `iterator`. Without `keeps_steps`, a section also has the elements between the steps.
+    pub fn parse(input: ParseStream, keeps_steps: bool) -> Result<Self> {
+        let specifier = |input: ParseStream| {
+            let (name, _, range): (Ident, Token![=], syn::ExprRange) = (input.parse()?, input.parse()?, input.parse()?);
+            let step = input.parse::<Option<Token![;]>>()?.map(|_| input.parse::<syn::Expr>()).transpose()?;
+            let step = step.filter(|_| keeps_steps).into_iter();
+            Ok((name, quote::quote!(#range #(; #step)*)))
+        };
+        let content;
+        syn::parenthesized!(content in input);
+        let mut all = Vec::new();
+        while !content.is_empty() {
+            let span = content.span();
+            all.push(
+                specifier(&content)
+                    .map_err(|_: Error| Error::new(span, "expected a variable and a range, as in `i = 0..n`"))?,
+            );
+            content.parse::<Option<Token![,]>>()?;
+        }
+        Ok(Self(all))
+    }
+
+    /// The rest of a clause, as [`list::with_aliases`] reads it.
+    pub fn items(&self, input: ParseStream, of_rows: bool) -> Result<Vec<ListItem>> {
+        if self.0.is_empty() {
+            return list::with_aliases(input, of_rows);
+        }
+        let range_of = |index: String| self.0.iter().find(|(name, _)| *name == index).map(|(_, range)| range.clone());
+        let tokens = input.parse::<TokenStream>()?.into_iter().map(|token| match &token {
+            TokenTree::Group(index)
+                if index.delimiter() == Delimiter::Bracket
+                    && let Some(range) = range_of(index.stream().to_string()) =>
+            {
+                Group::new(Delimiter::Bracket, range).into()
+            }
+            _ => token,
+        });
+        let tokens: TokenStream = tokens.collect();
+        match self.0.iter().find(|(name, _)| mentions(tokens.clone(), name)) {
+            Some((name, _)) => Err(Error::new(
+                name.span(),
+                format!("`{name}` can only be a whole index, as in `x[{name}]`; list a section instead"),
+            )),
+            None => (|input: ParseStream| list::with_aliases(input, of_rows)).parse2(tokens),
+        }
+    }
+}

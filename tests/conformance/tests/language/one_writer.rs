@@ -1,0 +1,115 @@
+//! A write that just one team, thread or iteration makes is no race.
+
+use omp::prelude::*;
+use omp::{get_num_teams, get_num_threads, get_team_num, get_thread_num};
+
+#[test]
+#[offload]
+fn one_team_or_iteration_may_write_anything() {
+    let (mut seen, mut teams, k) = ([0; 4], 0, 2);
+    #[omp(target teams num_teams(3) map(teams))]
+    if get_team_num() == 0 {
+        teams = get_num_teams();
+    }
+    #[omp(target teams distribute num_teams(4) map(seen))]
+    for _ in 0..8 {
+        if get_team_num() == 0 {
+            seen[0] = get_num_teams();
+        }
+    }
+    #[omp(target teams distribute parallel for map(seen))]
+    for i in 0..8 {
+        if i == k {
+            seen[1] = i;
+        }
+    }
+    #[omp(target teams distribute parallel for collapse(2) map(seen))]
+    for i in 0..3 {
+        for j in 0..3 {
+            if i == 1 && j == k {
+                seen[2] = i + j;
+            }
+        }
+    }
+    assert_eq!((teams, seen), (3, [4, 2, 3, 0]));
+}
+
+#[test]
+#[offload]
+fn one_thread_may_write_anything() {
+    let (mut threads, mut per_team, mut first, mut teams, k) = ([0; 2], [0; 2], 0, 0, 1);
+    #[omp(target parallel num_threads(3))]
+    if get_thread_num() == k {
+        threads[0] = get_num_threads();
+    }
+    #[omp(target parallel for num_threads(4) map(first))]
+    for _ in 0..8 {
+        if get_thread_num() == 0 {
+            first = 5;
+        }
+    }
+    #[omp(target teams distribute parallel for num_teams(2) map(teams))]
+    for _ in 0..600 {
+        if get_team_num() == 0 && get_thread_num() == 0 {
+            teams = get_num_teams();
+        }
+    }
+    #[omp(target teams distribute parallel for num_teams(2) dist_schedule(static, 4))]
+    for _ in 0..8 {
+        if get_thread_num() == 0 {
+            per_team[get_team_num()] = 7;
+        }
+    }
+    #[omp(target teams num_teams(2))]
+    {
+        #[omp(parallel for num_threads(2))]
+        for _ in 0..4 {
+            if get_team_num() == 1 && get_thread_num() == 0 {
+                threads[1] = 9;
+            }
+        }
+    }
+    assert_eq!((threads, per_team, first, teams), ([3, 9], [7; 2], 5, 2));
+}
+
+#[target]
+fn partial_sums(sums: &mut [[usize; 4]; 3]) {
+    #[omp(parallel for num_threads(4))]
+    for i in 0..100 {
+        sums[0][get_thread_num()] += i;
+    }
+    #[omp(parallel num_threads(4))]
+    {
+        let me = get_thread_num();
+        #[omp(for)]
+        for i in 0..100 {
+            sums[1][me] += i;
+        }
+    }
+    #[omp(teams distribute num_teams(4))]
+    for i in 0..100 {
+        sums[2][get_team_num()] += i;
+    }
+}
+
+/// All threads take themselves for the first.
+#[target]
+fn misled(count: &mut usize) {
+    fn get_thread_num() -> usize {
+        0
+    }
+    #[omp(parallel for num_threads(4))]
+    for _ in 0..100 {
+        if get_thread_num() == 0 {
+            *count += 1;
+        }
+    }
+}
+
+#[test]
+fn each_thread_or_team_may_keep_an_element() {
+    let mut sums = [[0; 4]; 3];
+    partial_sums(&mut sums);
+    assert_eq!(sums.map(|parts| parts.iter().sum::<usize>()), [4950; 3]);
+    conformance::assert_fails(omp::ErrorKind::Race, &[], || misled(&mut 0));
+}

@@ -1,0 +1,36 @@
+//! Raw pointers, parts of elements, iterators and alignments that cannot be mapped so.
+
+use omp::prelude::*;
+
+#[offload]
+fn a_pointer_in_safe_code(p: *const i32) {
+    omp!(target update to(p[0..4]));
+}
+
+#[offload]
+fn another_row(m: &mut [[i32; 4]], r: usize) {
+    #[omp(target map(m[r][0..2]))]
+    for r in 0..2 {
+        m[r][0] = 1;
+    }
+}
+
+#[target(map(_m[0][0..2]))]
+fn a_part_on_a_function(_m: &mut [[i32; 4]]) {}
+
+#[offload]
+fn arithmetic_on_an_iterator(x: &[i32]) {
+    omp!(target update to(iterator(i = 0..2): x[2 * i]));
+}
+
+#[offload]
+fn a_maximum_that_is_lost(x: &[i32], mut best: i32) {
+    #[omp(target)]
+    for &value in x {
+        if value > best {
+            best = value;
+        }
+    }
+}
+
+fn main() {}
