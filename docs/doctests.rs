@@ -17,7 +17,9 @@ pages! {
     interop: "interop.md",
     memory: "memory.md",
     porting: "porting.md",
+    races: "races.md",
     reference: "reference.md",
     selection: "selection.md",
     tasks: "tasks.md",
+    teams: "teams.md",
 }

@@ -1,4 +1,4 @@
-//! The limits that the guide states.
+//! The limits that the reference states.
 
 use omp::prelude::*;
 
