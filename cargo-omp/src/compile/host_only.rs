@@ -28,6 +28,8 @@ struct Finding {
 #[derive(Debug, PartialEq)]
 enum Culprit {
     System(String),
+    /// A static or a thread-local that the user cannot change.
+    StateOfStd(String),
     ThreadLocal(String),
     Static(String),
     Assembly,
@@ -130,6 +132,7 @@ impl Culprit {
             _ if let Some(function) = name.strip_prefix(symbols::HOST_ONLY) => Self::HostFunction(function.to_owned()),
             _ if name == captured_pointers::FOLLOWED => Self::CapturedPointer,
             _ if name.starts_with(hooks::PREFIX) => Self::UnknownHook(name),
+            Kind::Variable if is_in_std(&path) => Self::StateOfStd(path),
             Kind::Variable if declaration.is_thread_local() => Self::ThreadLocal(path),
             Kind::Variable => Self::Static(path),
             _ if is_in_std(&path) => Self::System(path),
@@ -140,6 +143,7 @@ impl Culprit {
     fn help(&self) -> &'static str {
         match self {
             Self::System(_) => "write results to a mapped buffer, and do I/O on the host after the region",
+            Self::StateOfStd(_) => "make that call on the host, and pass its result into the region",
             Self::ThreadLocal(_) => "use a local variable, or pass the value into the region",
             Self::Static(_) => "put `#[declare_target]` on the static, or pass its value into the region",
             Self::Assembly | Self::Intrinsic(_) => "write this step in portable Rust",
@@ -155,6 +159,7 @@ impl Display for Culprit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::System(path) => write!(f, "it calls `{path}`, which needs the operating system"),
+            Self::StateOfStd(path) => write!(f, "it uses `{path}`, which the standard library keeps on the host"),
             Self::ThreadLocal(path) => write!(f, "it uses the thread-local `{path}`"),
             Self::Static(path) => write!(f, "it uses the writable static `{path}`"),
             Self::Assembly => write!(f, "it holds inline assembly for the host"),

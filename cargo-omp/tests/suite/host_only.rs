@@ -33,6 +33,7 @@ trials! {
             ("yields", "yield_now`, which needs the operating system", "do I/O on the host"),
             ("counts", "the writable static `host_only::CALLS`", "#[declare_target]"),
             ("reads_thread_local", "the thread-local `host_only::SEED", "use a local variable"),
+            ("seeds_a_hasher", "which the standard library keeps on the host", "make that call on the host"),
             ("runs_assembly", "inline assembly", "portable Rust"),
             ("uses_sse", "`llvm.x86.sse.rsqrt.ps`", "portable Rust"),
             ("calls_c", "it calls `getpid`", "outside the region"),
