@@ -127,7 +127,7 @@ pub mod __private {
         pub use crate::memory::variable::StaticAllocators as _;
     }
 
-    pub use omp_macros::declare_variant;
+    pub use omp_macros::{declare_variant, omp};
 
     pub use crate::api::interop::*;
     pub use crate::api::{requires, selection};

@@ -1,11 +1,11 @@
 //! `#[declare_variant]`. The base function starts by selecting among its variants.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Expr, ExprPath, FnArg, Ident, ItemFn, Pat, Result, Safety, Signature, Token, parse_quote};
+use syn::{Attribute, Error, ExprPath, FnArg, Ident, ItemFn, Pat, Result, Safety, Signature, Token, parse_quote};
 
 use crate::emit::tokens::{hidden, near, runtime};
 use crate::parse::rewrite::WrittenClause;
@@ -17,13 +17,15 @@ struct Variant {
     selector: Selector,
     /// The parameters of `adjust_args(need_device_ptr: ..)`.
     device_pointers: Vec<Ident>,
+    /// The modifiers of each `interop(..)` in `append_args`.
+    interops: Vec<TokenStream>,
 }
 
 impl Parse for Variant {
     fn parse(input: ParseStream) -> Result<Self> {
         let function: ExprPath =
             input.parse().map_err(|error| Error::new(error.span(), "expected the variant: `other, match(..)`"))?;
-        let (mut selector, mut device_pointers) = (None, Vec::new());
+        let (mut selector, mut device_pointers, mut interops) = (None, Vec::new(), Vec::new());
         let clauses =
             WrittenClause::all(input.parse()?, "declare_variant", &["match", "append_args"], &["adjust_args"])?;
         for clause in &clauses {
@@ -36,7 +38,11 @@ impl Parse for Variant {
                     device_pointers.extend(names.into_iter().filter(|_| adjusts));
                     Ok(())
                 })?,
-                _ => return Err(clause.error("is not supported; make the `omp::Interop` in the variant")),
+                _ => {
+                    let operations =
+                        WrittenClause::all(clause.read(TokenStream::parse)?, "append_args", &[], &["interop"])?;
+                    interops = operations.iter().map(|it| it.read(TokenStream::parse)).collect::<Result<_>>()?;
+                }
             }
         }
         let selector = selector.ok_or_else(|| Error::new_spanned(&function, "a variant needs a `match(..)` clause"))?;
@@ -45,11 +51,11 @@ impl Parse for Variant {
             let message = format!("a function cannot tell that it is called from `{construct}`; {advice}");
             return Err(Error::new(construct.span(), message));
         }
-        match clauses.iter().find(|it| it.name == "adjust_args") {
+        match clauses.iter().find(|it| it.name != "match") {
             Some(clause) if !selector.constructs.iter().any(|it| it == "dispatch") => {
                 Err(clause.error("needs `construct = {dispatch}` in `match`"))
             }
-            _ => Ok(Self { function, selector, device_pointers }),
+            _ => Ok(Self { function, selector, device_pointers, interops }),
         }
     }
 }
@@ -131,9 +137,9 @@ fn name_parameters(signature: &mut Signature) -> (Vec<Ident>, TokenStream) {
     (signature.inputs.iter_mut().enumerate().map(name).collect(), patterns)
 }
 
-/// The statement that returns what the variant gives.
+/// The statements that return what the variant gives. An interop object is destroyed when it is dropped.
 fn leave_to(variant: &Variant, base: &Signature, arguments: &[Ident], call: &Ident) -> Result<TokenStream> {
-    let Variant { function, device_pointers, .. } = variant;
+    let Variant { function, device_pointers, interops, .. } = variant;
     if let Some(unknown) = device_pointers.iter().find(|it| !arguments.contains(it)) {
         return Err(Error::new(unknown.span(), format!("`{unknown}` is not a parameter of `{}`", base.ident)));
     }
@@ -144,10 +150,13 @@ fn leave_to(variant: &Variant, base: &Signature, arguments: &[Ident], call: &Ide
         }
         None => quote!(#name),
     };
-    let (span, arguments): (Span, _) = (near(function.span()), arguments.iter().enumerate().map(pass));
-    let wait = base.asyncness.map(|_| quote!(.await));
-    let value: Expr = syn::parse2(quote_spanned!(span=> #function(#(#arguments),*) #wait))?;
+    let objects: Vec<_> = (0..interops.len()).map(|number| hidden(format_args!("interop_{number}"))).collect();
+    let arguments = arguments.iter().enumerate().map(pass).chain(objects.iter().map(|object| quote!(&#object)));
+    let (runtime, span, wait) = (runtime(), near(function.span()), base.asyncness.map(|_| quote!(.await)));
     // The caller of an `unsafe` function vouches for its variants too.
     let allowed = matches!(base.safety, Safety::Unsafe(_)).then(|| quote!(#[allow(unsafe_op_in_unsafe_fn)]));
-    Ok(quote_spanned!(span=> #allowed return #value;))
+    Ok(quote_spanned! {span=>
+        #(let mut #objects = #runtime::Interop::NONE; #runtime::omp!(interop init(#interops: #objects));)*
+        #allowed return #function(#(#arguments),*) #wait;
+    })
 }

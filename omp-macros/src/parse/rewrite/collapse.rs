@@ -183,7 +183,10 @@ impl Nest {
                 && !receivers.meet(&declared)
                 && !others.any(|it| changes.assigned.occur_in(it) || receivers.occur_in(it))
         };
-        let may_jump = |it: &Stmt| has_word(it.to_token_stream(), &["break", "continue"]);
+        let may_jump = |it: &Stmt| {
+            has_word(it.to_token_stream(), &["break", "continue", "return"])
+                || it.to_token_stream().to_string().contains('?')
+        };
         changed.iter().enumerate().all(is_apart)
             && !self.0.iter().flat_map(Level::statements).any(|it| matches!(it, Stmt::Item(_)) || may_jump(it))
     }

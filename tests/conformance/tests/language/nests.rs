@@ -193,6 +193,24 @@ fn what_cannot_be_dealt_out_runs_in_order() {
 }
 
 #[test]
+fn a_return_between_the_loops_guards_the_inner_one() {
+    #[target]
+    fn fill(a: &mut [[u8; 2]]) -> Result<(), usize> {
+        #[omp(teams distribute parallel for collapse(2))]
+        for i in 0..3 {
+            if i >= a.len() {
+                return Err(i);
+            }
+            for j in 0..2 {
+                a[i][j] = 1;
+            }
+        }
+        Ok(())
+    }
+    assert_eq!(fill(&mut [[0; 2]; 2]), Err(2));
+}
+
+#[test]
 #[offload]
 fn host_threads_keep_the_order_of_a_triangle() {
     let (mut seen, mut last) = (Vec::new(), 0);

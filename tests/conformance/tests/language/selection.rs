@@ -177,13 +177,20 @@ fn dispatch_steers_one_call() {
 
 #[test]
 #[offload]
-fn dispatch_waits_for_its_dependences() {
+fn dispatch_waits_for_its_dependences_and_appends_an_object() {
+    fn with_stream(value: i32, object: &omp::Interop) -> (i32, Option<bool>) {
+        (value, Some(object.targetsync().is_some()))
+    }
+    #[declare_variant(with_stream, match(construct = {dispatch}) append_args(interop(targetsync)))]
+    fn plain(value: i32) -> (i32, Option<bool>) {
+        (value, None)
+    }
     let mut x = [1; 4];
     #[omp(target nowait depend(out: x))]
     x.fill(2);
     #[omp(dispatch depend(in: x))]
-    let cube = i32::pow(x[3], 3);
-    assert_eq!(cube, 8);
+    let seen = plain(x[3]);
+    assert_eq!([seen, plain(0)], [(2, Some(device() == "cuda")), (0, None)]);
 }
 
 #[test]
