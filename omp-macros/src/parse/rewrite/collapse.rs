@@ -7,10 +7,10 @@
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{BinOp, Error, Expr, ExprForLoop, Ident, Pat, Result, Stmt, UnOp, parse_quote};
 
+use super::changes::Changes;
 use super::nest::{Adapter, Names, Prelude, Range, as_statement, bare, early_exit, inner_loop, literal};
 use super::written::Written;
 use crate::emit::tokens::{near, runtime};
@@ -57,25 +57,25 @@ pub(super) fn make_rectangular(directive: &mut Written, each: &mut ExprForLoop, 
     let Some(nest) = Nest::of(each, depth).filter(|nest| !nest.is_plain() && directive.is_loop()) else {
         return Ok(());
     };
-    let mut joined = 1;
-    if let Some(clause) = numbering_clause(directive, &nest) {
-        directive.set_arguments("collapse", quote!(1));
-        let advice = "only where the collapsed loops are a rectangle with just `let`s between them";
-        return Err(Error::new(clause.span(), format!("this counts iterations {advice}; collapse fewer loops")));
+    directive.set_arguments("collapse", quote!(1));
+    if let Some(word) = numbering_clause(directive, &nest) {
+        let needs = "only where the collapsed loops are a rectangle with just `let`s between them";
+        return Err(Error::new(word.span(), format!("this counts iterations {needs}; collapse fewer loops")));
     } else if let results @ [_, ..] = &results(directive)[..] {
-        directive.set_arguments("collapse", quote!(1));
         return nest.end_at_last_iteration(each, results, prelude);
-    } else if directive.leaves() != ["simd"] {
-        for depth in (2..=depth).rev() {
-            let (nest, earlier) = (Nest::of(each, depth).expect("it has more loops"), prelude.statements.len());
-            if let Some(rectangle) = if nest.is_plain() { Some(each.clone()) } else { nest.rectangle(prelude) } {
-                (*each, joined) = (rectangle, depth);
-                break;
-            }
-            prelude.statements.truncate(earlier);
-        }
+    } else if directive.leaves() == ["simd"] {
+        // One thread runs it all.
+        return Ok(());
     }
-    directive.set_arguments("collapse", proc_macro2::Literal::usize_unsuffixed(joined));
+    for joined in (2..=depth).rev() {
+        let (nest, earlier) = (Nest::of(each, joined).expect("it has more loops"), prelude.statements.len());
+        if let Some(rectangle) = if nest.is_plain() { Some(each.clone()) } else { nest.rectangle(prelude) } {
+            *each = rectangle;
+            directive.set_arguments("collapse", proc_macro2::Literal::usize_unsuffixed(joined));
+            break;
+        }
+        prelude.statements.truncate(earlier);
+    }
     Ok(())
 }
 
@@ -405,52 +405,5 @@ impl Range {
             Adapter::Rev => quote!(#runtime::Space::rev(#inner)),
             Adapter::StepBy(step) => quote!(#runtime::Space::step_by(#inner, #step)),
         })
-    }
-}
-
-/// The variables that some statements may change, as far as that shows.
-#[derive(Default)]
-struct Changes {
-    assigned: Names,
-    /// Those whose methods are called.
-    receivers: Names,
-}
-
-impl Changes {
-    fn of(statements: &[&Stmt]) -> Self {
-        let mut changes = Self::default();
-        statements.iter().for_each(|it| changes.visit_stmt(it));
-        changes
-    }
-}
-
-impl Visit<'_> for Changes {
-    fn visit_expr(&mut self, expr: &Expr) {
-        fn add_roots(place: &Expr, names: &mut Names) {
-            match bare(place) {
-                Expr::Path(it) => it.path.get_ident().into_iter().for_each(|name| names.add(name)),
-                Expr::Tuple(parts) => parts.elems.iter().for_each(|part| add_roots(part, names)),
-                Expr::Field(syn::ExprField { base: inner, .. })
-                | Expr::Index(syn::ExprIndex { expr: inner, .. })
-                | Expr::Unary(syn::ExprUnary { expr: inner, .. }) => add_roots(inner, names),
-                _ => {}
-            }
-        }
-        let assigns = |op: &BinOp| {
-            let text = op.to_token_stream().to_string();
-            text.ends_with('=') && !["==", "!=", "<=", ">="].contains(&&*text)
-        };
-        match expr {
-            Expr::Assign(it) => add_roots(&it.left, &mut self.assigned),
-            Expr::Binary(it) if assigns(&it.op) => add_roots(&it.left, &mut self.assigned),
-            Expr::Reference(it) if it.mutability.is_some() => add_roots(&it.expr, &mut self.assigned),
-            Expr::MethodCall(it) if it.method != "len" => add_roots(&it.receiver, &mut self.receivers),
-            _ => {}
-        }
-        syn::visit::visit_expr(self, expr);
-    }
-
-    fn visit_macro(&mut self, call: &syn::Macro) {
-        identifiers(call.tokens.clone()).iter().for_each(|name| self.receivers.add(name));
     }
 }

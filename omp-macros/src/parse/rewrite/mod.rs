@@ -3,6 +3,7 @@
 //! It works on `syn`'s tree, before that is read. So the later stages see only ranges, `if`s and the directives
 //! that they know, and check them as they check the user's own.
 
+mod changes;
 mod collapse;
 mod dispatch;
 mod metadirective;

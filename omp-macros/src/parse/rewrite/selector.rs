@@ -50,6 +50,13 @@ enum Property {
     Isa(u64),
 }
 
+/// What becomes of a trait in a context.
+enum Outcome {
+    /// Its text, and whether it holds.
+    Settled(String, bool),
+    Tested(TokenStream),
+}
+
 /// The place where a selector is matched.
 pub struct Context {
     /// Outermost first, each with the test that it stands there, unless it is sure to.
@@ -170,18 +177,18 @@ impl Selector {
         self.device_score += 1 << weight;
         for name in written.list(name)? {
             let text = name.value();
-            self.traits.push(match (weight, &*text) {
-                (0, "any") => continue,
-                (0, "host") => of(Property::Kind("Host")),
-                (0, "nohost") => of(Property::Kind("NoHost")),
-                (0, "cpu") => of(Property::Kind("Cpu")),
-                (0, "gpu") => of(Property::Kind("Gpu")),
-                (0, "fpga") => Trait::Settled(text, false),
-                (0, _) => {
+            self.traits.push(match (&*written.name.to_string(), &*text) {
+                ("kind", "any") => continue,
+                ("kind", "host") => of(Property::Kind("Host")),
+                ("kind", "nohost") => of(Property::Kind("NoHost")),
+                ("kind", "cpu") => of(Property::Kind("Cpu")),
+                ("kind", "gpu") => of(Property::Kind("Gpu")),
+                ("kind", "fpga") => Trait::Settled(text, false),
+                ("kind", _) => {
                     let kinds = "`host`, `nohost`, `cpu`, `gpu`, `fpga` or `any`";
                     return Err(Error::new(name.span(), format!("unknown kind `{text}`; expected {kinds}")));
                 }
-                (1, _) => of(Property::Arch(architecture_code(&text))),
+                ("arch", _) => of(Property::Arch(architecture_code(&text))),
                 (_, _) => of(Property::Isa(instruction_set_code(&text))),
             });
         }
@@ -206,19 +213,18 @@ impl Selector {
         }
         let mut traits: BTreeSet<_> = self.constructs.iter().map(Ident::to_string).collect();
         for each in &self.traits {
-            traits.insert(match self.test(each, &context.device) {
-                Ok(test) => {
+            traits.insert(match self.outcome(each, &context.device) {
+                Outcome::Tested(test) => {
                     tests.push(test.clone());
                     test.to_string()
                 }
-                Err((text, holds)) => holds.then_some(text)?,
+                Outcome::Settled(text, holds) => holds.then_some(text)?,
             });
         }
         Some(Candidate { test: (!tests.is_empty()).then(|| quote!(#(#tests)&&*)), choice, score, traits })
     }
 
-    /// Or else the trait's text, and whether it holds.
-    fn test(&self, each: &Trait, device: &Device) -> std::result::Result<TokenStream, (String, bool)> {
+    fn outcome(&self, each: &Trait, device: &Device) -> Outcome {
         let runtime = runtime();
         let of_target = |number: &Option<Expr>, property: &Property| {
             let number = number.as_ref().map(|it| quote_spanned!(near(it.span())=> #runtime::Integer::saturated(#it)));
@@ -226,10 +232,10 @@ impl Selector {
             quote!(#runtime::selection::target_has(#number, #property))
         };
         let required = |method: TokenStream| quote!({ #[allow(unused_imports)] use #runtime::requires::Nothing as _; (&#runtime::Requirements).#method });
-        Ok(match (each, device) {
-            (Trait::Settled(text, holds), _) => return Err((text.clone(), *holds)),
+        Outcome::Tested(match (each, device) {
+            (Trait::Settled(text, holds), _) => return Outcome::Settled(text.clone(), *holds),
             (Trait::Device(Property::Kind(kind)), Device::Host) => {
-                return Err(((*kind).to_owned(), matches!(*kind, "Host" | "Cpu")));
+                return Outcome::Settled((*kind).to_owned(), matches!(*kind, "Host" | "Cpu"));
             }
             (Trait::Device(property), Device::Host | Device::Caller) => quote!(#runtime::selection::has(#property)),
             (Trait::Device(property), Device::Chosen(number)) => of_target(number, property),
