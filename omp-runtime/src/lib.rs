@@ -114,6 +114,7 @@ pub mod __private {
             MayLendFields as _, OwnsFields as _, UnknownLength as _, UnknownValue as _, ZeroByBits as _,
             ZeroByDefault as _,
         };
+        pub use crate::kernel::proof::passed::{HasNoBytes as _, MayHaveBytes as _};
         pub use crate::kernel::simd::{HasAnyHint as _, HasLanes as _, HasNoLanes as _, HasTrueHint as _};
         pub use crate::kernel::sources::{MayBeRow as _, MayGiveRanges as _};
         pub use crate::launch::admission::Verdict as _;

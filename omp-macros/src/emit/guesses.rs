@@ -47,19 +47,23 @@ impl Emitter<'_> {
     /// The statements of a closure that gives an `Option<Guess>`.
     fn tested(&mut self, guess: &Guess) -> TokenStream {
         // Only plain values are sure to be what the device will see, and to stay so when a call is given them.
-        let gates = guess.inputs.iter().map(|&(input, is_length)| {
+        let (mut gates, mut inputs) = (Vec::new(), Vec::new());
+        for &(input, is_length) in &guess.inputs {
             let star = self.model.variable(input).filter(|&it| self.model[it].is_reference()).map(|_| quote!(*));
-            let (input, test) =
-                (self.expr(input), if is_length { quote!(omp_is_sealed) } else { quote!(omp_is_plain) });
-            quote!((&__omp::probe::Probe(&#star #input)).#test())
-        });
-        let mut gates: Vec<_> = gates.collect();
+            let input = self.expr(input);
+            let probe = quote!((&__omp::probe::Probe(&#star #input)));
+            gates.push(if is_length { quote!(#probe.omp_is_sealed()) } else { quote!(#probe.omp_is_plain()) });
+            let value =
+                if is_length { quote!((&__omp::probe::Probe(&#probe.omp_length().wrapped.index()))) } else { probe };
+            inputs.push(quote!(#value.omp_bytes()));
+        }
         if let Kind::Call(callee, _) = &guess.call.kind
             && self.model.variable(callee).is_some()
         {
             let callee = self.expr(callee);
             let value = quote!((&__omp::probe::Probe(&#callee)).omp_holding().value(&#callee));
             gates.push(quote!(__omp::closure::holds_only_plain_values(#value)));
+            inputs.push(quote!(::core::option::Option::None));
         }
         let gate = all(gates);
         let (mut loops, mut lines, mut numbers, mut counters) =
@@ -88,7 +92,7 @@ impl Emitter<'_> {
         quote_spanned! {near(guess.call.span())=>
             (#gate).then_some(())?;
             #loops
-            __omp::Guess::test([#(#absent,)* #(#lines),*], #[inline(always)] |[.., #(#numbers),*]| {
+            __omp::Guess::test([#(#absent,)* #(#lines),*], &[#(#inputs),*], #[inline(always)] |[.., #(#numbers),*]| {
                 #(#counters)*
                 (&__omp::probe::Probe(&#call)).omp_value()
             })

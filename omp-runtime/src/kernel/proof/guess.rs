@@ -1,8 +1,9 @@
 //! The affine form of an index that a function or a macro of the user's gives.
 //!
 //! The host guesses it from the first values, and tests it at every point of the loops. Where the optimiser can see
-//! the function, that test folds away. The body compares its own index with the form all the same.
+//! the function, that test folds away. Elsewhere a long one is made once for the same inputs. The body compares its own index with the form all the same.
 
+use super::passed::Test;
 use crate::kernel::argument::{Argument, Bits, Decoding};
 use crate::kernel::probe::Term;
 use crate::kernel::space::Progression;
@@ -10,9 +11,11 @@ use crate::types::integer::{Exact, Integer};
 
 /// The loops that an index may depend on. The innermost is the last, and those that it lacks come first.
 const LOOPS: usize = 4;
+/// A test with fewer points costs about as much as a launch.
+const LONG_TEST: usize = 1024;
 
 /// The values of a loop's counter, of which there is at least one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Line<T> {
     first: T,
     step: usize,
@@ -55,9 +58,13 @@ impl Guess {
         guess().unwrap_or(Self { offset: 0, factors: [1; LOOPS], holds: false })
     }
 
-    /// `index` is given the number of each loop's iteration.
+    /// `index` is given the number of each loop's iteration. `inputs` are the bytes of all else that it is given.
     #[inline(always)]
-    pub fn test(lines: [Line<i64>; LOOPS], index: impl Fn([usize; LOOPS]) -> Term) -> Option<Self> {
+    pub fn test<F: Fn([usize; LOOPS]) -> Term>(
+        lines: [Line<i64>; LOOPS],
+        inputs: &[Option<&[u8]>],
+        index: F,
+    ) -> Option<Self> {
         let (origin, value) = (index([0; LOOPS]).exact, |point| index(point).wrapped.wide);
         let start = origin.0?;
         let rise = |axis: usize| match lines[axis] {
@@ -67,8 +74,14 @@ impl Guess {
         let (rises, lens) = (std::array::from_fn(rise), lines.map(|line| line.len));
         // The last point tells most wrong guesses, such as that of a periodic shift, at once.
         let reach = |sum: i64, axis: usize| sum.wrapping_add(rises[axis].wrapping_mul(lens[axis] as i64 - 1));
-        if value(lens.map(|len| len - 1)) != (0..LOOPS).fold(start, reach) || !rises_evenly(lens, rises, value) {
+        if value(lens.map(|len| len - 1)) != (0..LOOPS).fold(start, reach) {
             return None;
+        }
+        let is_long = lens.into_iter().fold(1, usize::saturating_mul) >= LONG_TEST;
+        let test = if is_long { Test::of((typeid::of::<F>(), lines, start, rises), inputs) } else { None };
+        if !test.is_some_and(Test::has_passed) {
+            rises_evenly(lens, rises, value).then_some(())?;
+            test.into_iter().for_each(Test::note_passed);
         }
         let (mut offset, mut factors) = (origin, [0; LOOPS]);
         for (axis, Line { first, step, .. }) in lines.into_iter().enumerate() {

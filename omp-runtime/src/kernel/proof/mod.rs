@@ -4,5 +4,6 @@ pub(super) mod guess;
 pub(crate) mod host_nest;
 pub mod names;
 pub(super) mod nest;
+pub mod passed;
 pub(super) mod premises;
 mod witness;

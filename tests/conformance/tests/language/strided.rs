@@ -2,6 +2,9 @@
 
 #![deny(deprecated, reason = "none of these is checked as it runs")]
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use conformance::{assert_fails, in_own_process};
 use nalgebra::{Matrix2x3, Vector2};
 use ndarray::{Array1, Array2, ShapeBuilder};
@@ -259,4 +262,31 @@ fn a_wrong_guess_costs_neither_a_result_nor_an_error() {
     run(&mut y, &mut z, [7, 5]);
     assert_eq!((y, z), ([0, 1, 2, 3, 4, 7, 6, 5, 8, 9], std::array::from_fn(|k| k / 2)));
     assert_fails(ErrorKind::Race, &["element 7 of `y`"], || run(&mut y, &mut z, [7, 7]));
+}
+
+#[test]
+fn a_long_test_of_a_guess_is_made_once_for_the_same_inputs() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    /// It exchanges `first` and its successor.
+    fn place(i: usize, first: usize) -> usize {
+        #[cfg(not(omp_gpu))]
+        CALLS.fetch_add(1, Relaxed);
+        if i == first { i + 1 } else { i - usize::from(i == first + 1) }
+    }
+    #[target]
+    fn run(y: &mut [usize], first: usize) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..y.len() {
+            y[place(i, first)] = i;
+        }
+    }
+    let calls = [2000, 2000, 500].map(|first| {
+        let mut y = [0; 1024];
+        run(&mut y, first);
+        let calls = CALLS.swap(0, Relaxed);
+        assert_eq!(y[499..503], if first == 500 { [499, 501, 500, 502] } else { [499, 500, 501, 502] });
+        calls
+    });
+    // The body makes one call for each element, and the guess a few.
+    assert!(cfg!(omp_gpu) || (calls[0] > 2 * 1024 && calls[1] < 1024 + 10), "{calls:?}");
 }
