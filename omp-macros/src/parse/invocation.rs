@@ -16,6 +16,11 @@ const STANDARD: &[&str] = &["assert", "assert_eq", "assert_ne", "matches", "pani
 /// More of them, which `core` lacks. They only format their arguments, or give them back.
 const FORMATTING: &[&str] = &["dbg", "eprint", "eprintln", "format", "print", "println"];
 
+/// Whether it is the name of one of either.
+pub(super) fn is_standard(name: &str) -> bool {
+    STANDARD.contains(&name.trim_start_matches("debug_")) || FORMATTING.contains(&name)
+}
+
 pub struct Invocation {
     pub path: syn::Path,
     pub delimiter: Delimiter,
@@ -64,8 +69,7 @@ impl Invocation {
 
     /// The name, if it is one of the [`STANDARD`] or [`FORMATTING`] macros.
     pub fn standard_name(&self) -> Option<&Ident> {
-        let is_standard = |name: &&Ident| STANDARD.contains(&name.to_string().trim_start_matches("debug_"));
-        Self::library_name(&self.path).filter(|name| (is_standard(name) || self.formats()) && self.definition.is_none())
+        Self::library_name(&self.path).filter(|name| is_standard(&name.to_string()) && self.definition.is_none())
     }
 
     /// Whether it has the name of one of the [`FORMATTING`] macros.

@@ -2,34 +2,24 @@
 //!
 //! A call that is left as it is does not compile, so this may give up wherever a name could change its meaning.
 
-use std::cell::OnceCell;
-
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Spacing, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::visit::{self, Visit};
+use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Block, Expr, ExprMethodCall, FnArg, Ident, ImplItem, ImplItemFn, Item, ItemImpl, Signature, Type, parse_quote,
+    Expr, ExprForLoop, ExprMethodCall, FnArg, Ident, ImplItem, ImplItemFn, Item, ItemImpl, Signature, Type, parse_quote,
 };
 
 use super::source::{Surroundings, spelling};
-use super::{Declared, as_name, bare, owner};
+use super::writes::written_by;
+use super::{Function, MOST_NESTED, as_name, owner, visit_arguments};
 use crate::check::{Holds, is_glob, item_names, ungrouped};
 use crate::emit::tokens::{hidden, near};
 use crate::parse::print::delimited;
 use crate::parse::words::{has_word, identifiers, mentions};
 
-/// How many calls may lie in one another, which also ends a recursion.
-const MOST_NESTED: usize = 4;
 /// The attributes that leave a method's meaning as it is written.
 const INERT: &[&str] = &["allow", "doc", "expect", "inline", "must_use", "track_caller"];
-
-pub(super) struct Unfolder<'a> {
-    signature: &'a Signature,
-    body: &'a Block,
-    /// They are read only for a function that needs them.
-    surroundings: OnceCell<Option<Surroundings>>,
-}
 
 /// A parameter that is an exclusive borrow of a struct.
 struct Receiver {
@@ -38,29 +28,22 @@ struct Receiver {
     written: Option<Ident>,
 }
 
-impl<'a> Unfolder<'a> {
-    pub fn new(signature: &'a Signature, body: &'a Block) -> Self {
-        Self { signature, body, surroundings: OnceCell::new() }
-    }
-
-    pub fn unfold(&self, body: &mut Block) {
-        for receiver in self.signature.inputs.iter().filter_map(Receiver::new) {
-            let mut unfolded = body.clone();
-            Calls { unfolder: self, receiver: &receiver, depth: 0 }.visit_block_mut(&mut unfolded);
-            let mut search = Writes { name: &receiver.name, found: false };
-            search.visit_block(&unfolded);
-            if search.found {
-                *body = unfolded;
-            }
+pub(super) fn unfold(each: &mut ExprForLoop, function: &Function) {
+    for receiver in function.signature.inputs.iter().filter_map(Receiver::new) {
+        let mut unfolded = each.clone();
+        Calls { function, receiver: &receiver, depth: 0 }.visit_block_mut(&mut unfolded.body);
+        let is_field = |row: &Expr| owner(row) == Some(&receiver.name) && as_name(row).is_none();
+        if written_by(&unfolded).into_iter().any(is_field) {
+            *each = unfolded;
         }
     }
+}
 
+impl Function<'_> {
     /// The method that a call on `receiver` is sure to reach.
     fn method(&self, Receiver { name, written }: &Receiver, called: &Ident) -> Option<&ImplItemFn> {
-        let mut declared = Declared::default();
-        declared.visit_block(self.body);
         let surroundings = self.surroundings.get_or_init(|| Surroundings::of(self.signature, self.body));
-        let Surroundings { impls, own } = surroundings.as_ref().filter(|_| !declared.0.contains(name))?;
+        let Surroundings { impls, own } = surroundings.as_ref().filter(|_| self.declarations_of(name) <= 1)?;
         let header = |it: &ItemImpl| [spelling(&it.generics), spelling(&it.self_ty)];
         let wanted = match written {
             Some(written) => [String::new(), written.to_string()],
@@ -122,7 +105,7 @@ impl Receiver {
 
 /// Replaces the calls on one receiver.
 struct Calls<'a> {
-    unfolder: &'a Unfolder<'a>,
+    function: &'a Function<'a>,
     receiver: &'a Receiver,
     depth: usize,
 }
@@ -137,6 +120,10 @@ impl VisitMut for Calls<'_> {
         }
     }
 
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        visit_arguments(self, call);
+    }
+
     /// Its `self` is another.
     fn visit_item_mut(&mut self, _: &mut Item) {}
 }
@@ -145,9 +132,9 @@ impl Calls<'_> {
     fn unfolded(&self, ExprMethodCall { attrs, receiver, method: called, args, .. }: &ExprMethodCall) -> Option<Expr> {
         let name = as_name(receiver)
             .filter(|&it| *it == self.receiver.name && attrs.is_empty() && self.depth < MOST_NESTED)?;
-        let (method, span) = (self.unfolder.method(self.receiver, called)?, near(called.span()));
+        let (method, span) = (self.function.method(self.receiver, called)?, near(called.span()));
         let owner = self.receiver.written.clone().unwrap_or(Ident::new("Self", span));
-        let moved = |tokens: &dyn ToTokens| moved(tokens.to_token_stream(), name, &owner, span);
+        let moved = |tokens: &dyn ToTokens| moved(tokens.to_token_stream(), name, &owner, name.span());
         let parameters =
             method.sig.inputs.iter().filter_map(|it| if let FnArg::Typed(it) = it { Some(it) } else { None });
         let (patterns, types): (Vec<_>, Vec<_>) = parameters.map(|it| (moved(&it.pat), moved(&it.ty))).unzip();
@@ -171,22 +158,23 @@ impl Calls<'_> {
     }
 }
 
-/// A method's tokens at its call. With the hygiene of `span`, its variables and the caller's stay apart.
-fn moved(tokens: TokenStream, receiver: &Ident, owner: &Ident, span: Span) -> TokenStream {
+/// A method's tokens at its `call`, where a panic then points. Its names get a hygiene apart from the caller's.
+fn moved(tokens: TokenStream, receiver: &Ident, owner: &Ident, call: Span) -> TokenStream {
+    let starts_path = |next: Option<&TokenTree>| matches!(next, Some(TokenTree::Punct(it)) if it.as_char() == ':' && it.spacing() == Spacing::Joint);
     let mut tokens = tokens.into_iter().peekable();
-    let mut next = || {
-        let is_path = |next: Option<&TokenTree>| matches!(next, Some(TokenTree::Punct(it)) if it.as_char() == ':' && it.spacing() == proc_macro2::Spacing::Joint);
+    let next = || {
         Some(match tokens.next()? {
-            TokenTree::Ident(word) if word == "self" && !is_path(tokens.peek()) => receiver.to_token_stream(),
+            TokenTree::Ident(word) if word == "self" && !starts_path(tokens.peek()) => receiver.to_token_stream(),
             TokenTree::Ident(word) if word == "Self" => owner.to_token_stream(),
-            TokenTree::Group(it) => delimited(it.delimiter(), span, moved(it.stream(), receiver, owner, span)),
+            TokenTree::Group(it) => delimited(it.delimiter(), call, moved(it.stream(), receiver, owner, call)),
             mut other => {
-                other.set_span(span);
+                let is_symbol = matches!(&other, TokenTree::Punct(it) if it.as_char() != '\'');
+                other.set_span(if is_symbol { call } else { near(call) });
                 other.into()
             }
         })
     };
-    std::iter::from_fn(&mut next).collect()
+    std::iter::from_fn(next).collect()
 }
 
 /// Has a method's `return`s leave its block.
@@ -211,47 +199,4 @@ impl VisitMut for Exits {
     }
 
     fn visit_item_mut(&mut self, _: &mut Item) {}
-}
-
-/// Looks for what may write an element of a variable's field.
-struct Writes<'a> {
-    name: &'a Ident,
-    found: bool,
-}
-
-impl Writes<'_> {
-    fn note(&mut self, place: &Expr) {
-        match bare(place) {
-            Expr::Index(element) if owner(&element.expr).is_some() => {
-                self.found |= owner(&element.expr) == Some(self.name) && as_name(&element.expr).is_none();
-            }
-            Expr::Index(syn::ExprIndex { expr: whole, .. }) | Expr::Field(syn::ExprField { base: whole, .. }) => {
-                self.note(whole)
-            }
-            Expr::Tuple(parts) => parts.elems.iter().for_each(|part| self.note(part)),
-            _ => {}
-        }
-    }
-}
-
-impl Visit<'_> for Writes<'_> {
-    fn visit_stmt(&mut self, statement: &syn::Stmt) {
-        if let syn::Stmt::Expr(Expr::MethodCall(for_effect), Some(_)) = statement {
-            self.note(&for_effect.receiver);
-        }
-        visit::visit_stmt(self, statement);
-    }
-
-    fn visit_expr(&mut self, expr: &Expr) {
-        let assigns = |symbol: String| symbol.ends_with('=') && !["==", "!=", "<=", ">="].contains(&&*symbol);
-        match expr {
-            Expr::Assign(it) => self.note(&it.left),
-            Expr::Binary(it) if assigns(spelling(it.op)) => self.note(&it.left),
-            Expr::Reference(it) if it.mutability.is_some() => self.note(&it.expr),
-            Expr::MethodCall(it) if it.method == "swap" => self.found |= owner(&it.receiver) == Some(self.name),
-            Expr::MethodCall(it) if it.method.to_string().ends_with("_mut") => self.note(&it.receiver),
-            _ => {}
-        }
-        visit::visit_expr(self, expr);
-    }
 }

@@ -1,8 +1,8 @@
-//! The `impl` blocks beside a function. An attribute is given only the function, so they are read from its file.
+//! The `impl` blocks and the macros beside a function. An attribute is given only the function, so they are read from its file.
 
 use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{Block, ImplItem, Item, ItemImpl, Signature, Stmt};
+use syn::{Block, Ident, ImplItem, Item, ItemImpl, ItemMacro, Signature, Stmt};
 
 /// The `impl` blocks of the module or block that a function is in.
 pub(super) struct Surroundings {
@@ -14,12 +14,41 @@ pub(super) struct Surroundings {
 impl Surroundings {
     /// `None` unless the file has this very function, once. One that a macro has written it has not.
     pub fn of(signature: &Signature, body: &Block) -> Option<Self> {
-        let path = proc_macro::is_available().then(|| signature.ident.span().unwrap().local_file())??;
-        let file = syn::parse_file(&std::fs::read_to_string(path).ok()?).ok()?;
+        let file = syn::parse_file(&text_around(signature)?).ok()?;
         let mut search = Search { signature, body, found: Vec::new() };
         search.among(file.items.iter());
         search.visit_file(&file);
         search.found.pop().filter(|_| search.found.is_empty())
+    }
+}
+
+fn text_around(signature: &Signature) -> Option<String> {
+    std::fs::read_to_string(proc_macro::is_available().then(|| signature.ident.span().unwrap().local_file())??).ok()
+}
+
+/// The `macro_rules!` at the top level of a function's file, if the file has no other of this name.
+pub(super) fn macro_beside(signature: &Signature, name: &Ident) -> Option<ItemMacro> {
+    let text = text_around(signature).filter(|text| text.contains(&format!("macro_rules! {name}")))?;
+    let file = syn::parse_file(&text).ok()?;
+    let [only] = macros_in(name, |search| search.visit_file(&file)).try_into().ok()?;
+    file.items.iter().any(|item| matches!(item, Item::Macro(it) if it.ident == only.ident)).then_some(only)
+}
+
+/// The definitions of a macro in what `visit` shows the search.
+pub(super) fn macros_in(name: &Ident, visit: impl FnOnce(&mut Definitions)) -> Vec<ItemMacro> {
+    let mut search = Definitions { name, found: Vec::new() };
+    visit(&mut search);
+    search.found
+}
+
+pub(super) struct Definitions<'a> {
+    name: &'a Ident,
+    found: Vec<ItemMacro>,
+}
+
+impl Visit<'_> for Definitions<'_> {
+    fn visit_item_macro(&mut self, item: &ItemMacro) {
+        self.found.extend((item.ident.as_ref() == Some(self.name)).then(|| item.clone()));
     }
 }
 

@@ -6,6 +6,7 @@ use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprForLoop, ExprMethodCall, parse_quote};
 
+use super::coordinates::split;
 use super::{Declared, bare, owner};
 use crate::emit::tokens::{hidden, near};
 use crate::parse::words::is_capitalised;
@@ -46,14 +47,10 @@ fn is_ordering(argument: &Expr) -> bool {
 
 /// A statement that evaluates an index once, and what then stands for it.
 fn bound(index: &Expr, role: &str) -> (TokenStream, TokenStream) {
-    match bare(index) {
-        Expr::Path(_) => (TokenStream::new(), quote!(#index)),
-        Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. }) => {
-            let names: Vec<_> = (0..elems.len()).map(|axis| hidden(format_args!("{role}_{axis}"))).collect();
-            let (values, is_array) = (elems.iter(), matches!(bare(index), Expr::Array(_)));
-            (quote!(#(let #names = #values;)*), if is_array { quote!([#(#names),*]) } else { quote!((#(#names,)*)) })
-        }
-        _ => {
+    match (bare(index), split(index, role)) {
+        (Expr::Path(_), _) => (TokenStream::new(), quote!(#index)),
+        (_, Some((lets, made))) => (quote!(#(#lets)*), made),
+        (_, None) => {
             let name = hidden(role);
             (quote!(let #name = #index;), quote!(#name))
         }

@@ -306,8 +306,13 @@ impl<'a> Access<'a> {
         self.indices().first()?.as_ref().filter(|index| is_worthwhile(index) && is_plain)
     }
 
+    /// A block in it is left out, since it may be the body of a method.
     pub fn text(&self) -> String {
-        self.syntax.map_or_else(|| self.place.to_string(), Expr::text)
+        let mut text = self.syntax.map_or_else(|| self.place.to_string(), Expr::text);
+        if let Some((start, end)) = text.find("({").zip(text.rfind("})")).filter(|(start, end)| start < end) {
+            text.replace_range(start..end + 2, "..");
+        }
+        text.replace("\n[", "[")
     }
 }
 

@@ -1,4 +1,6 @@
-//! Calls that take a written variable whole, though they use only some of its elements or lengths.
+//! Methods, macros and variables that hide which elements a loop uses of what it writes.
+
+#![deny(unused, reason = "what is spelled out is still in use")]
 
 use conformance::assert_fails;
 use omp::ErrorKind;
@@ -34,7 +36,8 @@ fn a_method_reads_and_writes_as_its_body_says() {
     let mut ring = Ring { cells: vec![1, 2, 3, 4, 5] };
     add_neighbours(&mut ring, 2);
     assert_eq!(ring.cells, [1 + 2 + 2, 2, 3 + 2 * 4, 4, 5 + 2 * EDGE]);
-    assert_fails(ErrorKind::Race, &["`ring.cells"], || add_neighbours(&mut ring, 1));
+    let line = format!("panicked at {}:{}", file!(), line!() + 10);
+    assert_fails(ErrorKind::Race, &["`ring.cells[i]`", &line], || add_neighbours(&mut ring, 1));
 }
 
 #[target]
@@ -42,6 +45,7 @@ fn add_neighbours(ring: &mut Ring, step: usize) {
     #[omp(teams distribute parallel for)]
     for i in (0..ring.cells.len()).step_by(step) {
         for _ in 0..2 {
+            assert!(matches!(ring.get(i), 1..));
             ring.add(i, ring.get(i + 1));
         }
     }
@@ -106,4 +110,51 @@ fn a_method_whose_result_is_dropped_may_write() {
     run(&mut counts, &[2, 0]);
     assert_eq!(counts.map(|it| it.0), [1, 0, 1]);
     assert_fails(ErrorKind::Race, &["element 2 of `counts`"], || run(&mut counts, &[2, 2]));
+}
+
+#[allow(unused_macros, reason = "rustc sees only its expansions")]
+macro_rules! at {
+    ($grid:ident[$i:expr, $j:expr]) => {
+        $grid[$i * 3 + $j]
+    };
+}
+
+#[test]
+#[deny(deprecated, reason = "it is proved")]
+fn a_macro_reads_and_writes_as_its_expansion_says() {
+    #[offload]
+    fn run(u: &mut [usize], scale: usize) {
+        macro_rules! exchange {
+            (scaled $a:expr, $b:expr) => {{
+                let kept = $a;
+                $a = $b * scale;
+                $b = kept;
+            }};
+        }
+        #[omp(target teams distribute parallel for)]
+        for kept in 0..2 {
+            at!(u[kept, 1]) += 1;
+            exchange!(scaled at!(u[kept, 0]), at!(u[kept, 1 + 1]));
+        }
+    }
+    let mut u = [1, 2, 3, 4, 5, 6];
+    run(&mut u, 10);
+    assert_eq!(u, [30, 3, 1, 60, 6, 4]);
+}
+
+#[test]
+#[deny(deprecated, reason = "it is proved")]
+fn a_variable_may_hold_both_indices() {
+    #[target]
+    fn run(a: &mut ndarray::Array2<usize>) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..2 {
+            let last = (i, 2);
+            a[last] += a[last];
+            a.swap([i, 0], [i, 1]);
+        }
+    }
+    let mut a = ndarray::array![[1, 2, 3], [4, 5, 6]];
+    run(&mut a);
+    assert_eq!(a, ndarray::array![[2, 1, 6], [5, 4, 12]]);
 }

@@ -26,7 +26,7 @@ fn indices_that_change_places(y: &mut [f64], z: &mut [f64]) {
 #[target]
 fn a_write_that_the_macro_brings(y: &mut [f64]) {
     macro_rules! bump {
-        () => {
+        ($(,)?) => {
             y[0] += 1.0
         };
     }
@@ -117,7 +117,7 @@ fn a_static_and_a_constant_that_only_one_thread_would_see(y: &mut [usize], n: us
 }
 
 macro_rules! debug_assert_ne {
-    ($place:expr, $value:expr) => {
+    ($place:expr, $value:expr $(,)?) => {
         $place = $value
     };
 }
