@@ -71,7 +71,9 @@ impl Within {
                 (Role::Alone, for_one_thread)
             }
             (TaskGroup, _) => (Role::Alone, self),
-            (Task | TaskLoop | Section | Simd | Critical | Atomic | Flush | Scan, _) => (Role::Alone, for_some_threads),
+            (Task | TaskLoop | Section | Cancel | Simd | Critical | Atomic | Flush | Scan, _) => {
+                (Role::Alone, for_some_threads)
+            }
         })
     }
 }

@@ -27,6 +27,8 @@ fn words(input: ParseStream) -> Result<Vec<(Span, Word)>> {
     let clauses = [
         ("enter", Word::Enter),
         ("to", Word::Enter),
+        // Such a static too has a copy on each device from the start.
+        ("local", Word::Enter),
         ("link", Word::Link),
         ("indirect", Word::Indirect),
         ("device_type", Word::DeviceType),

@@ -140,6 +140,7 @@ pub(super) fn condition(input: ParseStream, directive: &Directive) -> Result<Cla
     let leaf = match words.join(" ").as_str() {
         "parallel" if directive.has(Leaf::Parallel) => Leaf::Parallel,
         "task" if directive.has(Leaf::Task) => Leaf::Task,
+        "cancel" if directive.has(Leaf::Cancel) => Leaf::Cancel,
         "taskloop" if directive.has(Leaf::TaskLoop) => Leaf::TaskLoop,
         // A loop's results are the same whether or not it has lanes.
         "simd" if directive.has(Leaf::Simd) => return Ok(Clause::Hint(Hint::Value(input.parse()?))),

@@ -36,6 +36,8 @@ pub enum Leaf {
     Section,
     Scope,
     Ordered,
+    Cancel,
+    CancellationPoint,
     Barrier,
     Flush,
     Single,
@@ -96,6 +98,14 @@ const DIRECTIVES: &[(&str, &[Leaf])] = &[
     ("for simd", &[For, Simd]),
     ("simd", &[Simd]),
     ("loop", &[Loop]),
+    ("cancel parallel", &[Cancel]),
+    ("cancel for", &[Cancel]),
+    ("cancel sections", &[Cancel]),
+    ("cancel taskgroup", &[Cancel]),
+    ("cancellation point parallel", &[CancellationPoint]),
+    ("cancellation point for", &[CancellationPoint]),
+    ("cancellation point sections", &[CancellationPoint]),
+    ("cancellation point taskgroup", &[CancellationPoint]),
     ("barrier", &[Barrier]),
     ("flush", &[Flush]),
     ("single", &[Single]),
@@ -108,15 +118,24 @@ const DIRECTIVES: &[(&str, &[Leaf])] = &[
 ];
 
 /// OpenMP's other directives, with what to write instead.
-const UNSUPPORTED_DIRECTIVES: &[(&str, &str)] = &[
-    ("cancel", "test a flag in the loop's body"),
-    ("cancellation", "test a flag in the loop's body"),
-    ("threadprivate", "use `private`, or `omp::PerThread`"),
-];
+const UNSUPPORTED_DIRECTIVES: &[(&str, &str)] =
+    &[("threadprivate", "a GPU has no thread-local storage; use `private`, or on the host `thread_local!`")];
 
 pub(super) const LOOPS: &[Leaf] = &[Distribute, For, Simd, Loop, TaskLoop];
-pub(super) const STAND_ALONE: &[Leaf] =
-    &[EnterData, ExitData, Update, Interop, TaskWait, TaskYield, DepObj, Barrier, Flush, Scan];
+pub(super) const STAND_ALONE: &[Leaf] = &[
+    EnterData,
+    ExitData,
+    Update,
+    Interop,
+    TaskWait,
+    TaskYield,
+    DepObj,
+    Cancel,
+    CancellationPoint,
+    Barrier,
+    Flush,
+    Scan,
+];
 
 pub(super) struct Row {
     name: &'static str,
@@ -163,7 +182,7 @@ const SHARING: &[Leaf] = &[Teams, Parallel, Task, TaskLoop];
 const TASKS: &[Leaf] = &[Task, TaskLoop];
 
 const CLAUSES: &[Row] = &[
-    many("if", &[Target, Data, EnterData, ExitData, Update, Parallel, Simd, Task, TaskLoop], clause::condition),
+    many("if", &[Target, Data, EnterData, ExitData, Update, Parallel, Simd, Task, TaskLoop, Cancel], clause::condition),
     one("device", &[Target, Data, EnterData, ExitData, Update, Interop], clause::device),
     many("init", &[Interop], |input, _| Ok(Clause::Interop(interop::init(input)?, input.parse()?))),
     many("use", &[Interop], |input, _| Ok(Clause::Interop(Action::Use, input.parse()?))),

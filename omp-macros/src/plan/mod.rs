@@ -175,7 +175,7 @@ impl<'a> Planner<'a, '_> {
             ) if construct.works_in_place() => {
                 Lowering::Alone(self.privates(construct, false), simd::lanes(construct, model))
             }
-            (Form::Task | Form::TaskGroup | Form::Section, _) => {
+            (Form::Task | Form::TaskGroup | Form::Section | Form::Cancel, _) => {
                 Lowering::Alone(self.privates(construct, false), Vec::new())
             }
             (Form::ParallelFor | Form::For | Form::Simd | Form::TaskLoop, _) => {

@@ -144,6 +144,13 @@ pub fn get_dynamic() -> bool {
     false
 }
 
+/// Whether `cancel` ends a construct early: never, so each runs to its end.
+#[doc(alias = "omp_get_cancellation")]
+#[inline]
+pub fn get_cancellation() -> bool {
+    false
+}
+
 /// What `schedule(runtime)` means for the caller.
 #[doc(alias = "omp_get_schedule")]
 #[inline]

@@ -4,8 +4,9 @@ use std::ptr;
 
 use super::lookup::Lookup;
 use super::region::Region;
-use crate::base::error::{Error, ErrorKind};
+use crate::base::error::{Error, ErrorKind, OrRaise};
 use crate::base::requirement::Requirement;
+use crate::device::Usage;
 use crate::types::Section;
 
 /// `*const T` or `*mut T`.
@@ -84,7 +85,11 @@ impl Region {
             .map(|entry| &entry.block)
             .filter(|block| block.host.contains(&first));
         match own.cloned().or_else(|| environment.block_at(first)) {
-            Some(block) => P::at(block.expose(first).wrapping_sub(offset)),
+            Some(block) => {
+                // For the order of tasks, the kernel may write all that the pointer can reach.
+                self.route().claim(block.device..block.device + block.host.len(), Usage::Write).or_raise(self.site);
+                P::at(block.expose(first).wrapping_sub(offset))
+            }
             None if indices.is_empty() => P::at(0),
             None => {
                 let cause = format!(

@@ -1,5 +1,8 @@
 //! The data clauses as C programs write them.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use conformance::assert_fails;
 use omp::ErrorKind;
 use omp::prelude::*;
@@ -97,4 +100,17 @@ fn a_scalar_without_a_clause_is_the_regions_own() {
     #[omp(allocate align(4096))]
     let on_host = [0_u8; 3];
     assert_eq!((scratch, y, address % 256, on_host.as_ptr().addr() % 4096), (1, [0, 11], 0, 0));
+}
+
+#[declare_target(local)]
+static CALLS: AtomicU32 = AtomicU32::new(5);
+
+#[test]
+fn each_device_counts_in_its_own_local_static() {
+    #[target]
+    fn count() -> u32 {
+        CALLS.fetch_add(1, Relaxed)
+    }
+    let on_host = if omp::get_num_devices() > 0 { 5 } else { 7 };
+    assert_eq!([count(), count(), CALLS.load(Relaxed)], [5, 6, on_host]);
 }

@@ -115,6 +115,8 @@ fn modifiers_have_their_meaning_and_hints_none() {
     #[omp(target parallel num_threads(3) map(teams))]
     #[omp(loop bind(parallel))]
     for i in 0..10 {
+        omp!(cancel for if(cancel: i == 3));
+        omp!(cancellation point for);
         #[omp(atomic compare weak fail(acquire) hint(omp_sync_hint_contended))]
         if teams < i {
             teams = i;

@@ -3,18 +3,6 @@
 use omp::prelude::*;
 
 #[target]
-fn cancel() {
-    #[omp(cancel for)]
-    for _ in 0..4 {}
-}
-
-#[target]
-fn cancellation() {
-    #[omp(cancellation point for)]
-    for _ in 0..4 {}
-}
-
-#[target]
 fn threadprivate() {
     #[omp(threadprivate(x))]
     for _ in 0..4 {}
