@@ -38,7 +38,10 @@ pub(crate) fn kernel<J: Job, const PROVEN: bool>() -> u128 {
         }
     }
     if cfg!(omp_gpu) && !is_running() {
-        std::hint::black_box(entry::<J, PROVEN> as unsafe extern "C" fn(*const u8));
+        // `black_box` would carry a place in the source, which any edit moves, and so spoil the linker's cache.
+        let mut kept = None::<unsafe extern "C" fn(*const u8)>;
+        // SAFETY: it is a local variable.
+        unsafe { (&raw mut kept).write_volatile(Some(entry::<J, PROVEN>)) };
     }
     id::<Kernel<J, PROVEN>>()
 }
