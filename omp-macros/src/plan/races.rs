@@ -229,6 +229,10 @@ pub fn judge<'a>(analysis: &Analysis<'a>, numbers: &[(usize, bool)]) -> syn::Res
         let numbers: Vec<_> = numbers.iter().copied().filter(|(it, _)| rivals.binary_search(it).is_ok()).collect();
         outcome = prove(analysis, &Encounters::new(&analysis.accesses, &numbers, true), Some(depth));
     }
+    let may_drop_bits = |it: &&&Access| it.indices().iter().flatten().any(|index| index.value.may_drop_bits);
+    if let Some(shifted) = accesses.iter().find(may_drop_bits).filter(|_| outcome.is_ok()) {
+        outcome = Err(Failure::Obstacle(Obstacle::Term(shifted.written_indices()[0])));
+    }
     match outcome {
         Ok(verdict) => Ok(Verdict { rivals, fields, ..verdict }),
         Err(Failure::Obstacle(obstacle)) => {

@@ -28,6 +28,10 @@ pub struct Affine {
     width: Option<Width>,
     /// Whether it passes through a cast, and so may be worked out in fewer than 64 bits.
     pub has_cast: bool,
+    /// Whether it has the type of a counter of 8 or 16 bits.
+    is_narrow: bool,
+    /// Whether it passes through a shift in such a type, and so may well differ from the user's value.
+    pub may_drop_bits: bool,
 }
 
 /// The user's arithmetic, step for step, so that the optimiser sees that the two are the same.
@@ -106,7 +110,7 @@ impl PartialEq for Constant<'_> {
 impl Affine {
     pub fn of(polynomial: Polynomial) -> Self {
         let mirror = Rc::new(Mirror::Polynomial(polynomial.clone()));
-        Self { polynomial, mirror, size: 1, width: None, has_cast: false }
+        Self { polynomial, mirror, size: 1, width: None, has_cast: false, is_narrow: false, may_drop_bits: false }
     }
 
     pub fn constant(value: i64) -> Self {
@@ -118,6 +122,15 @@ impl Affine {
         Self { polynomial: value, mirror: Rc::new(Mirror::Counter(axis)), size: 1, ..start.clone() }
     }
 
+    /// The same, as the counter of a loop with this header.
+    pub(super) fn counting(self, header: &Expr) -> Self {
+        let text = header.text();
+        let names = |ty: &&str| {
+            text.split(|c: char| !c.is_alphanumeric()).any(|word| word.trim_start_matches(char::is_numeric) == *ty)
+        };
+        Self { is_narrow: ["u8", "i8", "u16", "i16"].iter().any(names), ..self }
+    }
+
     fn joined(polynomial: Polynomial, mirror: Mirror, left: &Self, right: &Self) -> Self {
         let (size, width, has_cast) =
             (left.size + right.size + 1, left.width.or(right.width), left.has_cast || right.has_cast);
@@ -126,7 +139,8 @@ impl Affine {
         } else {
             Self { mirror: Rc::new(mirror), size, ..Self::of(polynomial) }
         };
-        Self { width, has_cast, ..joined }
+        let (is_narrow, may_drop_bits) = (left.is_narrow || right.is_narrow, left.may_drop_bits || right.may_drop_bits);
+        Self { width, has_cast, is_narrow, may_drop_bits, ..joined }
     }
 
     pub(super) fn ring(&self, operation: Operation, other: &Self) -> Option<Self> {
@@ -182,14 +196,15 @@ impl<'a> Collector<'a, '_> {
             Kind::Cast(inner, to) => {
                 // A narrower type would wrap.
                 let width = Some(wide_type(to)?);
-                Some(Affine { width, has_cast: true, ..self.affine(inner)? })
+                Some(Affine { width, has_cast: true, is_narrow: false, ..self.affine(inner)? })
             }
             Kind::Binary(left, operation, right) => {
                 let (left, right) = (self.affine(left)?, self.affine(right)?);
                 let is_plain_shift = left.polynomial.axes() != 0 || left.width.is_none();
                 match (operation, right.polynomial.as_constant()) {
                     (Operation::Shl, Some(bits @ 0..62)) if is_plain_shift => {
-                        left.ring(Operation::Mul, &Affine::constant(1 << bits))
+                        let product = left.ring(Operation::Mul, &Affine::constant(1 << bits))?;
+                        Some(Affine { may_drop_bits: left.may_drop_bits || left.is_narrow, ..product })
                     }
                     (Operation::Shl, _) => self.derived(Derivation::Shl, &left, &right),
                     (Operation::Shr, _) => self.derived(Derivation::Shr, &left, &right),

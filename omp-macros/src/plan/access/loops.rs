@@ -42,7 +42,7 @@ impl<'a> Collector<'a, '_> {
             (_, Some(nest)) => {
                 for each in &nest.loops {
                     let axis = self.own_axis(each.counter.map(|_| literals(&each.space)), true);
-                    self.values.extend(each.counter.map(|counter| (counter.variable, axis)));
+                    self.values.extend(each.counter.map(|counter| (counter.variable, axis.counting(each.header))));
                     let chunks = each.space.chunks(&each.pattern.syntax).into_iter();
                     let declared = |(name, size)| Some((self.model.declared_as(each.pattern, name)?, size));
                     self.chunks.extend(chunks.filter_map(declared).collect::<Vec<_>>());
@@ -250,7 +250,7 @@ impl<'a> Collector<'a, '_> {
             self.doubt(header);
         }
         self.context.enclosing |= 1 << axis;
-        self.values.insert(variable, Affine::counter(axis, value, &start));
+        self.values.insert(variable, Affine::counter(axis, value, &start).counting(header));
         self.analysis.inner_loops.push(InnerLoop {
             at: LoopSite::For(header.id),
             written: Some((variable, range_of(header))),

@@ -230,14 +230,15 @@ impl<const N: usize> Nest<N> {
         parallel: u64,
     ) -> bool {
         let (enclosing, a, b) = (a.enclosing | b.enclosing, a.indices.as_ref(), b.indices.as_ref());
-        let mut equal = 0;
+        let (mut equal, mut never_meet) = (0, false);
+        // Every level must be known, even after one has settled it, since the body compares each index with its form.
         for level in 0..a.len() {
             let Some((a, b)) = self.steps(&a[level]).zip(self.steps(&b[level])) else {
                 return self.is_empty(enclosing);
             };
             match self.forced(&a, &b) {
                 Some(forced) => equal |= forced,
-                None => return true,
+                None => never_meet = true,
             }
         }
         for variable in (0..self.len).rev() {
@@ -249,7 +250,7 @@ impl<const N: usize> Nest<N> {
         for variable in 0..self.len {
             equal |= u64::from(self.axes[variable].is_some_and(|axis| axis.count == 1)) << variable;
         }
-        parallel & !equal == 0 || self.is_empty(enclosing)
+        never_meet || parallel & !equal == 0 || self.is_empty(enclosing)
     }
 
     /// The variables that are the same in two iterations where `a` equals `b`; `None` if it never does.

@@ -86,6 +86,42 @@ fn a_written_index_that_wraps_onto_another_is_a_race() {
 }
 
 #[test]
+#[expect(deprecated, reason = "the write is checked as it runs")]
+fn a_narrow_counter_may_wrap_onto_free_elements() {
+    #[target]
+    fn scatter(y: &mut [u8]) {
+        #[omp(teams distribute parallel for)]
+        for i in 2..6_u8 {
+            y[(i << 6) as usize] = i;
+        }
+    }
+    let mut y = [0; 256];
+    scatter(&mut y);
+    assert_eq!([y[0], y[64], y[128], y[192]], [4, 5, 2, 3]);
+}
+
+#[test]
+fn a_part_of_an_index_may_be_unknown_though_another_keeps_accesses_apart() {
+    #[derive(Clone, Copy, Plain)]
+    struct Column(usize);
+    impl Column {
+        fn min(self, other: usize) -> usize {
+            self.0.max(other)
+        }
+    }
+    #[target]
+    fn lift(a: &mut ndarray::Array2<usize>, column: Column, rows: usize) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..rows {
+            a[[i, column.min(1)]] = a[[i + 2, column.min(1)]];
+        }
+    }
+    let mut a = ndarray::Array2::from_shape_fn((4, 3), |(i, j)| 10 * i + j);
+    lift(&mut a, Column(2), 2);
+    assert_eq!(a.column(2).to_vec(), [22, 32, 22, 32]);
+}
+
+#[test]
 fn a_refused_launch_names_both_accesses() {
     #[target]
     fn shift(y: &mut [u32], by: usize) {
