@@ -9,6 +9,7 @@ use syn::token::Paren;
 use syn::{Error, Ident, Result, Token};
 
 use super::table::{self, Arguments};
+use super::words::flattened;
 use super::{Clause, Hint, Leaf, ListItem, list};
 use crate::errors::Errors;
 
@@ -213,15 +214,6 @@ impl Directive {
     pub fn error(&self, message: impl std::fmt::Display) -> Error {
         Error::new(self.span, format!("`{}` {message}", self.text))
     }
-}
-
-/// The tokens, out of the invisible brackets of a macro's `$fragment`s.
-fn flattened(tokens: TokenStream) -> Vec<TokenTree> {
-    let flatten = |token| match token {
-        TokenTree::Group(group) if group.delimiter() == proc_macro2::Delimiter::None => flattened(group.stream()),
-        other => vec![other],
-    };
-    tokens.into_iter().flat_map(flatten).collect()
 }
 
 #[cfg(test)]

@@ -143,8 +143,7 @@ impl Invocation {
 impl Reader<'_> {
     pub(super) fn invocation(&mut self, syn::Macro { path, delimiter, tokens, .. }: syn::Macro) -> Invocation {
         let is_matches = Invocation::library_name(&path).is_some_and(|name| name == "matches");
-        let is_omp = path.segments.last().is_some_and(|last| last.ident == "omp");
-        let reduction = is_omp.then(|| syn::parse2(tokens.clone()).ok()).flatten();
+        let reduction = super::words::is_omp(&path).then(|| syn::parse2(tokens.clone()).ok()).flatten();
         let input = if reduction.is_some() {
             Input::Tokens(tokens.into_iter().map(Piece::Other).collect())
         } else if is_matches && let Ok((value, syntax, guard)) = matches_input.parse2(tokens.clone()) {

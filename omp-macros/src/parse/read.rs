@@ -9,7 +9,7 @@ use syn::{AttrStyle, Attribute, BinOp, ExprForLoop, Pat, Result, UnOp};
 use super::aliases::{self, Alias};
 use super::exits::Exits;
 use super::tree::{Arm, Block, Expr, FieldValue, ForLoop, Id, Kind, Let, Opening, Operation, Pattern, Statement};
-use super::words::has_word;
+use super::words::{attributes_of, has_word, is_omp};
 use super::{Clause, Directive, Leaf, Subject, adapters, implied};
 use crate::errors::Errors;
 
@@ -116,7 +116,7 @@ impl<'e> Reader<'e> {
     }
 
     pub(super) fn expr(&mut self, mut syntax: syn::Expr) -> Expr {
-        let mut leading = take_attributes(&mut syntax);
+        let mut leading = attributes_of(&mut syntax).map(std::mem::take).unwrap_or_default();
         let directives = self.directives(&mut leading);
         let outer = self.aliases.len();
         let declarations = self.declare_aliases(directives.iter().flatten(), Some(&syntax));
@@ -446,31 +446,6 @@ fn applied(mut directive: Option<Directive>, expr: Expr) -> Expr {
 fn is_statement(mac: &syn::Macro) -> bool {
     let first = TokenStream::into_iter(mac.tokens.clone()).next().map(|word| word.to_string());
     is_omp(&mac.path) && !matches!(first.as_deref(), Some("requires" | "declare"))
-}
-
-fn is_omp(path: &syn::Path) -> bool {
-    path.segments.last().is_some_and(|segment| segment.ident == "omp")
-}
-
-/// The attributes in front of an expression, which `syn` gives to its leftmost operand.
-fn take_attributes(expr: &mut syn::Expr) -> Vec<Attribute> {
-    macro_rules! attributes_of {
-        ($($variant:ident)*) => {
-            match expr {
-                syn::Expr::Assign(syn::ExprAssign { attrs, left, .. })
-                | syn::Expr::Binary(syn::ExprBinary { attrs, left, .. })
-                | syn::Expr::Cast(syn::ExprCast { attrs, expr: left, .. }) => {
-                    if attrs.is_empty() { take_attributes(left) } else { std::mem::take(attrs) }
-                }
-                $(syn::Expr::$variant(inner) => std::mem::take(&mut inner.attrs),)*
-                _ => Vec::new(),
-            }
-        };
-    }
-    attributes_of!(
-        Array Async Await Block Break Call Closure Continue Field ForLoop Group If Index Let Lit Loop Macro Match
-        MethodCall Paren Path Range RawAddr Reference Repeat Return Struct Try Tuple Unary Unsafe While
-    )
 }
 
 /// The operation, and whether it also assigns.

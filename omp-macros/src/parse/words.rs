@@ -1,9 +1,9 @@
 //! Questions about bare tokens.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
-use syn::{Error, Ident, Result, Token};
+use syn::{Attribute, Error, Expr, Ident, Result, Token};
 
 use crate::errors::suggestion;
 
@@ -95,4 +95,38 @@ pub fn has_macro(pattern: &syn::Pat) -> bool {
     let mut search = Search(false);
     syn::visit::Visit::visit_pat(&mut search, pattern);
     search.0
+}
+
+pub(super) fn is_omp(path: &syn::Path) -> bool {
+    path.segments.last().is_some_and(|segment| segment.ident == "omp")
+}
+
+/// The tokens, out of the invisible brackets of a macro's `$fragment`s.
+pub(super) fn flattened(tokens: TokenStream) -> Vec<TokenTree> {
+    let flatten = |token| match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None => flattened(group.stream()),
+        other => vec![other],
+    };
+    tokens.into_iter().flat_map(flatten).collect()
+}
+
+/// The attributes in front of an expression, which `syn` may give to its leftmost operand.
+pub(super) fn attributes_of(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
+    macro_rules! attributes_of {
+        ($($variant:ident)*) => {
+            match expr {
+                Expr::Assign(syn::ExprAssign { attrs, left, .. })
+                | Expr::Binary(syn::ExprBinary { attrs, left, .. })
+                | Expr::Cast(syn::ExprCast { attrs, expr: left, .. }) => {
+                    if attrs.is_empty() { attributes_of(left) } else { Some(attrs) }
+                }
+                $(Expr::$variant(inner) => Some(&mut inner.attrs),)*
+                _ => None,
+            }
+        };
+    }
+    attributes_of!(
+        Array Async Await Block Break Call Closure Continue Field ForLoop Group If Index Let Lit Loop Macro Match
+        MethodCall Paren Path Range RawAddr Reference Repeat Return Struct Try Tuple Unary Unsafe While
+    )
 }

@@ -20,7 +20,8 @@ use syn::{Attribute, Block, Expr, ExprMacro, Item, Macro, Stmt, StmtMacro, Token
 pub use written::{Written, WrittenClause};
 
 use self::nest::Prelude;
-use self::written::{Kind, attributes_of, kind_of};
+use self::written::{Kind, kind_of};
+use super::words::attributes_of;
 use super::words::has_word;
 use crate::errors::Errors;
 

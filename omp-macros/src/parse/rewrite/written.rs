@@ -4,10 +4,11 @@ use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Expr, Ident, Macro, Result, Token, parse_quote, parse_quote_spanned};
+use syn::{Attribute, Error, Ident, Macro, Result, Token, parse_quote, parse_quote_spanned};
 
 use crate::errors::{Errors, suggestion};
 use crate::parse::Directive;
+use crate::parse::words::{flattened, is_omp};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -195,38 +196,4 @@ impl WrittenClause {
 
 pub(super) fn kind_of(attribute: &Attribute) -> Option<Kind> {
     Written::of_attribute(attribute).map(|it| it.kind)
-}
-
-fn is_omp(path: &syn::Path) -> bool {
-    path.segments.last().is_some_and(|segment| segment.ident == "omp")
-}
-
-/// The tokens, out of the invisible brackets of a macro's `$fragment`s.
-fn flattened(tokens: TokenStream) -> Vec<TokenTree> {
-    let flatten = |token| match token {
-        TokenTree::Group(group) if group.delimiter() == Delimiter::None => flattened(group.stream()),
-        other => vec![other],
-    };
-    tokens.into_iter().flat_map(flatten).collect()
-}
-
-/// The attributes in front of an expression, which `syn` may give to its leftmost operand.
-pub(super) fn attributes_of(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
-    macro_rules! attributes_of {
-        ($($variant:ident)*) => {
-            match expr {
-                Expr::Assign(syn::ExprAssign { attrs, left, .. })
-                | Expr::Binary(syn::ExprBinary { attrs, left, .. })
-                | Expr::Cast(syn::ExprCast { attrs, expr: left, .. }) => {
-                    if attrs.is_empty() { attributes_of(left) } else { Some(attrs) }
-                }
-                $(Expr::$variant(inner) => Some(&mut inner.attrs),)*
-                _ => None,
-            }
-        };
-    }
-    attributes_of!(
-        Array Async Await Block Break Call Closure Continue Field ForLoop Group If Index Let Lit Loop Macro Match
-        MethodCall Paren Path Range RawAddr Reference Repeat Return Struct Try Tuple Unary Unsafe While
-    )
 }

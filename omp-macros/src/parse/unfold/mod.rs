@@ -21,7 +21,7 @@ use syn::{Block, Expr, ExprForLoop, Ident, PatIdent, Signature};
 
 use self::source::{Surroundings, spelling};
 use super::invocation::is_standard;
-use super::words::has_word;
+use super::words::{has_word, is_omp};
 
 /// The clauses with which threads may well take a variable whole.
 const EXEMPTIONS: &[&str] = &["critical", "firstprivate", "lastprivate", "ompx_disjoint", "private"];
@@ -53,7 +53,7 @@ impl Function<'_> {
 
 impl VisitMut for Function<'_> {
     fn visit_expr_for_loop_mut(&mut self, each: &mut ExprForLoop) {
-        let is_directive = |it: &&syn::Attribute| it.path().segments.last().is_some_and(|last| last.ident == "omp");
+        let is_directive = |it: &&syn::Attribute| is_omp(it.path());
         let shares_out = |it: &syn::Attribute| has_word(it.to_token_stream(), &["distribute", "for", "loop"]);
         if each.attrs.iter().filter(is_directive).any(shares_out) && !has_word(each.to_token_stream(), EXEMPTIONS) {
             macros::unfold(each, self);
