@@ -131,9 +131,11 @@ pub mod __private {
     pub use omp_macros::{declare_variant, omp};
 
     pub use crate::api::interop::*;
+    pub use crate::api::own_team::in_own_team;
     pub use crate::api::{requires, selection};
     pub use crate::base::error::Site;
     pub use crate::base::requirement::Requirement;
+    pub use crate::exec::cpu::OwnTeam;
     pub use crate::exec::cpu::statics::{OwnPages, Storage, Stores};
     pub use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Limits, constant_threads};
     pub use crate::exec::gpu::is_running as is_gpu;

@@ -1,7 +1,8 @@
 //! Where each construct may stand, and who runs it there.
 #![deny(clippy::wildcard_enum_match_arm)]
 
-use super::{ConstructId, Form, Role};
+use super::{Construct, ConstructId, Form, Role};
+use crate::parse::Leaf;
 
 /// Who runs a piece of code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,5 +76,12 @@ impl Within {
                 (Role::Alone, for_some_threads)
             }
         })
+    }
+}
+
+impl Construct<'_> {
+    /// Whether it is a `parallel` whose team is just the thread that meets it.
+    pub fn is_inactive(&self) -> bool {
+        self.role == Role::Alone && self.form.has_parallel() && self.directive.has(Leaf::Parallel)
     }
 }

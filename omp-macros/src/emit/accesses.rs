@@ -53,7 +53,16 @@ impl<'a> Emitter<'a> {
                 let method = if writes { quote!(omp_write) } else { quote!(omp_read) };
                 let pins = Symbols(captures).pins(access).map(|pin| quote!(__omp::require_apart(#pin);));
                 let whole = (capture.view == View::Cells && access.is_whole()).then(|| quote!([..]));
-                quote!((*{ #(#pins)* unsafe { #handle.#method() } }) #whole)
+                let value = quote!((*{ #(#pins)* unsafe { #handle.#method() } }) #whole);
+                // A slice has no size, so it cannot stand for a reference, or be formatted.
+                let is_reference = place.is_variable() && self.model[place.variable].is_reference();
+                let needs_size = is_reference || !(writes || access.context.macros.is_empty());
+                let mutability = writes.then(|| quote!(mut));
+                if whole.is_some() && access.syntax.is_some() && needs_size {
+                    quote!((&#mutability #value))
+                } else {
+                    value
+                }
             }
             (View::Read, Some((access, _))) if self.may_change_shared(access, capture) => {
                 quote!(**__omp::probe::shared::SharedByThreads::of(&*#handle, 0))

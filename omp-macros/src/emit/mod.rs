@@ -31,6 +31,7 @@ pub mod tokens;
 use std::collections::{HashMap, HashSet};
 
 use proc_macro2::TokenStream;
+use quote::quote;
 
 pub use code::unused_original;
 
@@ -38,6 +39,7 @@ use crate::check::{Construct, Item, Model, Place, VariableId};
 use crate::parse::tree::Id;
 use crate::plan::captures::Captures;
 use crate::plan::hoist::Evaluations;
+use crate::plan::tasks::ends_in_wait;
 use crate::plan::{Lowering, Plan};
 
 pub struct Emitter<'a> {
@@ -62,6 +64,8 @@ pub struct Emitter<'a> {
     epilogues: HashMap<Id, TokenStream>,
     /// The tallies beside the copies of reductions.
     tallies: HashMap<VariableId, TokenStream>,
+    /// The rows of which the present directive was lent one section, each with the variable for that.
+    parts: Vec<(Place, syn::Ident)>,
 }
 
 #[derive(Clone)]
@@ -92,12 +96,18 @@ impl<'a> Emitter<'a> {
             prologues: HashMap::new(),
             epilogues: HashMap::new(),
             tallies: HashMap::new(),
+            parts: Vec::new(),
         }
     }
 
     /// The statements that a construct becomes.
     pub fn construct(&mut self, construct: &'a Construct<'a>) -> TokenStream {
-        self.if_nested(construct, |this| this.lowering(construct))
+        let statements = self.if_nested(construct, |this| this.lowering(construct));
+        if !(ends_in_wait(construct, self.model) && self.plan.waits.contains_key(&construct.id)) {
+            return statements;
+        }
+        let wait = self.wait(construct);
+        quote!({ #statements }; #wait)
     }
 
     #[deny(clippy::wildcard_enum_match_arm)]

@@ -23,7 +23,7 @@ impl<'a> Emitter<'a> {
             return emit(self);
         }
         self.scoped(|this| {
-            let (mut loans, mut lent) = (TokenStream::new(), Vec::new());
+            let (mut loans, mut lent, outer_parts) = (TokenStream::new(), Vec::new(), this.parts.len());
             for captures in &this.kernels {
                 let accesses = captures.analysis.accesses.iter().enumerate();
                 for (number, access) in accesses.filter(|(_, it)| it.context.constructs.last() == Some(&construct.id)) {
@@ -40,6 +40,7 @@ impl<'a> Emitter<'a> {
                 if let Some(making) = this.part(&loan, map, section) {
                     loans.extend(making);
                     lent.push((map.item.place.clone(), quote!(#loan)));
+                    this.parts.push((map.item.place.clone(), loan));
                 }
             }
             for (place, _) in &lent {
@@ -49,6 +50,7 @@ impl<'a> Emitter<'a> {
             let kernels = std::mem::take(&mut this.kernels);
             let statements = emit(this);
             this.kernels = kernels;
+            this.parts.truncate(outer_parts);
             quote!(#loans #statements)
         })
     }

@@ -12,6 +12,7 @@ use crate::check::{Construct, Distribution, Item, Privacy, Private, Role, Thread
 use crate::parse::print::Print;
 use crate::parse::tree::{Kind, all_within};
 use crate::parse::{Leaf, MemoryOrder, Operator};
+use crate::plan::arithmetic::routine;
 use crate::plan::privates::Privates;
 
 /// Sets the barriers before and after a loop's results apart from the one at its end.
@@ -34,26 +35,35 @@ impl<'a> Emitter<'a> {
     pub(super) fn critical(&mut self, construct: &Construct<'a>) -> TokenStream {
         // The lock keeps apart the blocks of other teams, which have turns of their own.
         let is_ordered = construct.directive.has(Leaf::Ordered);
-        let of_ordered = is_ordered.then(|| long_hash(&hidden(format_args!("ordered_{}", self.name))));
+        let ordered = self.model.ordered_loop(construct.parent).filter(|_| is_ordered);
+        let number = ordered.map_or(0, |it| it.id.0 + 1);
+        let of_ordered = is_ordered.then(|| long_hash(&hidden(format_args!("ordered_{}_{number}", self.name))));
         let name = construct.directive.name.as_ref().map(long_hash).or(of_ordered);
         let name =
             name.map_or(quote!(::core::option::Option::None), |hash| quote!(::core::option::Option::Some(#hash)));
         let ([guard, value], fence, lend) =
             (["guard", "value"].map(hidden), self.fence(construct.id, construct.span()), self.lend(construct.id));
         let body = self.body(construct);
+        let lock = match ordered.is_some_and(|it| self.has_only_team(it)) {
+            true => quote!(of_host_team()),
+            false => quote!(enter(#name)),
+        };
         let locked = quote_spanned! {near(construct.span())=>
             #fence
-            let #guard = __omp::Critical::enter(#name);
+            let #guard = __omp::Critical::#lock;
             #lend
             let #value = #body;
             #value
         };
-        let Some(ordered) = self.model.ordered_loop(construct.parent).filter(|it| is_ordered && it.role != Role::Alone)
-        else {
-            return locked;
-        };
+        let Some(ordered) = ordered.filter(|it| it.role != Role::Alone) else { return locked };
         let (turnstile, iteration) = (turnstile(ordered), iteration(ordered));
         quote!(#turnstile.wait(#iteration); let #value = { #locked }; #turnstile.pass(#iteration); #value)
+    }
+
+    /// Whether the host threads that share this loop are all that have its variables.
+    fn has_only_team(&self, of_loop: &Construct) -> bool {
+        let Role::Collective(Some(block)) = of_loop.role else { return false };
+        of_loop.is_on_host && self.model[block].parent.is_some_and(|teams| self.model[teams].has_one_team)
     }
 
     fn barrier_number(&self, construct: &Construct) -> u32 {
@@ -205,6 +215,7 @@ impl<'a> Emitter<'a> {
             .map(|thread| self.expr(thread))
             .map(|thread| quote!(if __omp::Integer::exact(#thread) == __omp::Exact::of(0)));
         let mut setup = [Self::promises(construct), self.local_copies(privates)].into_iter().collect::<TokenStream>();
+        setup.extend(construct.is_inactive().then(|| self.own_team(construct)));
         let construct = &self.model[construct.id];
         for private @ Private { item, copy, .. } in construct.clauses.privates.iter().filter(|it| !it.is_only_a_copy())
         {
@@ -215,6 +226,25 @@ impl<'a> Emitter<'a> {
         // Directives stand on counted loops, here as where the loop is shared out.
         let lints = construct.form.is_loop().then(|| quote!(#[allow(clippy::needless_range_loop)]));
         quote!(#(let _ = #unused;)* #setup #lints #filter #body)
+    }
+
+    /// Has the routines answer for a team of one. A device's thread has nowhere to note that, so there it holds only
+    /// for the calls in the body.
+    fn own_team(&mut self, construct: &Construct<'a>) -> TokenStream {
+        if construct.is_on_host {
+            let (team, in_loop) = (hidden("own_team"), construct.form.is_loop());
+            return quote!(let #team = __omp::OwnTeam::enter(#in_loop););
+        }
+        let statements = construct.nest.as_ref().map_or(construct.statements(self.model), |it| &it.body.statements);
+        for call in all_within(statements) {
+            if let Kind::Call(function, _) = &call.kind
+                && routine(call).is_some_and(|name| name == "get_thread_num" || name == "get_num_threads")
+            {
+                let function = self.expr(function);
+                self.substitutions.insert(call.id, quote_spanned!(near(call.span())=> __omp::in_own_team(&#function)));
+            }
+        }
+        TokenStream::new()
     }
 
     /// Has each iteration set a `linear` variable, and gives the statement that must precede the loop.

@@ -7,7 +7,7 @@ use quote::{ToTokens, quote};
 use syn::visit::Visit;
 use syn::{Expr, Ident, parse_quote_spanned};
 
-use super::words::identifiers;
+use super::words::{field_name, identifiers};
 use super::{Clause, Directive};
 use crate::emit::tokens::near;
 use crate::errors::Errors;
@@ -78,6 +78,48 @@ fn is_same(a: &Expr, b: &Expr) -> bool {
     matches!(a, Expr::Index(_) | Expr::Field(_)) && a.to_token_stream().to_string() == b.to_token_stream().to_string()
 }
 
+/// Those on the way to a place.
+fn indices(place: &Expr) -> Vec<&Expr> {
+    match place {
+        Expr::Index(element) => [indices(&element.expr), vec![&element.index]].concat(),
+        Expr::Field(field) => indices(&field.base),
+        _ => Vec::new(),
+    }
+}
+
+/// A place's variable, and its fields up to the first index. It is empty for what is no place.
+fn leading_names(place: &Expr) -> Vec<String> {
+    match place {
+        Expr::Path(path) => Vec::from_iter(path.path.get_ident().map(Ident::to_string)),
+        Expr::Field(field) if indices(place).is_empty() && !leading_names(&field.base).is_empty() => {
+            [leading_names(&field.base), vec![field_name(&field.member)]].concat()
+        }
+        Expr::Field(syn::ExprField { base, .. })
+        | Expr::Index(syn::ExprIndex { expr: base, .. })
+        | Expr::Paren(syn::ExprParen { expr: base, .. })
+        | Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: base, .. }) => leading_names(base),
+        _ => Vec::new(),
+    }
+}
+
+/// The leading names of the places that an index reads.
+#[derive(Default)]
+struct Read(Vec<Vec<String>>);
+
+impl Visit<'_> for Read {
+    fn visit_expr(&mut self, expr: &Expr) {
+        match (expr, leading_names(expr)) {
+            // No write to an element changes it.
+            (Expr::MethodCall(call), _) if call.method == "len" => {}
+            (_, names) if names.is_empty() => syn::visit::visit_expr(self, expr),
+            (_, names) => {
+                self.0.push(names);
+                indices(expr).into_iter().for_each(|index| self.visit_expr(index));
+            }
+        }
+    }
+}
+
 /// What a body does with an alias's place, and with the names in that.
 struct Uses<'a> {
     place: &'a Expr,
@@ -92,7 +134,20 @@ impl Uses<'_> {
         }
     }
 
+    /// Notes a write to what an index reads, as to `at.row` for `m[at.row]`.
+    fn note_part(&mut self, target: &Expr) {
+        let (written, mut read) = (leading_names(target), Read::default());
+        indices(self.place).into_iter().for_each(|index| read.visit_expr(index));
+        let overlaps = |names: &Vec<String>| !written.is_empty() && names.iter().zip(&written).all(|(a, b)| a == b);
+        if read.0.iter().any(overlaps) {
+            self.changed.get_or_insert_with(|| identifiers(target.to_token_stream())[0].clone());
+        }
+    }
+
     fn note_write(&mut self, target: &Expr, is_sure: bool) {
+        if is_sure {
+            self.note_part(target);
+        }
         match target {
             _ if is_same(target, self.place) => self.is_written = true,
             Expr::Index(syn::ExprIndex { expr: base, .. })

@@ -152,7 +152,7 @@ impl<'a> Outline<'a> {
                         served.key.iter().flat_map(|key| &key.indices).map(|index| analysis.describe_index(index));
                     let how = match (&access.context.concurrency.protection, joined(forms, "")) {
                         (Protection::Atomic, _) => " atomically".to_owned(),
-                        (Protection::Critical(_), _) => " under a lock".to_owned(),
+                        (Protection::Critical(_) | Protection::Ordered(_), _) => " under a lock".to_owned(),
                         (Protection::None, forms) if !forms.is_empty() => format!(" as {forms}"),
                         (Protection::None, _) => {
                             if access.is_indexed() { ", with a bounds check" } else { "" }.to_owned()

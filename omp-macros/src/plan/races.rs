@@ -108,7 +108,12 @@ pub fn can_meet(a: &Access, b: &Access) -> bool {
 
 /// Whether only one thread at a time can make this access.
 pub fn is_alone(access: &Access) -> bool {
-    !can_meet(access, access)
+    is_for_one(&access.context.concurrency)
+}
+
+/// Whether only one thread at a time runs such code.
+pub fn is_for_one(code: &Concurrency) -> bool {
+    parallel(code, code) == 0
 }
 
 /// Whether it is sure to be made as it was analysed, by a thread of its own for each value of its parallel axes.

@@ -162,7 +162,10 @@ impl<'a> Placer<'a, '_, '_> {
 
     fn construct(&mut self, construct: &'a Construct<'a>) {
         let task = &construct.clauses.task;
-        if construct.form == Form::TaskWait || (!task.is_deferred && !task.depends.is_empty()) {
+        if construct.form == Form::TaskWait
+            || (!task.is_deferred && !task.depends.is_empty())
+            || (self.group.is_some() && ends_in_wait(construct, self.planner.model))
+        {
             let visible = self.held.iter().filter(|entry| construct.visible.contains(&entry.place.variable));
             let landings = self.landings(distinct(visible.cloned()));
             self.planner.plan.waits.insert(construct.id, landings);
@@ -226,6 +229,14 @@ impl<'a> Placer<'a, '_, '_> {
             _ => expr.children().into_iter().for_each(|child| self.gather(child, written)),
         }
     }
+}
+
+/// Whether the tasks of a host thread end with `construct`: at its barrier, or with the group that a `taskloop` is.
+pub fn ends_in_wait(construct: &Construct, model: &Model) -> bool {
+    let has_tasks = || model.constructs_in(construct).iter().any(|inner| inner.clauses.task.is_deferred);
+    construct.is_on_host
+        && ((construct.role == Role::Collective(None) && construct.ends_in_barrier())
+            || (construct.form == Form::TaskLoop && has_tasks()))
 }
 
 /// The parts of `expr` that it takes by value, as far as syntax tells.

@@ -7,7 +7,8 @@
 //!
 //! **A `critical` name** is known by a hash that is the same in every crate, and is too long for two names to
 //! share. The first use of a name claims a free entry of a table for good, and the lock is that entry's. Each
-//! launch on a GPU has a table, and all launches on host cores share one.
+//! launch on a GPU has a table, and all regions on host cores share one. Host code has another, so it may hold a lock
+//! while it runs a region.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -124,8 +125,15 @@ impl CriticalLocks {
 
     #[inline(always)]
     fn current() -> &'static Self {
-        static ON_HOST_CORES: CriticalLocks = CriticalLocks::new();
-        if gpu::is_running() { &gpu::launch_state().critical } else { &ON_HOST_CORES }
+        static IN_REGIONS: CriticalLocks = CriticalLocks::new();
+        static IN_HOST_CODE: CriticalLocks = CriticalLocks::new();
+        if gpu::is_running() {
+            &gpu::launch_state().critical
+        } else if cpu::Place::current().device.is_some() {
+            &IN_REGIONS
+        } else {
+            &IN_HOST_CODE
+        }
     }
 
     #[inline(always)]
@@ -165,6 +173,13 @@ impl Critical {
             Some(hash) => locks.of_name(hash),
             None => &locks.unnamed,
         };
+        lock.set();
+        Self(lock)
+    }
+
+    /// That of the `ordered` blocks of the caller's `parallel` block. No name will do, since one may call its own function.
+    pub fn of_host_team() -> Self {
+        let lock = &cpu::team::commons().expect("the caller is in a block").ordered;
         lock.set();
         Self(lock)
     }

@@ -3,6 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 use std::ptr;
 
+use super::Section;
 use super::row::{Row, Run};
 
 /// `Elements` is a reference to the section.
@@ -25,6 +26,18 @@ impl<Elements: Row> Part<Elements> {
             Bound::Unbounded => 0,
         };
         Self { elements, start, len }
+    }
+
+    /// Panics unless it has all of `section`, which a loop is to run over.
+    #[track_caller]
+    pub fn require(&self, section: Section) {
+        // SAFETY: the elements are borrowed.
+        let len = unsafe { Elements::run(ptr::from_ref(&self.elements).cast_mut()) }.len();
+        let (wanted, own) = (section.indices(self.len), self.start..self.start + len);
+        assert!(
+            wanted.is_empty() || (own.start <= wanted.start && wanted.end <= own.end),
+            "the loop runs over {wanted:?}, outside the mapped section {own:?}"
+        );
     }
 
     pub fn len(&self) -> usize {

@@ -9,11 +9,11 @@ use super::{
 use crate::check::{
     Atomic, AtomicAction, Body, Construct, Form, Holds, Intent, Item, Model, Place, Role, VariableId, is_glob,
 };
-use crate::parse::Invocation;
 use crate::parse::tree::{Expr, Id, Kind, Opening, Operation, Part, Statement};
 use crate::parse::words::is_capitalised;
+use crate::parse::{Invocation, Leaf};
 use crate::plan::captures::Captures;
-use crate::plan::{Lowering, Lowerings};
+use crate::plan::{Lowering, Lowerings, races};
 
 pub struct Collector<'a, 'p> {
     pub(super) model: &'a Model<'a>,
@@ -44,6 +44,8 @@ pub struct Collector<'a, 'p> {
     pub(super) is_branching: bool,
     /// The expressions that an `atomic` stands in for.
     replaced: HashSet<Id>,
+    /// The variables that a call may borrow exclusively.
+    lent: HashSet<Id>,
 }
 
 impl<'a, 'p> Collector<'a, 'p> {
@@ -84,6 +86,7 @@ impl<'a, 'p> Collector<'a, 'p> {
             blocks: Vec::new(),
             is_branching: false,
             replaced: HashSet::new(),
+            lent: HashSet::new(),
         };
         this.own_axes();
         // A team's threads make their copies before the construct takes its variables.
@@ -220,9 +223,11 @@ impl<'a, 'p> Collector<'a, 'p> {
     }
 
     fn parts(&mut self, expr: &'a Expr) {
-        if self.place(expr, self.model.intent(expr), None) {
+        let intent = if self.lent.contains(&expr.id) { Intent::Method } else { self.model.intent(expr) };
+        if self.place(expr, intent, None) {
             return;
         }
+        self.note_loans(expr);
         if let Kind::Field(base, _) | Kind::Index(base, _) | Kind::Method { receiver: base, .. } = &expr.kind {
             self.takers.insert(base.bare().id, expr);
         }
@@ -265,6 +270,23 @@ impl<'a, 'p> Collector<'a, 'p> {
             Kind::Macro(invocation) => self.invocation(expr, invocation),
             Kind::Directive(..) => self.model.construct_at(expr).into_iter().for_each(|inner| self.inner(inner)),
             _ => self.each_part(expr),
+        }
+    }
+
+    /// A call may write through a `&mut` that it is given, or be that of an `FnMut`. Like a method, it is taken to if it
+    /// could. Elsewhere in a region that would cost a copy back.
+    fn note_loans(&mut self, call: &Expr) {
+        let (callee, arguments) = match &call.kind {
+            Kind::Call(callee, arguments) => (Some(&**callee), arguments),
+            Kind::Method { arguments, .. } => (None, arguments),
+            _ => return,
+        };
+        let (model, mut around) = (self.model, self.context.constructs.iter());
+        let may_write = self.construct.is_on_host || around.any(|&it| model[it].form == Form::Section);
+        if may_write && races::is_for_one(&self.context.concurrency) {
+            let callee = callee.filter(|it| model.variable(it).is_some_and(|it| model[it].may_write()));
+            let is_exclusive = |it: &&Expr| model.variable(it).is_some_and(|it| model[it].holds == Holds::Exclusive);
+            self.lent.extend(arguments.iter().filter(is_exclusive).chain(callee).map(|it| it.bare().id));
         }
     }
 
@@ -366,9 +388,16 @@ impl<'a, 'p> Collector<'a, 'p> {
         }
         let (outer, routines) = (self.context.clone(), self.routines.len());
         self.context.constructs.push(construct.id);
+        if construct.is_inactive() {
+            self.routines.extend([("get_thread_num", Affine::constant(0)), ("get_num_threads", Affine::constant(1))]);
+        }
         match (construct.form, construct.role) {
             _ if construct.nest.is_some() && !construct.works_in_place() => self.shared_loops(construct),
             (Form::Parallel, Role::InTeam) => self.threads(construct),
+            (Form::Critical, _) if construct.directive.has(Leaf::Ordered) => {
+                let of_loop = self.model.ordered_loop(construct.parent);
+                self.context.concurrency.protection = Protection::Ordered(of_loop.map(|it| it.id))
+            }
             (Form::Critical, _) => {
                 self.context.concurrency.protection = Protection::Critical(construct.directive.name.clone())
             }

@@ -177,6 +177,8 @@ pub enum Protection {
     None,
     Atomic,
     Critical(Option<syn::Ident>),
+    /// The `ordered` blocks of this loop have a lock of their own.
+    Ordered(Option<ConstructId>),
 }
 
 /// A construct whose threads all belong to one team.

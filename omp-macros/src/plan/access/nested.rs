@@ -5,7 +5,7 @@
 
 use super::Shape;
 use super::collector::Collector;
-use crate::check::{Construct, Form, Intent, Model, Place};
+use crate::check::{Construct, Form, Intent, Map, Model, Place};
 use crate::parse::tree::{Expr, Id, Kind, all_within};
 use crate::plan::hoist::Evaluation;
 use crate::plan::lists::Entry;
@@ -20,7 +20,11 @@ impl<'a> Collector<'a, '_> {
         let mut uses = named(&exprs, self.model);
         uses.extend(constructs().flat_map(|it| it.clauses.items()).map(|item| (item.place.clone(), Intent::Read)));
         uses.extend(constructs().flat_map(|it| planned(it, lowerings.get(&it.id), self.model)));
-        for (map, section) in directive.confined_rows() {
+        // A reduction maps its own section, which may be another.
+        let is_private = |map: &Map| {
+            constructs().flat_map(|it| &it.clauses.privates).any(|it| it.item.place.overlaps(&map.item.place))
+        };
+        for (map, section) in directive.confined_rows().into_iter().filter(|(map, _)| !is_private(map)) {
             let is_written = map.kind.copies_back()
                 || uses.iter().any(|(it, intent)| it.overlaps(&map.item.place) && *intent == Intent::Write);
             let intent = if is_written && self.model[map.item.place.variable].may_write() {

@@ -3,13 +3,14 @@
 //! The [pool](super::pool) cannot serve those, since its caller runs the shares that no worker has taken yet. And it
 //! stays free this way, for the regions that these threads launch. A member that has done its share waits for the next.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 use parking_lot::Mutex;
 
-use super::stacks;
 use super::statics::protection;
+use super::{Panic, stacks};
 
 struct Share {
     work: *const dyn Fn(usize),
@@ -64,4 +65,25 @@ pub(super) unsafe fn run(count: usize, work: &dyn Fn(usize)) {
     work(0);
     _ = all_finished.recv();
     IDLE.lock().append(&mut members);
+}
+
+/// Has a member run a block that a destructor starts during a panic, since a thread that unwinds stops at no barrier.
+///
+/// # Safety
+///
+/// Another thread may call `block`.
+#[cold]
+pub(super) unsafe fn stand_in(block: &dyn Fn()) {
+    let failure = Mutex::new(None);
+    let work = |number| {
+        if number == 1 {
+            *failure.lock() = panic::catch_unwind(AssertUnwindSafe(block)).err().map(Panic::caught);
+            stacks::leave_launch();
+        }
+    };
+    // SAFETY: the caller's promise, and `work` catches all panics.
+    unsafe { run(2, &work) };
+    if let Some(panic) = failure.into_inner() {
+        panic.resume();
+    }
 }

@@ -25,8 +25,6 @@ const SPINS: usize = 2000;
 pub(crate) struct HostTeam {
     controls: Controls,
     is_catching: bool,
-    /// Whether a construct around it has several threads.
-    pub(super) is_nested: bool,
     /// Whether each thread of a loop needs a host thread of its own.
     pub(super) may_block: bool,
     pub(super) thread_limit: usize,
@@ -40,8 +38,7 @@ impl HostTeam {
     pub(crate) fn new(may_block: bool, thread_limit: usize) -> Self {
         let is_catching = swap_catching(false);
         swap_catching(is_catching);
-        let is_nested = Place::current().is_in_parallel();
-        Self { controls: Controls::current(), is_catching, is_nested, may_block, thread_limit }
+        Self { controls: Controls::current(), is_catching, may_block, thread_limit }
     }
 
     pub(super) fn join(&self) -> Joined {
@@ -70,6 +67,10 @@ pub(super) struct Gathering {
 
 /// Calls `body` with each number below `count`, as that thread of a block.
 pub(super) fn run_block(place: Place, count: usize, body: &(dyn Fn(usize) + Sync)) {
+    if thread::panicking() {
+        // SAFETY: `body` is `Sync`, and what the place points to outlives the block.
+        return unsafe { crew::stand_in(&|| run_block(place, count, body)) };
+    }
     let (gathering, first_panic) = (&Gathering { count, ..Gathering::default() }, Mutex::new(None));
     let place = Place { threads: count, gathering, panicked: &gathering.has_failed, ..place };
     let work = |number: usize| {

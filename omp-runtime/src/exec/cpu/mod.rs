@@ -25,7 +25,7 @@ use std::thread;
 
 pub(crate) use host_team::HostTeam;
 use parking_lot::Mutex;
-pub use place::Place;
+pub use place::{OwnTeam, Place};
 pub(crate) use simd::{HAS_PROVEN_COPY, Vectors, portable};
 use smallvec::SmallVec;
 

@@ -22,6 +22,8 @@ pub struct Place {
     pub(crate) threads: usize,
     pub(crate) thread_limit: usize,
     pub(crate) in_loop: bool,
+    /// Whether a construct around the innermost has several threads.
+    pub(super) is_nested: bool,
     /// In a bare region: its grid, and the team's coordinates.
     pub(crate) bare: Option<(Grid, [u32; 3])>,
     /// No two teams, and no two shares of a loop, that run at once in a launch have the same.
@@ -54,6 +56,7 @@ impl Place {
         threads: 1,
         thread_limit: DEFAULT_THREADS as usize,
         in_loop: false,
+        is_nested: false,
         bare: None,
         worker: 0,
         team_memory: ptr::null_mut(),
@@ -69,7 +72,7 @@ impl Place {
 
     /// No thread may be in it when the team is dropped.
     pub(crate) fn of_host(host_team: &HostTeam) -> Self {
-        Self { host_team, ..Self::OUTSIDE }
+        Self { host_team, is_nested: Self::current().is_in_parallel(), ..Self::OUTSIDE }
     }
 
     #[inline]
@@ -80,7 +83,7 @@ impl Place {
 
     /// Whether a parallel construct around it has several threads.
     pub(crate) fn is_in_parallel(&self) -> bool {
-        self.threads > 1 || self.host_team().is_some_and(|team| team.is_nested)
+        self.threads > 1 || self.is_nested
     }
 
     /// The most threads of a construct that host code meets here.
@@ -127,6 +130,27 @@ impl Place {
     pub(super) fn enter(self) -> Entered {
         let _admitted = if self.statics.is_empty() { None } else { protection::admit() };
         Entered { outer: CURRENT.replace(self), _admitted, _joined: self.host_team().map(HostTeam::join) }
+    }
+}
+
+/// While it lives, a thread of a host construct is all the team of a `parallel` inside that.
+pub struct OwnTeam(Place);
+
+impl OwnTeam {
+    /// `in_loop` tells a loop from a block.
+    #[inline]
+    pub fn enter(in_loop: bool) -> Self {
+        let outer = Place::current();
+        let is_nested = outer.is_in_parallel();
+        Place { thread: Some(0), threads: 1, in_loop, is_nested, gathering: ptr::null(), ..outer }.set();
+        Self(outer)
+    }
+}
+
+impl Drop for OwnTeam {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.set();
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 
 use super::{Place, block, host_team};
+use crate::exec::sync::Lock;
 
 /// Stands for the end of the block among the barriers' numbers.
 pub(crate) const END: u32 = u32::MAX;
@@ -19,6 +20,8 @@ pub(crate) struct Commons {
     pub(super) next_in_order: AtomicUsize,
     /// The iteration whose `ordered` block comes next.
     pub turn: AtomicUsize,
+    /// Keeps apart the `ordered` blocks of an iteration that has several from those of the next.
+    pub ordered: Lock,
     /// What thread 0 shows the others between two barriers.
     pub posted: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
 }

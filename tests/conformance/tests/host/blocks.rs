@@ -83,3 +83,77 @@ fn no_thread_waits_for_one_that_will_not_come() {
     }
     wait_unless(9, 9);
 }
+
+#[test]
+#[offload]
+fn a_nested_construct_has_a_team_of_one() {
+    let numbers = || (omp::get_thread_num(), omp::get_num_threads(), omp::in_parallel());
+    let mut seen = [[(9, 9, false); 2]; 3];
+    #[omp(parallel num_threads(3))]
+    {
+        let me = omp::get_thread_num();
+        #[omp(parallel num_threads(2))]
+        if omp::get_thread_num() == 0 {
+            seen[me][0] = numbers();
+        }
+        seen[me][1] = numbers();
+    }
+    assert_eq!(seen, [0, 1, 2].map(|me| [(0, 1, true), (me, 3, true)]));
+}
+
+#[test]
+fn barriers_hold_in_a_destructor_during_a_panic() {
+    struct Exchange<'a>(&'a mut [[usize; 2]; 2]);
+    impl Drop for Exchange<'_> {
+        #[offload]
+        fn drop(&mut self) {
+            let ([in_region, on_host], mut sent) = (&mut *self.0, [0; 2]);
+            #[omp(target parallel num_threads(2) map(sent))]
+            {
+                sent[omp::get_thread_num()] = 1;
+                omp!(barrier);
+                in_region[omp::get_thread_num()] = sent[0] + sent[1];
+            }
+            #[omp(parallel num_threads(2))]
+            {
+                sent[omp::get_thread_num()] = 2;
+                omp!(barrier);
+                on_host[omp::get_thread_num()] = sent[0] + sent[1];
+            }
+        }
+    }
+    let mut sums = [[0; 2]; 2];
+    let unwind = std::panic::AssertUnwindSafe(|| {
+        let _exchange = Exchange(&mut sums);
+        std::panic::resume_unwind(Box::new(()))
+    });
+    assert!(std::panic::catch_unwind(unwind).is_err());
+    assert_eq!(sums, [[2; 2], [4; 2]]);
+}
+
+#[offload]
+fn set_up_and_count(x: &mut [i32], y: &mut [i32], mut report: impl FnMut(String) + Send + Sync) {
+    let set_up = |row: &mut [i32], value| row.fill(value);
+    #[omp(parallel num_threads(3))]
+    {
+        #[omp(sections)]
+        {
+            set_up(x, 1);
+            #[omp(section)]
+            set_up(y, 2);
+        }
+        #[omp(for)]
+        for i in 0..x.len() {
+            x[i] += y[i];
+        }
+        #[omp(critical)]
+        report(format!("{x:?}"));
+    }
+}
+
+#[test]
+fn one_thread_at_a_time_may_pass_on_what_is_exclusive() {
+    let mut reports = Vec::new();
+    set_up_and_count(&mut [0; 2], &mut [0; 2], |it| reports.push(it));
+    assert_eq!(reports, ["[3, 3]"; 3]);
+}

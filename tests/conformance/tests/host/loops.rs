@@ -129,3 +129,22 @@ fn a_taskloop_is_shared_by_its_team() {
     }
     assert_eq!((owner, sum, again), ([10, 0, 1, 1, 2, 2, 0, 0, 1, 1, 2, 2], 66, 66));
 }
+
+#[offload]
+fn visit_in_order(path: &str, log: &mut Vec<String>) {
+    #[omp(parallel for ordered num_threads(2))]
+    for step in 0..2 {
+        #[omp(ordered)]
+        match format!("{path}{step}") {
+            leaf if leaf.len() == 2 => log.push(leaf),
+            branch => visit_in_order(&branch, log),
+        }
+    }
+}
+
+#[test]
+fn an_ordered_block_may_call_its_function() {
+    let mut log = Vec::new();
+    visit_in_order("", &mut log);
+    assert_eq!(log, ["00", "01", "10", "11"]);
+}

@@ -73,3 +73,61 @@ fn each_iteration_offloads_its_own_part() {
     let expected = [1, 1, 1, 1, 4, 4, 4, 4, 7, 7, 7, 7];
     assert_eq!((&chunked[..], &sectioned[..], total), (&expected[..], &expected[..], 48));
 }
+
+#[test]
+#[offload]
+fn a_loop_stays_in_its_threads_section() {
+    let mut y = [0; 8];
+    assert_fails(ErrorKind::Panic, &["runs over 4..8, outside the mapped section 0..4"], || {
+        #[omp(parallel for num_threads(2))]
+        for part in 0..2 {
+            #[omp(target teams distribute parallel for map(y[4 * part..4 * part + 4]))]
+            for value in y[4..].iter_mut() {
+                *value += 1;
+            }
+        }
+    });
+}
+
+#[target]
+fn count_threads() -> i32 {
+    let mut count = 0;
+    #[omp(parallel num_threads(2))]
+    #[omp(critical)]
+    {
+        count += 1;
+    }
+    count
+}
+
+#[test]
+#[offload]
+fn a_region_has_locks_of_its_own() {
+    let mut total = 0;
+    #[omp(parallel num_threads(3))]
+    #[omp(critical)]
+    {
+        total += count_threads();
+    }
+    assert_eq!(total, 6);
+}
+
+#[test]
+#[offload]
+fn a_barrier_and_a_taskloop_wait_for_target_tasks() {
+    let (mut x, step) = (vec![0; 2], 2);
+    #[omp(taskloop firstprivate(step))]
+    for i in 0..2 {
+        #[omp(target nowait)]
+        {
+            x[i] = step;
+        }
+    }
+    assert_eq!(x, [2, 2]);
+    #[omp(target nowait)]
+    {
+        x[0] += 1;
+    }
+    omp!(barrier);
+    assert_eq!(x, [3, 2]);
+}

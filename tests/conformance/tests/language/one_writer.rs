@@ -113,3 +113,18 @@ fn each_thread_or_team_may_keep_an_element() {
     assert_eq!(sums.map(|parts| parts.iter().sum::<usize>()), [4950; 3]);
     conformance::assert_fails(omp::ErrorKind::Race, &[], || misled(&mut 0));
 }
+
+#[test]
+#[offload]
+fn a_nested_construct_numbers_its_own_thread() {
+    let mut seen = [[9; 3]; 3];
+    #[omp(target parallel num_threads(3))]
+    {
+        let me = get_thread_num();
+        #[omp(parallel num_threads(2))]
+        if get_thread_num() == 0 {
+            seen[me] = [me, get_thread_num(), get_num_threads()];
+        }
+    }
+    assert_eq!(seen, [0, 1, 2].map(|me| [me, 0, 1]));
+}

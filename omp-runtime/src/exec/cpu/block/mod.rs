@@ -35,7 +35,7 @@ pub(crate) use self::schedule::Offer;
 use self::schedule::{Answer, Barrier, Failure, Pause, Schedule, Turn};
 use super::stacks::Stacks;
 use super::team::Commons;
-use super::{Panic, Place, abandon};
+use super::{Panic, Place, abandon, crew};
 use crate::exec::{DIVERGED, grid};
 
 /// The carrier that is the team's own host thread.
@@ -100,6 +100,10 @@ pub(crate) fn run<F: Fn(usize) + Sync>(place: Place, extents: [u32; 3], body: F)
 
 #[track_caller]
 fn run_erased(place: Place, extents: [u32; 3], construct: TypeId, body: &(dyn Fn(usize) + Sync)) {
+    if thread::panicking() {
+        // SAFETY: `body` is `Sync`, and what the place points to outlives the block.
+        return unsafe { crew::stand_in(&|| run_erased(place, extents, construct, body)) };
+    }
     let place = Place { thread: None, threads: extents[0] as usize, ..place };
     let _outer = place.enter();
     // SAFETY: only the lifetime changes. `carry` does not unwind, and returns when all threads have ended.

@@ -33,4 +33,14 @@ fn a_maximum_that_is_lost(x: &[i32], mut best: i32) {
     }
 }
 
+#[offload]
+fn the_next_row(m: &mut [[i32; 4]], mut at: (usize, usize)) {
+    #[omp(target data map(to: m[at.0][0..2]))]
+    {
+        at.1 += 1;
+        at.0 += 1;
+        m[at.0][at.1] = 1;
+    }
+}
+
 fn main() {}
