@@ -135,6 +135,10 @@ impl<'a> Checker<'a, '_> {
         }
         let (role, inside) = within.admit(id, form, around.first().map(|outer| outer.form))?;
         let results = || clauses.privates.iter().filter(|private| !private.is_only_a_copy());
+        // A region has locks of its own, and so has each loop for its `ordered`.
+        let has_own_locks = |outer: &Construct| {
+            outer.form == Form::Target || (directive.has(Leaf::Ordered) && outer.clauses.distribution.is_ordered)
+        };
         let same_name =
             |outer: &&Construct| outer.directive.leaves == directive.leaves && outer.directive.name == directive.name;
         let block = if let Role::Collective(block) = role { block.map(|block| &self.model[block]) } else { None };
@@ -176,7 +180,7 @@ impl<'a> Checker<'a, '_> {
             Form::Scan if around.first().is_none_or(|outer| !outer.scans() && outer.directive.is_whole) => {
                 "must stand in a loop that has `reduction(inscan, ..)`"
             }
-            Form::Critical if around.iter().any(same_name) => {
+            Form::Critical if around.iter().take_while(|outer| !has_own_locks(outer)).any(same_name) => {
                 "would wait for the one around it, which has the same name"
             }
             _ => return Ok((role, inside)),

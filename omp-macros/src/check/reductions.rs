@@ -6,7 +6,7 @@ use quote::ToTokens;
 
 use super::atomic::extremum;
 use super::resolve::Checker;
-use super::{Body, ConstructId, Intent, LocalReduction, Model, Privacy, VariableId};
+use super::{Body, Construct, ConstructId, Intent, LocalReduction, Model, Privacy, VariableId};
 use crate::parse::tree::{Expr, Id, Kind, Operation, all_within};
 use crate::parse::{Operator, Reducing};
 
@@ -90,6 +90,9 @@ impl<'a> Checker<'a, '_> {
                     Some(_) | None => reduction.has_other_writes = true,
                 }
             }
+            // A directive that a host thread meets is lent just the value, without its tally.
+            let mut nested = self.model.constructs_in(construct).iter().filter(|inner| inner.is_host_directive());
+            reduction.has_other_writes |= nested.any(|directive| changes(directive, copy, &self.model));
             reduction.levels = reduction.levels.max(private.item.syntax.section.len());
             // Each thread of a block runs the body once, so whatever it does gives one result.
             if let Some(at) = contradiction.filter(|_| construct.form.is_loop()) {
@@ -104,6 +107,14 @@ impl<'a> Checker<'a, '_> {
             self.model.constructs[id.0].clauses.privates[index].privacy = Privacy::Reduction(reduction);
         }
     }
+}
+
+/// Whether `construct` assigns to the variable, or leaves a result in it.
+fn changes(construct: &Construct, variable: VariableId, model: &Model) -> bool {
+    let mut privates = model.constructs_in(construct).iter().chain([construct]).flat_map(|it| &it.clauses.privates);
+    let mut uses = model.uses_among(all_within(construct.statements(model)));
+    privates.any(|it| it.item.place.variable == variable && !it.is_only_a_copy())
+        || uses.any(|(it, intent)| it == variable && intent != Intent::Read)
 }
 
 /// Also gives the first change that contradicts the operator.

@@ -9,7 +9,7 @@ use super::declared::Variables;
 use super::loops::space_names;
 use super::tokens::{chain, hidden, in_place_of, link, near};
 use super::{Emitter, Storage};
-use crate::check::{Construct, Privacy, Private, Update, VariableId};
+use crate::check::{Construct, Form, Privacy, Private, Update, VariableId};
 use crate::parse::Operator;
 use crate::parse::print::{Print, symbol};
 use crate::parse::tree::{Expr, Operation};
@@ -48,8 +48,13 @@ pub(super) enum Delivery<'d> {
 impl<'a> Emitter<'a> {
     /// The value that a copy starts with, and whether that is a pointer to it.
     pub(super) fn first_value(&mut self, Private { item, heap, .. }: &Private) -> (TokenStream, Option<TokenStream>) {
+        let on_host = self.model.constructs().iter().filter(|it| it.is_on_host && it.form != Form::Target);
         let original = self.item(item);
-        let copy = quote_spanned!(near(item.span())=> __omp::reduce::Private::copy(&#original));
+        let copy =
+            match on_host.flat_map(|it| &it.clauses.privates).any(|it| it.item.id == item.id && it.is_only_a_copy()) {
+                true => quote_spanned!(near(item.span())=> ::core::clone::Clone::clone(&#original)),
+                false => quote_spanned!(near(item.span())=> __omp::reduce::Private::copy(&#original)),
+            };
         match *heap {
             Some(heap) => (self.allocated(heap, quote!(_), copy, item.span()), Some(quote!(*))),
             None => (copy, None),

@@ -6,7 +6,7 @@ use syn::{Ident, parse_quote, parse_quote_spanned};
 use super::read::{block_of, pattern};
 use super::tree::{Block, Expr, ForLoop, Kind, Opening, Statement, all_within};
 use super::{Clause, Directive, Leaf, ListItem, Schedule};
-use crate::emit::tokens::hidden;
+use crate::emit::tokens::{hidden, near};
 
 pub(super) fn by(directive: &mut Directive, mut body: Block) -> Block {
     if directive.has(Leaf::Sections) {
@@ -62,7 +62,7 @@ fn sections_as_loop(body: Block, span: Span) -> Block {
             {
                 let (mark, inner) = (section.span, std::mem::replace(&mut block, block_of(section.span, Vec::new())));
                 let whole = Expr { attributes, ..Expr::new(mark, Kind::Block(Opening::Nothing, inner)) };
-                block.statements.push(Statement::Expr(whole, Some(mark)));
+                block.statements.push(Statement::Expr(whole, Some(near(mark))));
                 sections.push((*section, block));
             }
             further if let Some((_, block)) = sections.last_mut() => block.statements.push(further),

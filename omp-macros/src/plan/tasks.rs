@@ -80,7 +80,7 @@ impl<'a> Placer<'a, '_, '_> {
             let all = all_within([statement]);
             let directives: Vec<_> = model.constructs_among(all.clone()).collect();
             if directives.iter().all(|it| it.role != Role::Host) {
-                self.land_before(statement, &all);
+                self.land_before(statement, &all, is_value(statements, at));
             }
             if !directives.is_empty() {
                 statement.expressions().for_each(|expr| self.expr(expr));
@@ -101,10 +101,9 @@ impl<'a> Placer<'a, '_, '_> {
         };
         let takes = |at: usize| {
             let all = all_within([&statements[at]]);
-            let is_value = at + 1 == statements.len() && matches!(statements[at], Statement::Expr(_, None));
             let mut taken = all.iter().flat_map(|expr| operands(expr)).chain(statements[at].expressions());
             model.constructs_among(all.clone()).next().is_none()
-                && (is_value || taken.any(|it| model.variable(it).is_some_and(can_move)))
+                && (is_value(statements, at) || taken.any(|it| model.variable(it).is_some_and(can_move)))
         };
         // A witness would hide the variable from the statements after the guard.
         let can_end = entries.iter().all(|entry| !model[entry.place.variable].is_doubted);
@@ -116,7 +115,7 @@ impl<'a> Placer<'a, '_, '_> {
 
     /// The runtime finds the host's writes by comparing bytes, which misses a store of the value that is there. So
     /// where a statement is seen to write what a guard holds, the tasks' results come first.
-    fn land_before(&mut self, statement: &Statement, all: &[&Expr]) {
+    fn land_before(&mut self, statement: &Statement, all: &[&Expr], is_value: bool) {
         let model = self.planner.model;
         let moved: Vec<_> = all.iter().flat_map(|expr| moved_whole(expr)).collect();
         let written = all.iter().filter(|expr| !moved.contains(&expr.id)).flat_map(|expr| match &expr.kind {
@@ -126,8 +125,8 @@ impl<'a> Placer<'a, '_, '_> {
             _ => Vec::new(),
         });
         // What a function returns comes after its tasks, though their group ends later.
-        let returned =
-            all.iter().filter(|expr| self.is_implied && matches!(expr.kind, Kind::Return(_))).flat_map(|it| it.all());
+        let is_returned = |expr: &Expr| matches!(expr.kind, Kind::Return(_)) || (is_value && expr.id == statement.id());
+        let returned = all.iter().filter(|expr| self.is_implied && is_returned(expr)).flat_map(|it| it.all());
         let written: Vec<_> = written.chain(returned).filter_map(|place| model.leading_place(place)).collect();
         let due =
             distinct(self.held.iter().filter(|entry| written.iter().any(|it| it.overlaps(&entry.place))).cloned());
@@ -229,6 +228,11 @@ impl<'a> Placer<'a, '_, '_> {
             _ => expr.children().into_iter().for_each(|child| self.gather(child, written)),
         }
     }
+}
+
+/// Whether the statement `at` makes the value of its block.
+fn is_value(statements: &[Statement], at: usize) -> bool {
+    at + 1 == statements.len() && matches!(statements[at], Statement::Expr(_, None))
 }
 
 /// Whether the tasks of a host thread end with `construct`: at its barrier, or with the group that a `taskloop` is.

@@ -396,7 +396,10 @@ impl<'a, 'p> Collector<'a, 'p> {
             (Form::Parallel, Role::InTeam) => self.threads(construct),
             (Form::Critical, _) if construct.directive.has(Leaf::Ordered) => {
                 let of_loop = self.model.ordered_loop(construct.parent);
-                self.context.concurrency.protection = Protection::Ordered(of_loop.map(|it| it.id))
+                // A lock around it is held too, and may be that of more accesses.
+                if self.context.concurrency.protection == Protection::None {
+                    self.context.concurrency.protection = Protection::Ordered(of_loop.map(|it| it.id));
+                }
             }
             (Form::Critical, _) => {
                 self.context.concurrency.protection = Protection::Critical(construct.directive.name.clone())

@@ -46,6 +46,11 @@ pub(crate) fn wait_at_barrier(number: u32) {
     }
 }
 
+/// Whether the caller's block stands in host code.
+pub(crate) fn has_host_threads() -> bool {
+    !Place::current().gathering.is_null()
+}
+
 /// Those of the caller's block, if it is in one.
 pub(crate) fn commons<'a>() -> Option<&'a Commons> {
     // SAFETY: a block has its gathering until all of its threads have ended.

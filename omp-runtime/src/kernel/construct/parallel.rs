@@ -133,6 +133,9 @@ impl Thread {
     #[inline(always)]
     pub fn share<S: Space>(self, space: S, schedule: Chunk, mut body: impl FnMut(S::Item, Iteration)) {
         let len = space.len();
+        // Host threads that took turns would all write to each cache line.
+        let takes_stretches = !gpu::is_running() && matches!(schedule, Chunk::Any) && team::has_host_threads();
+        let schedule = if takes_stretches { Chunk::Even } else { schedule };
         share_out(
             len,
             schedule,

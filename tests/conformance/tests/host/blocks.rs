@@ -157,3 +157,20 @@ fn one_thread_at_a_time_may_pass_on_what_is_exclusive() {
     set_up_and_count(&mut [0; 2], &mut [0; 2], |it| reports.push(it));
     assert_eq!(reports, ["[3, 3]"; 3]);
 }
+
+#[test]
+#[offload]
+fn each_thread_clones_its_copy_and_takes_one_stretch() {
+    let (mine, mut all) = (vec![9], Vec::new());
+    #[omp(parallel num_threads(2) firstprivate(mine))]
+    {
+        #[omp(for nowait)]
+        for i in 0..4 {
+            mine.push(i);
+        }
+        #[omp(critical)]
+        all.push(mine.clone());
+    }
+    all.sort();
+    assert_eq!((mine, all), (vec![9], vec![vec![9, 0, 1], vec![9, 2, 3]]));
+}

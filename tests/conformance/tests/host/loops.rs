@@ -131,20 +131,27 @@ fn a_taskloop_is_shared_by_its_team() {
 }
 
 #[offload]
-fn visit_in_order(path: &str, log: &mut Vec<String>) {
+fn visit_in_order(path: &str, log: &mut Vec<u8>) {
     #[omp(parallel for ordered num_threads(2))]
     for step in 0..2 {
         #[omp(ordered)]
         match format!("{path}{step}") {
-            leaf if leaf.len() == 2 => log.push(leaf),
+            leaf if leaf.len() == 2 =>
+            {
+                #[omp(parallel for ordered)]
+                for digit in leaf.as_bytes() {
+                    #[omp(ordered)]
+                    log.push(*digit);
+                }
+            }
             branch => visit_in_order(&branch, log),
         }
     }
 }
 
 #[test]
-fn an_ordered_block_may_call_its_function() {
+fn ordered_loops_nest_and_recurse() {
     let mut log = Vec::new();
     visit_in_order("", &mut log);
-    assert_eq!(log, ["00", "01", "10", "11"]);
+    assert_eq!(log, b"00011011");
 }

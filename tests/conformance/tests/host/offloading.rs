@@ -131,3 +131,44 @@ fn a_barrier_and_a_taskloop_wait_for_target_tasks() {
     omp!(barrier);
     assert_eq!(x, [3, 2]);
 }
+
+#[offload]
+fn reduce_on_devices() -> i32 {
+    let mut sum = 0;
+    #[omp(parallel sections reduction(+: sum))]
+    {
+        #[omp(target map(sum))]
+        {
+            sum += 100;
+        }
+        #[omp(section)]
+        #[omp(target teams distribute parallel for reduction(+: sum) nowait)]
+        for i in 0..4 {
+            sum += i;
+        }
+    }
+    sum
+}
+
+#[offload]
+fn ends_with_a_task(is_twice: bool) -> i32 {
+    let mut count = 0;
+    #[omp(target map(count) nowait)]
+    {
+        count += 1;
+    }
+    if is_twice {
+        #[omp(target map(count) nowait)]
+        {
+            count += 1;
+        }
+        count
+    } else {
+        count
+    }
+}
+
+#[test]
+fn what_regions_leave_reaches_a_reduction_and_a_functions_value() {
+    assert_eq!((reduce_on_devices(), [false, true].map(ends_with_a_task)), (106, [1, 2]));
+}
