@@ -155,6 +155,7 @@ unsafe impl<'a, T, C: Share<T, M>, M, const MODE: u8> Argument for Whole<'a, T, 
 }
 
 #[repr(align(16))]
+#[derive(Clone, Copy)]
 struct Room(#[expect(dead_code, reason = "read as the variable's type")] [*const u8; 2]);
 
 /// A whole variable, as a body has it.
@@ -196,6 +197,19 @@ impl<T, const MODE: u8> Deref for Variable<'_, T, MODE> {
         unsafe { &*self.pointer() }
     }
 }
+
+// A `move` closure takes the view in place of the variable, which the body may still use.
+macro_rules! copyable {
+    ($($mode:ident),*) => {$(
+        impl<T> Clone for Variable<'_, T, { mode::$mode }> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+        impl<T> Copy for Variable<'_, T, { mode::$mode }> {}
+    )*};
+}
+copyable!(READ, READ_COPY);
 
 macro_rules! writable {
     ($($mode:ident),*) => {$(

@@ -90,6 +90,13 @@ pub struct Window<'a, T, K, const WRITABLE: bool> {
     borrow: PhantomData<(&'a (), Marker<K>)>,
 }
 
+impl<T, K> Clone for Window<'_, T, K, false> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+impl<T, K> Copy for Window<'_, T, K, false> {}
+
 // SAFETY: a shared window gives only shared borrows.
 unsafe impl<T: Sync, K, const WRITABLE: bool> Sync for Window<'_, T, K, WRITABLE> {}
 

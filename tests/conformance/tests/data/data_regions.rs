@@ -183,3 +183,11 @@ fn storage_that_is_not_copied_in_holds_valid_values() {
     }
     assert_eq!((flags.map(u8::from), numbers), ([1, 0], [2, 0]));
 }
+
+#[test]
+#[offload]
+fn a_data_regions_variables_can_be_formatted() {
+    let mut v = vec![1, 2];
+    #[omp(target data map(tofrom: v))]
+    assert_eq!(format!("{v:?}"), "[1, 2]");
+}

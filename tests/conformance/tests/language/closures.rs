@@ -266,3 +266,20 @@ fn a_declared_reduction_may_be_generic() {
     }
     assert_eq!(moments, (101, 4950));
 }
+
+#[target]
+fn moved_and_used_again(y: &mut [usize], x: &[usize], n: usize) -> usize {
+    let shifted = move |at: usize| at + n;
+    #[omp(teams distribute parallel for)]
+    for i in 0..y.len() {
+        let scaled = move |at: usize| x[at] * n;
+        y[i] = scaled(i) + x[i] + n;
+    }
+    shifted(1) + n
+}
+
+#[test]
+fn a_move_closure_leaves_a_region_its_variables() {
+    let mut y = [0; 2];
+    assert_eq!((moved_and_used_again(&mut y, &[1, 2], 10), y), (21, [21, 32]));
+}
