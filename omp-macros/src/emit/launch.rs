@@ -230,8 +230,12 @@ impl<'a> Emitter<'a> {
         quote!(#(let #names = #spaces;)*)
     }
 
-    fn section_reductions(&mut self, Launch { privates, .. }: &Launch<'a>, arguments: &mut Arguments) {
+    fn section_reductions(&mut self, Launch { privates, is_from_host, .. }: &Launch<'a>, arguments: &mut Arguments) {
         let [region, original, a, b] = ["region", "original", "a", "b"].map(hidden);
+        let (kind, region, wait) = match is_from_host {
+            true => (quote!(PrivateCopies), quote!(&mut #region), None),
+            false => (quote!(StagedCopies), quote!(&#region), Some(quote!(.await))),
+        };
         for (index, Outcome { item, combination, .. }) in privates.sections.iter().enumerate() {
             let [handle, copies, count] = section_names(index);
             let (place, text, span) = (self.item(item), &item.syntax.text, near(item.span()));
@@ -243,7 +247,7 @@ impl<'a> Emitter<'a> {
             let admission = self.combined_each(item);
             let row = admission.pass(quote_spanned!(span=> &#place), span);
             let made = quote_spanned! {span=>
-                __omp::PrivateCopies::new(&mut #region, __OmpConstruct, (#row, #count, #text), |#original| #identity)
+                __omp::#kind::new(#region, __OmpConstruct, (#row, #count, #text), |#original| #identity) #wait
             };
             let made = admission.pass(made, span);
             arguments.first.extend(quote_spanned! {span=>
@@ -255,7 +259,7 @@ impl<'a> Emitter<'a> {
                 quote!(let #handle = #copies.argument(__omp::KnownUpdates::<#adds, #are_blind>, |#a, #b| #combine);),
             );
             arguments.after.extend(quote_spanned! {span=>
-                #copies.finish(&mut #region, __OmpConstruct, (#place.omp_reborrow(), #text), |#a, #b| #combine);
+                #copies.finish(#region, __OmpConstruct, (#place.omp_reborrow(), #text), |#a, #b| #combine) #wait;
             });
             arguments.handles.push(handle);
         }

@@ -84,9 +84,13 @@ fn levels(reduction: &Reduction, item: &Item) -> usize {
 }
 
 impl<'a> Planner<'a, '_> {
-    /// Only a launch from the host, which `has_memory`, can give each thread a slice.
+    /// A launch from the host `has_memory` for each thread's slice. One in a staged region asks for it only at need.
     pub(super) fn privates(&mut self, construct: &'a Construct<'a>, has_memory: bool) -> Privates<'a> {
-        let mut privates = Privates::default();
+        let (mut privates, model) = (Privates::default(), self.model);
+        let needs_memory = |item: &Item| {
+            let shows = model[item.place.variable].shows;
+            !item.syntax.is_whole() || !item.place.is_variable() || matches!(shows, Shows::Slice | Shows::Array)
+        };
         for private @ Private { item, privacy, copy, .. } in &construct.clauses.privates {
             match (privacy, *copy) {
                 (Privacy::Counter(depth), _) => privates.counters.push((item, *depth)),
@@ -103,7 +107,7 @@ impl<'a> Planner<'a, '_> {
                 (Privacy::Reduction(reduction), Some(copy)) => {
                     let combination = self.combination(construct, private, reduction);
                     if construct.works_in_place() {
-                    } else if has_memory && is_over_slice(construct, private, self.model) {
+                    } else if is_over_slice(construct, private, self.model) && (has_memory || needs_memory(item)) {
                         if let Some(used) = combination.local.and_then(|local| local.uses().next()) {
                             let problem = format!("a reduction over a slice cannot use the variable `{}`", used.name());
                             self.errors.push(item.error(format!("{problem}; name a function or a constant instead")));
@@ -122,11 +126,6 @@ impl<'a> Planner<'a, '_> {
                             combination: Some(combination),
                             assignments: None,
                         });
-                    } else if is_over_slice(construct, private, self.model) {
-                        self.errors.push(item.error(
-                            "a section cannot be reduced where the region's other statements are more than arithmetic; \
-                             make this loop a region of its own, in an `#[offload]` function",
-                        ));
                     } else {
                         let advice = "only a combined `teams distribute parallel for` without `inscan` takes a section";
                         self.errors.push(item.error(format!("here a reduction takes a whole array; {advice}")));

@@ -14,9 +14,11 @@ mod run;
 mod section;
 mod sources;
 mod staged;
+mod staged_section;
 mod team_size;
 
 pub use gather::Launch;
 pub use on_host::{HostThreads, OnHost};
 pub use section::PrivateCopies;
 pub use staged::Staged;
+pub use staged_section::StagedCopies;

@@ -138,7 +138,7 @@ impl<C: Construct, T: Plain, I: Fn(&T) -> T + Copy> PrivateCopies<C, T, I> {
     }
 }
 
-const LEAGUE: Limits = Limits { league: true, ..Limits::NONE };
+pub(super) const LEAGUE: Limits = Limits { league: true, ..Limits::NONE };
 
 pub(crate) fn item(name: &'static str, motion: Motion) -> Item {
     Item { clause: Clause::new(name, motion), rule: Rule::Implicit }

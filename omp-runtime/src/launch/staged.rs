@@ -25,7 +25,7 @@ use crate::kernel::construct::serial::require_plain_result;
 use crate::kernel::job::{Construct, Job, body};
 use crate::kernel::share::InPlace;
 use crate::launch::Launch;
-use crate::types::Map;
+use crate::types::{ALIGN, Map};
 
 /// What a pending body asks for.
 #[repr(C)]
@@ -44,6 +44,9 @@ enum Wish {
     Launch(KernelIds),
     /// The address of so many zeroed bytes, which last through the next launch.
     Zeroed(usize),
+    /// The address of so many bytes, which last until they are released or the region ends.
+    Scratch(usize),
+    Release(usize),
 }
 
 /// What each poll leaves for the host.
@@ -130,7 +133,7 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
     unsafe fn drive(gpu: &'static Gpu, launch: GpuLaunch<'_>) -> Result<Body::Output> {
         let GpuLaunch { name, kernels, parameters, geometry, exposed, turns } = launch;
         let frame = Allocation::new(gpu, size_of::<Frame<Body>>())?;
-        let (mut started, mut ledgers) = (false, Vec::new());
+        let (mut started, mut ledgers, mut scratch) = (false, Vec::new(), Vec::<Allocation>::new());
         loop {
             let mut step = MaybeUninit::<Step<Body::Output>>::uninit();
             // SAFETY: the caller's promise. Only `ask` below makes a wish, and with that for a launch
@@ -144,16 +147,23 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
                     return Ok(result);
                 }
                 started = true;
+                let answer = |memory: &Allocation| {
+                    let (address, output) = (&raw const memory.address, (*request.as_ptr()).output);
+                    gpu.upload(&[Transfer::new(address.cast(), output.addr(), size_of::<usize>())])
+                };
                 let ids = match (*request.as_ptr()).wish.expect("a target region cannot `await`") {
                     Wish::Launch(ids) => ids,
                     Wish::Zeroed(bytes) => {
                         trace::note_checks();
-                        let address = &raw const ledgers.push_mut(zeroed_on(gpu, bytes)?).address;
-                        gpu.upload(&[Transfer::new(
-                            address.cast(),
-                            (*request.as_ptr()).output.addr(),
-                            size_of::<usize>(),
-                        )])?;
+                        answer(ledgers.push_mut(zeroed_on(gpu, bytes)?))?;
+                        continue;
+                    }
+                    Wish::Scratch(bytes) => {
+                        answer(scratch.push_mut(Allocation::new(gpu, bytes.max(1))?))?;
+                        continue;
+                    }
+                    Wish::Release(address) => {
+                        scratch.retain(|memory| memory.address != address);
                         continue;
                     }
                 };
@@ -197,6 +207,34 @@ impl Launch<InPlace> {
                 trace::note_checks();
                 Zeroed::on_cpu(bytes)
             }
+        }
+    }
+}
+
+/// Memory that a body has for several launches. It is aligned as the device's allocations are.
+pub(super) struct Scratch {
+    address: usize,
+    _on_cpu: Option<Zeroed<OnCpu>>,
+}
+
+impl Scratch {
+    pub async fn new(bytes: usize) -> Self {
+        if gpu::is_running() {
+            // SAFETY: the answer to this wish is an address.
+            return Self { address: unsafe { ask(Wish::Scratch(bytes), |_| ()) }.await, _on_cpu: None };
+        }
+        let memory = Zeroed::on_cpu(bytes.saturating_add(ALIGN));
+        Self { address: memory.address().next_multiple_of(ALIGN), _on_cpu: Some(memory) }
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    pub async fn release(self) {
+        if gpu::is_running() {
+            // SAFETY: this wish has no answer.
+            unsafe { ask::<()>(Wish::Release(self.address), |_| ()) }.await;
         }
     }
 }

@@ -201,7 +201,6 @@ fn fields_and_grids() {
 fn results_and_reductions_over_rows() {
     advised("write to a `&mut` argument, or make the value in an `#[offload]` function and fill it in a region");
     advised("use an array, or make the loop a `target teams distribute parallel for` of its own");
-    advised("make this loop a region of its own, in an `#[offload]` function");
     advised("give it a `[..]` for each dimension, to reduce each element");
     advised("take it as `&mut`, or declare its owner `mut`");
     #[offload]

@@ -289,3 +289,21 @@ fn jacobi() {
     let is_inside = |k: usize| (1..5).contains(&(k / 7)) && (1..6).contains(&(k % 7));
     assert_eq!(plate.u, Vec::from_iter((0..42).map(|k| if is_inside(k) { square(k) + 25.0 } else { 0.0 })));
 }
+
+#[test]
+fn histograms_of_a_region_that_makes_its_own_values() {
+    #[omp::target]
+    fn run(counts: &mut [u32], len: usize) -> u32 {
+        let (bins, mut highest) = (Vec::from_iter((0..len).map(|i| i % 3)), vec![0; 4]);
+        for _ in 0..2 {
+            #[omp(teams distribute parallel for reduction(+: counts[1..]) reduction(max: highest[..]))]
+            for i in 0..len {
+                counts[1 + bins[i]] += 1;
+                highest[bins[i]] = highest[bins[i]].max(i as u32);
+            }
+        }
+        highest.iter().sum()
+    }
+    let mut counts = [7; 4];
+    assert_eq!((run(&mut counts, 10), counts), (9 + 7 + 8, [7, 15, 13, 13]));
+}

@@ -61,19 +61,9 @@ fn one_generator_passed_on(y: &mut [u64], generator: &mut Generator) {
 }
 
 #[target]
-fn a_slice_reduced_after_other_work(keys: &[usize], counts: &mut [u32]) {
-    let len = keys.iter().take_while(|&&key| key < 8).count();
-    #[omp(teams distribute parallel for reduction(+: counts[..]))] // here
-    for i in 0..len {
-        counts[keys[i]] += 1;
-    }
-}
-
-#[target]
-fn a_section_reduced_after_other_work(keys: &[usize], counts: &mut [u32]) {
-    let len = keys.iter().take_while(|&&key| key < 8).count();
-    #[omp(teams distribute parallel for reduction(+: counts[..8]))] // here
-    for i in 0..len {
+fn a_slice_reduced_by_teams(keys: &[usize], counts: &mut [u32]) {
+    #[omp(teams distribute reduction(+: counts[..]))] // here
+    for i in 0..keys.len() {
         counts[keys[i]] += 1;
     }
 }
