@@ -89,6 +89,8 @@ pub(crate) fn renounce() {
 }
 
 impl Drop for Admitted {
+    // In a user's crate, assembly has a place in the source that any edit moves, which spoils the linker's cache.
+    #[inline(never)]
     fn drop(&mut self) {
         // SAFETY: `admit` has read this value from the register.
         unsafe { set_rights(self.0) }
