@@ -273,6 +273,9 @@ impl<'a> Collector<'a, '_> {
         syntax.path.segments.last().filter(|last| is_capitalised(&last.ident))?;
         let (mut wanted, mut items) = (identifiers(syntax.to_token_stream()), Vec::new());
         for block in self.blocks.iter().rev() {
+            if block.iter().any(|statement| may_declare(statement, &wanted)) {
+                return None;
+            }
             let declared =
                 block.iter().filter_map(|it| if let Statement::Item(_, item) = it { Some(&**item) } else { None });
             let (mut left, mut taken): (Vec<_>, _) = (declared.collect(), Vec::new());
@@ -359,6 +362,14 @@ impl<'a> Collector<'a, '_> {
         }
         Some(Index { value, end, proved, unguarded, guards })
     }
+}
+
+/// Whether it is a macro that could declare an item by one of these names.
+fn may_declare(statement: &Statement, names: &[syn::Ident]) -> bool {
+    let Statement::Expr(call @ Expr { kind: Kind::Macro(it), .. }, _) = statement else { return false };
+    let text = call.text();
+    let is_given = |name: &syn::Ident| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| name == word);
+    it.may_interfere() && (it.has_no_input() || names.iter().any(is_given))
 }
 
 /// The width of a 64-bit integer type.

@@ -64,7 +64,7 @@ impl<'a> Collector<'a, '_> {
 
     /// `range` is `None` for a loop without a counter. With `is_parallel` false, there is one iteration.
     fn own_axis(&mut self, range: Option<Literals>, is_parallel: bool) -> Affine {
-        let depth = self.analysis.axes.len();
+        let (depth, is_parallel) = (self.analysis.axes.len(), is_parallel && range.is_none_or(|it| it.len != Some(1)));
         self.analysis.axes.push(range.map_or(Axis::Opaque(depth), |range| Axis::Own { depth, range }));
         self.context.enclosing |= 1 << depth;
         let concurrency = &mut self.context.concurrency;

@@ -57,6 +57,11 @@ impl Proof {
         }
         match (first.exact().0, last.exact().0) {
             (Some(first), Some(last)) => start.wide <= first && last <= end.wide,
+            // Beyond `i64`, the body compares with the wrapped counter, which must then rise through the whole range.
+            (None, None) if first <= last => {
+                let (len, [first, last]) = (first.distance(last), [first.wrapped().wide, last.wrapped().wide]);
+                len.is_some() && first <= last && start.wide <= first && last <= end.wide
+            }
             _ => false,
         }
     }

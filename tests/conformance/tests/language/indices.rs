@@ -122,6 +122,48 @@ fn a_part_of_an_index_may_be_unknown_though_another_keeps_accesses_apart() {
 }
 
 #[test]
+#[expect(deprecated, reason = "the second write is checked as it runs")]
+fn an_index_may_omit_a_loop_of_one_iteration_and_use_a_constant_that_a_macro_hides() {
+    const GAP: usize = 1;
+    macro_rules! constant {
+        ($name:ident = $value:expr) => {
+            const $name: usize = $value;
+        };
+    }
+    #[target]
+    fn fill(y: &mut [usize], z: &mut [usize]) {
+        #[omp(teams distribute parallel for collapse(2))]
+        for i in 1..2 {
+            for j in 0..2 {
+                constant!(GAP = 2);
+                y[j] = i + j;
+                z[j + GAP] = i + j;
+            }
+        }
+    }
+    let (mut y, mut z) = ([0; 2], [9 * GAP; 4]);
+    fill(&mut y, &mut z);
+    assert_eq!((y, z), ([1, 2], [9, 9, 1, 2]));
+}
+
+#[test]
+fn threads_share_a_loop_at_the_end_of_its_type() {
+    #[target]
+    fn fill(y: &mut [u32]) {
+        #[omp(parallel num_threads(2))]
+        {
+            #[omp(for)]
+            for i in usize::MAX - 2..=usize::MAX {
+                y[i - (usize::MAX - 2)] += 1;
+            }
+        }
+    }
+    let mut y = [0; 4];
+    fill(&mut y);
+    assert_eq!(y, [1, 1, 1, 0]);
+}
+
+#[test]
 fn a_refused_launch_names_both_accesses() {
     #[target]
     fn shift(y: &mut [u32], by: usize) {
