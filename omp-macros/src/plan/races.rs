@@ -326,7 +326,15 @@ fn meetings<'a>(
         }
         // A guess may turn out wrong, which a proof must notice.
         let is_guessed = writes[0].indices.iter().any(|index| analysis.is_guessed(&index.unguarded));
-        if is_guessed || !writes.iter().chain(&others).all(|form| form.is_plainly_apart(&writes[0], parallel)) {
+        // So may a method be the user's own, in a part of `[i, j]` that does not keep the accesses apart.
+        let has_method = writes.iter().chain(&others).any(|form| {
+            accesses[form.number].coordinates().is_some()
+                && form.indices.iter().any(|index| analysis.may_be_method(&index.unguarded))
+        });
+        if is_guessed
+            || has_method
+            || !writes.iter().chain(&others).all(|form| form.is_plainly_apart(&writes[0], parallel))
+        {
             let [writes, others] = [(a, writes), (b, others)].map(|(group, forms)| {
                 let run = runs[group].get_or_insert_with(|| {
                     verdict.forms.extend(forms.iter().map(|form| form.number));

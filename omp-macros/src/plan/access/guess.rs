@@ -66,6 +66,10 @@ impl Analysis<'_> {
             .collect()
     }
 
+    pub fn may_be_method(&self, polynomial: &Polynomial) -> bool {
+        polynomial.terms().any(|term| matches!(self.terms[term], Term::Length(_) | Term::Derived(..)))
+    }
+
     pub fn is_guessed(&self, polynomial: &Polynomial) -> bool {
         polynomial.terms().any(|term| matches!(self.terms[term], Term::Guessed { .. }))
     }

@@ -115,10 +115,14 @@ fn a_part_of_an_index_may_be_unknown_though_another_keeps_accesses_apart() {
         for i in 0..rows {
             a[[i, column.min(1)]] = a[[i + 2, column.min(1)]];
         }
+        #[omp(teams distribute parallel for)]
+        for i in 0..rows {
+            a[[i, column.min(0)]] += 100;
+        }
     }
     let mut a = ndarray::Array2::from_shape_fn((4, 3), |(i, j)| 10 * i + j);
     lift(&mut a, Column(2), 2);
-    assert_eq!(a.column(2).to_vec(), [22, 32, 22, 32]);
+    assert_eq!(a.column(2).to_vec(), [122, 132, 22, 32]);
 }
 
 #[test]
