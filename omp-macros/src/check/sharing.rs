@@ -87,9 +87,20 @@ impl<'a> Checker<'a, '_> {
                 }
             }
             None if construct.directive.makes_tasks() => {
-                let targets = exprs
-                    .iter()
-                    .flat_map(|it| if let Kind::Assign(to, ..) = &it.kind { assigned(to) } else { Vec::new() });
+                let is_changed_copy = |place: &Expr| {
+                    let shows = self.model.leading_place(place).map(|it| self.model[it.variable].shows);
+                    matches!(shows, Some(Shows::ShortArray | Shows::Number))
+                        && self.model.intent(place) == Intent::Write
+                };
+                let targets = exprs.iter().flat_map(|it| match &it.kind {
+                    Kind::Assign(to, ..) => assigned(to),
+                    Kind::Borrow { is_exclusive: true, place, .. } | Kind::Method { receiver: place, .. }
+                        if is_changed_copy(place) =>
+                    {
+                        vec![&**place]
+                    }
+                    _ => Vec::new(),
+                });
                 for (target, place) in targets.filter_map(|target| Some((target, self.model.leading_place(target)?))) {
                     let variable = &self.model[place.variable];
                     let is_in_variable = self.model.place(target).is_some() || variable.shows == Shows::ShortArray;

@@ -144,6 +144,16 @@ impl Uses<'_> {
         }
     }
 
+    /// Notes that a call gets what holds a field which an index reads, and so may change that.
+    fn note_lent(&mut self, argument: &Expr) {
+        let (lent, mut read) = (leading_names(argument), Read::default());
+        indices(self.place).into_iter().for_each(|index| read.visit_expr(index));
+        let is_whole = matches!(argument, Expr::Path(_) | Expr::Field(_)) && !lent.is_empty();
+        if is_whole && read.0.iter().any(|names| names.len() > lent.len() && names.starts_with(&lent)) {
+            self.note_part(argument);
+        }
+    }
+
     fn note_write(&mut self, target: &Expr, is_sure: bool) {
         if is_sure {
             self.note_part(target);
@@ -174,6 +184,11 @@ impl Visit<'_> for Uses<'_> {
             Expr::MethodCall(call) if call.method.to_string().ends_with("_mut") || call.method == "fill" => {
                 self.note_write(&call.receiver, false)
             }
+            _ => {}
+        }
+        match expr {
+            Expr::MethodCall(call) => call.args.iter().chain([&*call.receiver]).for_each(|it| self.note_lent(it)),
+            Expr::Call(call) => call.args.iter().for_each(|it| self.note_lent(it)),
             _ => {}
         }
         syn::visit::visit_expr(self, expr);

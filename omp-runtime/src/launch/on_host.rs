@@ -111,7 +111,11 @@ impl OnHost {
         };
         let limit = limit.unwrap_or_else(|| Place::current().host_thread_limit(settings().or_raise(self.site)));
         let team = HostTeam::new(may_block, limit);
-        cpu::run_kernel(Place::of_host(&team), std::iter::empty(), |place| run(&geometry, place))
+        let mut place = Place::of_host(&team);
+        if self.threads != HostThreads::Teams {
+            place.team = Place::current().team;
+        }
+        cpu::run_kernel(place, std::iter::empty(), |place| run(&geometry, place))
             .unwrap_or_else(|payload| resume_region_panic(payload, self.site));
     }
 }

@@ -7,9 +7,9 @@ use super::{
     Access, Affine, Analysis, Concurrency, Context, Definition, Level, Protection, Shape, Teamwork, written_indices,
 };
 use crate::check::{
-    Atomic, AtomicAction, Body, Construct, Form, Holds, Intent, Item, Model, Place, Role, VariableId, is_glob,
+    Atomic, AtomicAction, Body, Construct, Form, Holds, Intent, Item, Model, Origin, Place, Role, VariableId, is_glob,
 };
-use crate::parse::tree::{Expr, Id, Kind, Opening, Operation, Part, Statement};
+use crate::parse::tree::{Expr, Id, Kind, Opening, Operation, Part, Statement, all_within};
 use crate::parse::words::is_capitalised;
 use crate::parse::{Invocation, Leaf};
 use crate::plan::captures::Captures;
@@ -169,9 +169,26 @@ impl<'a, 'p> Collector<'a, 'p> {
         };
         let hidden: Vec<_> = self.values.extract_if(is_hidden).collect();
         statements.iter().for_each(|statement| self.statement(statement));
+        for (variable, _) in statements.iter().filter_map(|it| self.sole_assignment(it)).collect::<Vec<_>>() {
+            self.values.remove(&variable);
+        }
         self.values.extend(hidden);
         self.blocks.pop();
         self.leave(outer);
+    }
+
+    /// The variable and the value of `t = ..`, if that is all that changes a private `t`. C has this for `let t = ..`.
+    fn sole_assignment(&self, statement: &'a Statement) -> Option<(VariableId, &'a Expr)> {
+        let Kind::Assign(target, None, value) = &statement.as_expr()?.kind else { return None };
+        let variable = self.model.variable(target).filter(|&it| matches!(self.model[it].origin, Origin::Copy))?;
+        let mut privates = self.model.constructs().iter().flat_map(|construct| &construct.clauses.privates);
+        let is_own = !self.is_outer(variable) && privates.any(|it| it.copy == Some(variable) && it.is_only_a_copy());
+        let changes = || {
+            let uses = self.model.uses_among(all_within(self.construct.statements(self.model)));
+            uses.filter(|&(it, intent)| it == variable && intent != Intent::Read).count()
+        };
+        let is_for_each_thread = self.level != Level::League || self.context.concurrency.team.is_some();
+        (is_own && is_for_each_thread && changes() == 1).then_some((variable, value))
     }
 
     fn statement(&mut self, statement: &'a Statement) {
@@ -193,6 +210,12 @@ impl<'a, 'p> Collector<'a, 'p> {
         self.context.doubt = outer;
         match statement {
             Statement::Let(local) if is_certain && !may_diverge => self.note_values(local),
+            Statement::Expr(..)
+                if let Some((variable, value)) = self.sole_assignment(statement).filter(|_| is_certain) =>
+            {
+                let value = self.affine(value);
+                self.values.extend(value.map(|value| (variable, value)));
+            }
             // It may declare again any variable that it is given.
             Statement::Expr(expr @ Expr { kind: Kind::Macro(invocation), .. }, _) if invocation.may_interfere() => {
                 for (variable, _) in self.model.uses_among(expr.all()) {

@@ -188,7 +188,8 @@ fn share_erased(place: Place, geometry: &Geometry, len: usize, run: &dyn Fn(usiz
                 if by_threads {
                     Place { thread: Some(taker), threads: takers, ..place }
                 } else {
-                    Place { team: (taker, takers), ..place }
+                    // The one team around a host's `parallel` block is the team that has met it.
+                    Place { team: if takers > 1 { (taker, takers) } else { place.team }, ..place }
                 }
                 .set();
                 run(worker, Hand::deal(0..len, chunk, taker, takers));

@@ -174,3 +174,24 @@ fn each_thread_clones_its_copy_and_takes_one_stretch() {
     all.sort();
     assert_eq!((mine, all), (vec![9], vec![vec![9, 0, 1], vec![9, 2, 3]]));
 }
+
+#[offload]
+fn team_as_its_threads_see_it() -> usize {
+    let mut sum = 0;
+    #[omp(parallel num_threads(2) reduction(+: sum))]
+    {
+        sum += 10 * omp::get_num_teams() + omp::get_team_num();
+    }
+    sum
+}
+
+#[test]
+#[offload]
+fn a_called_block_stays_in_its_team() {
+    let mut seen = [0; 3];
+    #[omp(teams num_teams(3) thread_limit(2))]
+    {
+        seen[omp::get_team_num()] = team_as_its_threads_see_it();
+    }
+    assert_eq!(seen, [60, 62, 64]);
+}

@@ -306,7 +306,7 @@ mod sim {
     ///
     /// The device can use `shared`.
     #[target(is_device_ptr(shared))]
-    unsafe fn update(mut shared: *mut Shared) {
+    unsafe fn update(shared: *mut Shared) {
         // SAFETY: the caller's promise.
         let (tickets, flags, lock, sum) =
             unsafe { (&(*shared).tickets, &(*shared).flags, &(*shared).lock, &mut (*shared).sum) };

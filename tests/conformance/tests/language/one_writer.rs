@@ -128,3 +128,22 @@ fn a_nested_construct_numbers_its_own_thread() {
     }
     assert_eq!(seen, [0, 1, 2].map(|me| [me, 0, 1]));
 }
+
+#[test]
+#[offload]
+fn a_private_variable_may_hold_the_number() {
+    let (mut tid, mut k, mut threads, mut squares) = (0, 0, 0, [0; 4]);
+    #[omp(target parallel num_threads(3) private(tid) map(threads))]
+    {
+        tid = get_thread_num();
+        if tid == 0 {
+            threads = get_num_threads();
+        }
+    }
+    #[omp(target teams distribute parallel for private(k))]
+    for i in 0..2 {
+        k = 2 * i + 1;
+        squares[k] = k * k;
+    }
+    assert_eq!((threads, squares), (3, [0, 1, 0, 9]));
+}

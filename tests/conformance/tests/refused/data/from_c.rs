@@ -43,4 +43,10 @@ fn the_next_row(m: &mut [[i32; 4]], mut at: (usize, usize)) {
     }
 }
 
+#[offload]
+fn the_next_row_by_a_call(m: &mut [[i32; 4]], at: &mut (usize, usize)) {
+    #[omp(target data map(to: m[at.0][0..2]))]
+    std::mem::take(at);
+}
+
 fn main() {}

@@ -22,6 +22,13 @@ fn an_array_in_a_copy() -> [i32; 4] {
 }
 
 #[offload]
+fn a_method_on_a_copy() {
+    let mut x = [0; 4];
+    #[omp(task)]
+    x.fill(1);
+}
+
+#[offload]
 fn an_object_with_nothing_to_do(object: omp::Depend) {
     omp!(depobj(object));
 }
