@@ -95,6 +95,7 @@ impl<'a, 'p> Collector<'a, 'p> {
         }
         this.iteration(construct);
         this.choose_identities();
+        this.drop_needless_pins();
         this.analysis
     }
 

@@ -1,13 +1,16 @@
 //! What an `if` says of the loop variables in its branches.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::affine::wide_type;
 use super::collector::Collector;
-use super::{Bound, Polynomial, Width};
+use super::{Access, Bound, Polynomial, Width, axes_in};
+use crate::check::Intent;
 use crate::check::jumps::exits;
 use crate::parse::tree::{Block, Expr, Kind, Operation, Statement};
 use crate::plan::arithmetic::routine;
+use crate::plan::races::{self, Verdict};
 
 #[derive(Default)]
 pub(super) struct Known<'a> {
@@ -64,10 +67,16 @@ impl<'a> Collector<'a, '_> {
         };
         let (lesser_value, greater_value) = (self.affine(lesser)?.polynomial, self.affine(greater)?.polynomial);
         let least = matches!(comparison, Eq | Ne).then_some(0);
+        let is_unsigned =
+            |it: &Expr| matches!(&it.bare().kind, Kind::Cast(_, to) if wide_type(to) == Some(Width::Unsigned));
+        // `(k as usize) >= n` also holds if `k` is negative, as an offset may make it.
+        let is_counter = axes_in(greater_value.axes()).next().is_none_or(|it| greater_value == Polynomial::axis(it));
+        if least.is_none() && is_unsigned(greater) && !is_counter {
+            return None;
+        }
         let bound = Bound::on(lesser_value.clone() - greater_value, least, Some(greatest))?;
         // `(k as usize) < n` is also the usual test that `k` is not negative.
-        let is_unsigned = matches!(&lesser.bare().kind, Kind::Cast(_, to) if wide_type(to) == Some(Width::Unsigned));
-        let sign = (is_unsigned && least.is_none()).then(|| Bound::on(lesser_value, Some(0), None)).flatten();
+        let sign = (is_unsigned(lesser) && least.is_none()).then(|| Bound::on(lesser_value, Some(0), None)).flatten();
         Some(sign.into_iter().chain([bound]).collect())
     }
 
@@ -104,6 +113,33 @@ impl<'a> Collector<'a, '_> {
                 known.below = bound.below.or(known.below.take());
             }
             None => bounds.push(bound),
+        }
+    }
+
+    /// Forgets that a condition chooses one iteration, for a variable whose indices are plainly apart without that. The body
+    /// tests each such premise again, and one that rests on a method of the user's would fail there.
+    pub(super) fn drop_needless_pins(&mut self) {
+        let is_pinned = |it: &&Access| !it.context.concurrency.pins.is_empty();
+        let pinned = self.analysis.accesses.iter().filter(is_pinned).map(|it| it.place.variable);
+        for variable in BTreeSet::from_iter(pinned) {
+            let accesses =
+                self.analysis.accesses.iter_mut().enumerate().filter(|(_, it)| it.place.variable == variable);
+            let (numbers, pins): (Vec<_>, Vec<_>) = accesses
+                .map(|(number, it)| {
+                    ((number, it.intent != Intent::Read), std::mem::take(&mut it.context.concurrency.pins))
+                })
+                .unzip();
+            let is_apart = |verdict: Verdict| verdict.obstacle.is_none() && verdict.meetings.is_empty();
+            let place = &self.analysis.accesses[numbers[0].0].place;
+            let is_one_row = numbers
+                .iter()
+                .map(|&(it, _)| &self.analysis.accesses[it])
+                .all(|it| it.place == *place && it.is_indexed());
+            if !(is_one_row && races::judge(&self.analysis, &numbers).is_ok_and(is_apart)) {
+                for ((number, _), pins) in numbers.into_iter().zip(pins) {
+                    self.analysis.accesses[number].context.concurrency.pins = pins;
+                }
+            }
         }
     }
 

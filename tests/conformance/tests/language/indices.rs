@@ -205,3 +205,24 @@ fn a_failed_bounds_check_names_the_line_of_its_index() {
     let place = format!("indices.rs:{}:", line!() - 3);
     assert_fails(ErrorKind::Panic, &[&place], || gather(&[1], &[0, 9], &mut [0; 2]));
 }
+
+#[target]
+#[allow(deprecated, reason = "`ompx_checked` would leave the proof untried")]
+fn inside_or_outside(y: &mut [usize], n: usize) {
+    #[omp(teams distribute parallel for)]
+    for i in 0..3_usize {
+        let k = i as isize - 4;
+        if (k as usize) < n {
+            y[2 * i] = 9;
+        } else {
+            y[i] = i;
+        }
+    }
+}
+
+#[test]
+fn a_range_test_by_a_cast_also_fails_below_zero() {
+    let mut y = [7; 6];
+    inside_or_outside(&mut y, 2);
+    assert_eq!(y, [0, 1, 2, 7, 7, 7]);
+}

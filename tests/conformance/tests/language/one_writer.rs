@@ -147,3 +147,25 @@ fn a_private_variable_may_hold_the_number() {
     }
     assert_eq!((threads, squares), (3, [0, 1, 0, 9]));
 }
+
+#[derive(Clone, Copy, Plain)]
+struct Odd(usize);
+
+impl Odd {
+    fn len(self) -> usize {
+        self.0
+    }
+}
+
+#[test]
+#[offload]
+fn a_method_of_the_users_may_choose_the_iteration() {
+    let (mut y, odd) = ([0; 3], Odd(1));
+    #[omp(target teams distribute parallel for)]
+    for i in 0..3 {
+        if i == odd.len() {
+            y[i] = 5;
+        }
+    }
+    assert_eq!(y, [0, 5, 0]);
+}
