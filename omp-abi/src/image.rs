@@ -14,6 +14,8 @@ pub const SYMBOL: &str = "omp.images";
 pub enum Vendor {
     /// The code is PTX, and the architecture has the form `sm_90`.
     Nvidia = 1,
+    /// The code is a [`Program`](crate::spirv::Program), and the architecture is `spirv64`.
+    Intel = 2,
 }
 
 impl Vendor {
@@ -21,6 +23,7 @@ impl Vendor {
     pub const fn architecture(self) -> &'static str {
         match self {
             Self::Nvidia => "nvptx64",
+            Self::Intel => "spirv64",
         }
     }
 }
@@ -117,26 +120,31 @@ pub fn decode(table: &[u8]) -> Option<Vec<Image<'_>>> {
 }
 
 #[derive(Default)]
-struct Writer(Vec<u8>);
+pub(crate) struct Writer(pub Vec<u8>);
 
 impl Writer {
-    fn number(&mut self, number: usize) -> &mut Self {
+    pub fn number(&mut self, number: usize) -> &mut Self {
         self.0.extend((number as u64).to_le_bytes());
         self
     }
 
-    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+    pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.number(bytes.len()).0.extend_from_slice(bytes);
         self
     }
+
+    pub fn list<T>(&mut self, items: &[T], write: impl for<'w> Fn(&'w mut Self, &T) -> &'w mut Self) -> &mut Self {
+        items.iter().fold(self.number(items.len()), write)
+    }
 }
 
-struct Reader<'a>(&'a [u8]);
+pub(crate) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     fn image(&mut self) -> Option<Image<'a>> {
         let vendor = match self.number()? {
             1 => Vendor::Nvidia,
+            2 => Vendor::Intel,
             _ => return None,
         };
         Some(Image { vendor, arch: self.text()?, code: self.bytes()?, kernels: self.list(Self::kernel)? })
@@ -153,20 +161,20 @@ impl<'a> Reader<'a> {
         Some(Kernel { symbol, frame_bytes, stack, uses_heap: self.number()? != 0, prints: self.number()? != 0 })
     }
 
-    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+    pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
         (0..self.number()?).map(|_| item(self)).collect()
     }
 
-    fn text(&mut self) -> Option<&'a str> {
+    pub fn text(&mut self) -> Option<&'a str> {
         str::from_utf8(self.bytes()?).ok()
     }
 
-    fn bytes(&mut self) -> Option<&'a [u8]> {
+    pub fn bytes(&mut self) -> Option<&'a [u8]> {
         let len = self.number()?;
         self.0.split_off(..len)
     }
 
-    fn number(&mut self) -> Option<usize> {
+    pub fn number(&mut self) -> Option<usize> {
         u64::from_le_bytes(*self.0.split_off(..size_of::<u64>())?.first_chunk()?).try_into().ok()
     }
 }
