@@ -8,7 +8,7 @@ use omp_abi::{DEVICE_BUILD_CFG, VERSION, VERSION_CFG};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(omp_unoptimised)");
+    println!("cargo::rustc-check-cfg=cfg(omp_unoptimised, omp_tuned)");
     if env::var("OPT_LEVEL").is_ok_and(|level| level == "0") {
         println!("cargo::rustc-cfg=omp_unoptimised");
     }

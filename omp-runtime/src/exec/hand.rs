@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 /// The runs of numbers that one of several takers gets, when they are dealt round.
+#[derive(Clone)]
 pub(crate) struct Hand {
     left: Range<usize>,
     run: usize,

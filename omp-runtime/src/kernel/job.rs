@@ -6,7 +6,7 @@ use super::argument::Argument;
 use super::entry::kernel;
 use crate::base::error::{Result, Site};
 use crate::device::{Gpu, GpuLaunch, KernelIds};
-use crate::exec::cpu::Place;
+use crate::exec::cpu::{Place, Rounding};
 use crate::exec::geometry::{DEFAULT_THREADS, Geometry, Work};
 use crate::exec::parameters::Parameters;
 
@@ -36,6 +36,10 @@ impl Description {
 /// A type that stands for one construct in the source.
 pub trait Construct {
     const DESCRIPTION: Description;
+}
+
+impl<C: Construct> Rounding for C {
+    const CONTRACT: bool = C::DESCRIPTION.contract;
 }
 
 /// A body with its arguments.

@@ -10,6 +10,9 @@
 pub(crate) mod block;
 mod crew;
 mod host_team;
+#[cfg(any(omp_tuned, test))]
+mod maths;
+mod order;
 mod place;
 pub(crate) mod pool;
 mod simd;
@@ -24,9 +27,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 pub(crate) use host_team::HostTeam;
+pub use order::Order;
+pub(crate) use order::{InOrder, Parallel, depend};
 use parking_lot::Mutex;
 pub use place::{OwnTeam, Place};
-pub(crate) use simd::{HAS_PROVEN_COPY, Vectors, portable};
+pub(crate) use simd::{HAS_PROVEN_COPY, Rounding, Vectors, portable};
 use smallvec::SmallVec;
 
 use crate::base::panic_place;

@@ -2,6 +2,9 @@
 //!
 //! The work must be `#[inline(always)]`. The parameters come as a shared borrow, which lets the optimiser
 //! keep what they hold in registers.
+//!
+//! Under `cargo omp` the linker makes the copies, and tunes them. Otherwise rustc does. A debug build vectorises nothing,
+//! and would only pay for them.
 
 use crate::exec::parameters::Parameters;
 
@@ -15,7 +18,13 @@ pub(crate) fn portable<R>(parameters: &Parameters, work: impl FnOnce(&Parameters
     work(parameters)
 }
 
-/// The widest vectors of this processor. A debug build vectorises nothing, and would only pay for the copies.
+/// How a construct's arithmetic may be rounded.
+pub(crate) trait Rounding {
+    /// Whether a product may be fused with a sum.
+    const CONTRACT: bool;
+}
+
+/// The widest vectors of this processor.
 #[derive(Clone, Copy)]
 pub(crate) enum Vectors {
     #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
@@ -37,8 +46,10 @@ impl Vectors {
             .then(|| if has_avx512() { Self::Avx512 } else { Self::Avx2 })
     }
 
+    /// `None`, and `work` has not run, if it has no copy for these vectors.
+    #[cfg(not(omp_tuned))]
     #[inline(always)]
-    pub(crate) fn run<R>(self, parameters: &Parameters, work: impl FnOnce(&Parameters) -> R) -> R {
+    pub(crate) fn run<C: Rounding, R>(self, parameters: &Parameters, work: impl FnOnce(&Parameters) -> R) -> Option<R> {
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi2,lzcnt,popcnt")]
         fn avx512<R>(parameters: &Parameters, work: impl FnOnce(&Parameters) -> R) -> R {
             work(parameters)
@@ -49,13 +60,22 @@ impl Vectors {
             work(parameters)
         }
 
+        // Rust has no way to let the optimiser fuse.
+        _ = C::CONTRACT;
         // SAFETY: `detect` has found these features.
-        unsafe {
+        Some(unsafe {
             match self {
                 Self::Avx512 => avx512(parameters, work),
                 Self::Avx2 => avx2(parameters, work),
             }
-        }
+        })
+    }
+
+    /// `None`, and `work` has not run, if it has no copy for these vectors.
+    #[cfg(omp_tuned)]
+    #[inline(always)]
+    pub(crate) fn run<C: Rounding, R>(self, parameters: &Parameters, work: impl FnOnce(&Parameters) -> R) -> Option<R> {
+        cut_out::run::<C, _, _>(self, parameters, work)
     }
 }
 
@@ -66,7 +86,60 @@ impl Vectors {
     }
 
     #[inline(always)]
-    pub(crate) fn run<R>(self, parameters: &Parameters, work: impl FnOnce(&Parameters) -> R) -> R {
-        portable(parameters, work)
+    pub(crate) fn run<C: Rounding, R>(self, parameters: &Parameters, work: impl FnOnce(&Parameters) -> R) -> Option<R> {
+        // Rust has no way to let the optimiser fuse.
+        _ = C::CONTRACT;
+        Some(portable(parameters, work))
+    }
+}
+
+#[cfg(omp_tuned)]
+mod cut_out {
+    use std::mem::{self, ManuallyDrop, MaybeUninit};
+
+    use omp_abi::host::{self, Entry};
+
+    use super::{Parameters, Rounding, Vectors};
+    use crate::exec::gpu::id;
+
+    /// # Safety
+    ///
+    /// `work` is given up, and `result` is valid for writes.
+    #[inline(never)]
+    unsafe fn entry<C: Rounding, W: FnOnce(&Parameters) -> R, R>(
+        parameters: &Parameters,
+        work: *mut W,
+        result: *mut R,
+    ) {
+        let id = id::<W>();
+        // The host's link finds this false, and so spends no time on the work.
+        if host::is_cut_out((id >> 64) as u64, id as u64, C::CONTRACT) {
+            // SAFETY: the caller's promise.
+            unsafe { result.write(work.read()(parameters)) }
+        }
+    }
+
+    #[inline(always)]
+    pub fn run<C: Rounding, W: FnOnce(&Parameters) -> R, R>(
+        vectors: Vectors,
+        parameters: &Parameters,
+        work: W,
+    ) -> Option<R> {
+        type Typed<W, R> = unsafe fn(&Parameters, *mut W, *mut R);
+        let mut kept = None::<Typed<W, R>>;
+        // SAFETY: it is a local variable. This has the entry compiled.
+        unsafe { (&raw mut kept).write_volatile(Some(entry::<C, W, R>)) };
+
+        let find = match vectors {
+            Vectors::Avx512 => host::find_avx512,
+            Vectors::Avx2 => host::find_avx2,
+        };
+        let copy = find((id::<W>() >> 64) as u64, id::<W>() as u64)?;
+        let (mut work, mut result) = (ManuallyDrop::new(work), MaybeUninit::uninit());
+        // SAFETY: it is a copy of this type's entry, for features that the processor has, and so writes the result.
+        unsafe {
+            mem::transmute::<Entry, Typed<W, R>>(copy)(parameters, &raw mut *work, result.as_mut_ptr());
+            Some(result.assume_init())
+        }
     }
 }

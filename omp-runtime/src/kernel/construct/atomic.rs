@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::atomic::{self, Ordering, fence};
 
-use crate::exec::gpu;
+use crate::exec::{cpu, gpu};
 use crate::kernel::probe::TypeOf;
 use crate::kernel::view::cells::Nested;
 use crate::types::Row;
@@ -61,6 +61,7 @@ pub trait Atomic: Copy {
         // SAFETY: the place is valid and aligned, and all who share it use it atomically.
         unsafe {
             if rivals.are_none.get() && order == Ordering::Relaxed {
+                cpu::depend();
                 place.replace(Self::applied(place.read(), operation, operand))
             } else {
                 Self::apply(place, operation, operand, order)

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::copies::Copies;
-use crate::exec::cpu::{self, HAS_PROVEN_COPY, Place, Vectors};
+use crate::exec::cpu::{self, HAS_PROVEN_COPY, InOrder, Order, Parallel, Place, Vectors};
 use crate::exec::geometry::{Chunk, Geometry, Limits, Mode, Work};
 use crate::exec::hand::Hand;
 use crate::exec::parameters::{Header, Parameters};
@@ -170,7 +170,12 @@ where
     ///
     /// As for [`iterate`](Self::iterate).
     #[inline(always)]
-    unsafe fn run_on_core<const LANES: usize>(parameters: &Parameters, hand: Hand, proven: impl Flag) -> R::Partial {
+    unsafe fn run_on_core<const LANES: usize>(
+        parameters: &Parameters,
+        hand: Hand,
+        order: impl Order,
+        proven: impl Flag,
+    ) -> R::Partial {
         let parameters = parameters.as_ptr();
         // SAFETY: the parameters are this job's, and the hand gives each number once.
         unsafe {
@@ -180,6 +185,7 @@ where
             for numbers in hand {
                 space.for_each::<LANES>(
                     numbers,
+                    order,
                     #[inline(always)]
                     |lane, number, item| {
                         let iteration = Iteration::new(number, space.len());
@@ -283,30 +289,34 @@ where
         let Plan { space, reducer, .. } = self.arguments.0.0;
         let (proven, vectors) = (self.proven, Vectors::detect());
         // SAFETY: the caller's promise, and `share` gives each number to one core.
-        let run = move |hand| unsafe {
+        let run = move |hand: Hand| unsafe {
             if const { !HAS_PROVEN_COPY && lanes::<C, R::Partial>() == 1 } {
-                return Self::run_on_core::<1>(parameters, hand, proven);
+                return Self::run_on_core::<1>(parameters, hand, InOrder, proven);
             }
-            match vectors {
-                Some(vectors) if proven => vectors.run(
+            let in_vectors = vectors.filter(|_| proven).and_then(|vectors| {
+                let hand = hand.clone();
+                vectors.run::<C, _>(
                     parameters,
                     #[inline(always)]
-                    |it| {
+                    move |it| {
+                        let order = Parallel::<F::Copies, R::Partial>::new(usize::MAX);
                         if const { lanes::<C, R::Partial>() == 32 } {
-                            Self::run_on_core::<32>(it, hand, Constant::<true>)
+                            Self::run_on_core::<32>(it, hand, order, Constant::<true>)
                         } else if const { lanes::<C, R::Partial>() == 8 } {
-                            Self::run_on_core::<8>(it, hand, Constant::<true>)
+                            Self::run_on_core::<8>(it, hand, order, Constant::<true>)
                         } else {
-                            Self::run_on_core::<1>(it, hand, Constant::<true>)
+                            Self::run_on_core::<1>(it, hand, order, Constant::<true>)
                         }
                     },
-                ),
-                _ => cpu::portable(
+                )
+            });
+            in_vectors.unwrap_or_else(|| {
+                cpu::portable(
                     parameters,
                     #[inline(always)]
-                    |it| Self::run_on_core::<1>(it, hand, Constant::<false>),
-                ),
-            }
+                    |it| Self::run_on_core::<1>(it, hand, InOrder, Constant::<false>),
+                )
+            })
         };
         cpu::share(place, geometry, space.len(), reducer, run)
     }
@@ -314,9 +324,11 @@ where
 
 /// Enough partial results to hide the latency of an addition, if they fit in registers.
 const fn lanes<C: Construct, Partial>() -> usize {
+    // Only the linker can vectorise a longer body.
+    let may_vectorise = C::DESCRIPTION.light || cfg!(omp_tuned);
     match size_of::<Partial>() {
-        1..=8 if C::DESCRIPTION.light => 32,
-        9..=32 if C::DESCRIPTION.light => 8,
+        1..=8 if may_vectorise => 32,
+        9..=32 if may_vectorise => 8,
         _ => 1,
     }
 }

@@ -184,18 +184,21 @@ where
             if const { !HAS_PROVEN_COPY } {
                 return Self::run_on_core(parameters, geometry, reducer, hand, proven);
             }
-            match vectors {
-                Some(vectors) if proven => vectors.run(
+            let in_vectors = vectors.filter(|_| proven).and_then(|vectors| {
+                let hand = hand.clone();
+                vectors.run::<C, _>(
                     parameters,
                     #[inline(always)]
-                    |it| Self::run_on_core(it, geometry, reducer, hand, Constant::<true>),
-                ),
-                _ => cpu::portable(
+                    move |it| Self::run_on_core(it, geometry, reducer, hand, Constant::<true>),
+                )
+            });
+            in_vectors.unwrap_or_else(|| {
+                cpu::portable(
                     parameters,
                     #[inline(always)]
                     |it| Self::run_on_core(it, geometry, reducer, hand, Constant::<false>),
-                ),
-            }
+                )
+            })
         })
     }
 }

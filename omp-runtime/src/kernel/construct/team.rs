@@ -12,7 +12,7 @@ use std::ptr;
 use super::flat::Iteration;
 use super::league::Unaliased;
 use crate::exec::Reducer;
-use crate::exec::cpu::Place;
+use crate::exec::cpu::{Parallel, Place};
 use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Geometry};
 use crate::exec::gpu::{self, Activity};
 use crate::exec::hand::Hand;
@@ -218,9 +218,11 @@ impl Team {
         unsafe {
             // Without the `cfg`, a build that has no GPU code would inline the body for a GPU before it found that out.
             if !cfg!(omp_gpu) || !self.on_gpu {
+                let order = Parallel::<K, R::Partial>::new(len);
                 let done;
                 (done, partial) = simd::in_lanes(
                     if threads > 1 { len } else { 0 },
+                    order,
                     reducer,
                     #[inline(always)]
                     |number, partial| {
@@ -229,6 +231,7 @@ impl Team {
                 );
                 space.for_each::<1>(
                     done..len,
+                    order,
                     #[inline(always)]
                     |_, number, item| body(item, &mut partial, Iteration::new(number, len), &mut copies),
                 );

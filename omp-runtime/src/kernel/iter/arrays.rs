@@ -7,6 +7,7 @@ use ndarray::{ArrayView, ArrayViewMut, Axis, Dimension, IntoDimension, Ix1, Remo
 
 use super::product::Divisor;
 use super::space::{Space, Taking};
+use crate::exec::cpu::Order;
 use crate::kernel::probe::{Probe, answers};
 use crate::kernel::proof::nest;
 use crate::kernel::view::window::{Freezing, Unfrozen, Window};
@@ -328,7 +329,12 @@ where
 
     /// It goes line by line, so that the inner loop has no division, and can fill vectors.
     #[inline(always)]
-    unsafe fn for_each<const LANES: usize>(&self, numbers: Range<usize>, mut body: impl FnMut(usize, usize, P::Item)) {
+    unsafe fn for_each<const LANES: usize>(
+        &self,
+        numbers: Range<usize>,
+        order: impl Order,
+        mut body: impl FnMut(usize, usize, P::Item),
+    ) {
         let (mut next, last) = (numbers.start, self.starts.extents.ndim().checked_sub(1));
         while next < numbers.end {
             let first = self.indices(next, false);
@@ -337,6 +343,7 @@ where
             unsafe {
                 super::space::count::<true, _>(0..len).for_each::<LANES>(
                     0..len,
+                    order,
                     #[inline(always)]
                     |lane, step, _| {
                         let indices = per_axis(first, |axis| first[axis] + if Some(axis) == last { step } else { 0 });

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::space::{Space, Taking};
+use crate::exec::cpu::{InOrder, Order};
 
 #[derive(Clone, Copy)]
 pub struct Product<Outer, Inner> {
@@ -60,6 +61,7 @@ unsafe impl<Outer: Space<Item: Repeated>, Inner: Space<Item: Repeated>> Space fo
     unsafe fn for_each<const LANES: usize>(
         &self,
         numbers: Range<usize>,
+        order: impl Order,
         mut body: impl FnMut(usize, usize, Self::Item),
     ) {
         let (width, mut next) = (self.inner.len(), numbers.start);
@@ -77,10 +79,12 @@ unsafe impl<Outer: Space<Item: Repeated>, Inner: Space<Item: Repeated>> Space fo
             unsafe {
                 self.outer.for_each::<1>(
                     row..row + height,
+                    InOrder,
                     #[inline(always)]
                     |_, row, outer| {
                         self.inner.for_each::<LANES>(
                             columns.clone(),
+                            order,
                             #[inline(always)]
                             |lane, column, inner| body(lane, row * width + column, (outer, inner)),
                         );
@@ -116,7 +120,7 @@ impl Divisor {
 
 #[cfg(test)]
 mod tests {
-    use super::Divisor;
+    use super::{Divisor, InOrder};
     use crate::kernel::iter::space::{Space, count};
 
     #[test]
@@ -126,7 +130,7 @@ mod tests {
         for stretch in (0..=24).flat_map(|end| (0..=end).map(move |start| start..end)) {
             let mut taken = Vec::new();
             // SAFETY: the numbers are below the length, and the items are values.
-            unsafe { nest.for_each::<2>(stretch.clone(), |_, number, item| taken.push((number, item))) };
+            unsafe { nest.for_each::<2>(stretch.clone(), InOrder, |_, number, item| taken.push((number, item))) };
             assert_eq!(taken, stretch.map(|n| (n, ((n / 12, n / 4 % 3), n % 4))).collect::<Vec<_>>());
         }
     }

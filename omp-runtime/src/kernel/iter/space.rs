@@ -3,6 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::product::Product;
+use crate::exec::cpu::Order;
 use crate::kernel::proof::nest::Axis;
 use crate::types::integer::{Exact, Integer};
 
@@ -42,6 +43,7 @@ pub unsafe trait Space: Copy + Sync {
     unsafe fn for_each<const LANES: usize>(
         &self,
         numbers: Range<usize>,
+        order: impl Order,
         mut body: impl FnMut(usize, usize, Self::Item),
     ) {
         let mut next = numbers.start;
@@ -49,13 +51,16 @@ pub unsafe trait Space: Copy + Sync {
         unsafe {
             if const { LANES > 1 } {
                 while numbers.end - next >= LANES {
+                    let order = order.in_lanes(LANES);
                     for lane in 0..LANES {
-                        body(lane, next + lane, self.item(next + lane, Taking::PLAIN));
+                        let number = order.begin(next + lane, self.len());
+                        body(lane, number, self.item(number, Taking::PLAIN));
                     }
                     next += LANES;
                 }
             }
             for number in next..numbers.end {
+                let number = order.begin(number, self.len());
                 body(0, number, self.item(number, Taking::PLAIN));
             }
         }

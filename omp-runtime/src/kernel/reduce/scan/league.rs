@@ -290,19 +290,21 @@ where
             // SAFETY: the parameters are this job's.
             let copies = &mut unsafe { FlatLoop::<C, A, S, R, F>::copies(parameters.as_ptr(), Decoding::CAUTIOUS) };
             // SAFETY: the caller's promise; each ticket is taken once, and its block comes back as `earlier`.
-            let mut run = |earlier, numbers| unsafe {
-                match vectors {
-                    Some(vectors) => vectors.run(
+            let mut run = |earlier: (Range<usize>, _), numbers: Range<usize>| unsafe {
+                let in_vectors = vectors.and_then(|vectors| {
+                    vectors.run::<C, _>(
                         parameters,
                         #[inline(always)]
-                        |it| Self::run_block::<true>(it, earlier, numbers, prefixes, copies),
-                    ),
-                    None => cpu::portable(
+                        |it| Self::run_block::<true>(it, earlier.clone(), numbers.clone(), prefixes, copies),
+                    )
+                });
+                in_vectors.unwrap_or_else(|| {
+                    cpu::portable(
                         parameters,
                         #[inline(always)]
                         |it| Self::run_block::<false>(it, earlier, numbers, prefixes, copies),
-                    ),
-                }
+                    )
+                })
             };
             let mut earlier = (0..0, reducer.identity());
             for block in hand.flatten().map(|_| tickets.fetch_add(1, Ordering::Relaxed)) {

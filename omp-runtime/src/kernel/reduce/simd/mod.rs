@@ -9,6 +9,7 @@ pub use variable::{Add, HasLanes, HasNoLanes, Max, Min, Mul};
 
 use super::Reducer;
 use super::partials::Partials;
+use crate::exec::cpu::{InOrder, Order};
 use crate::exec::gpu;
 
 /// The same on every processor, so that all give the same bits.
@@ -20,17 +21,21 @@ const MOST_BYTES: usize = 64;
 #[inline(always)]
 pub(crate) fn in_lanes<R: Reducer>(
     len: usize,
+    order: impl Order,
     reducer: R,
     mut run: impl FnMut(usize, &mut R::Partial),
 ) -> (usize, R::Partial) {
     if const { matches!(size_of::<R::Partial>(), 1..=MOST_BYTES) } && len >= LANES {
         let mut partials = Partials::<R, LANES>::new(reducer);
         for round in 0..len / LANES {
+            let order = order.in_lanes(LANES);
             for lane in 0..LANES {
+                // SAFETY: a whole round fits.
+                let number = unsafe { order.begin(round * LANES + lane, len) };
                 partials.update(
                     lane,
                     #[inline(always)]
-                    |partial| run(round * LANES + lane, partial),
+                    |partial| run(number, partial),
                 );
             }
         }
@@ -51,6 +56,8 @@ pub fn run<I: Iterator, R: Reducer>(
     let len = if hint.is_true && !gpu::is_running() { items.size_hint().0 } else { 0 };
     let (done, total) = in_lanes(
         len,
+        // Nothing has proved what `simd` claims.
+        InOrder,
         reducer,
         // SAFETY: there are that many items. A check for each would keep the loop scalar.
         #[inline(always)]
