@@ -41,8 +41,14 @@ impl Emitter<'_> {
                         .inspect::<#mapper, _, _, _>(&mut #region, __OmpStatement, (#place, #rule), |#place| #call)
                 })
             }
-            Evaluation::Operation(family) => self.operation(expr, expr.children(), variant(family).to_token_stream()),
-            Evaluation::Call => self.operation(expr, expr.children().split_off(1), quote!(Nothing)),
+            Evaluation::ConstantLength => {
+                let receiver = expr.children()[0];
+                let named = self.expr(receiver);
+                let evaluator = quote_spanned!(span=> (&__omp::probe::Probe(&#named)).omp_inspector());
+                self.operation(expr, indices_of(receiver), evaluator)
+            }
+            Evaluation::Operation(family) => self.operation(expr, expr.children(), by_operands(variant(family), span)),
+            Evaluation::Call => self.operation(expr, expr.children().split_off(1), by_operands(quote!(Nothing), span)),
         };
         match &expr.kind {
             Kind::Assign(target, ..) => {
@@ -74,7 +80,8 @@ impl Emitter<'_> {
         let (parts, [left, right, is_equal]) = (&assertion.children()[..2], ["left", "right", "is_equal"].map(hidden));
         let (values, span) = (self.list(parts.iter().copied()), near(assertion.span()));
         let operands = parts.iter().zip([&left, &right]).map(|(part, name)| (self.constant(part), quote!(#name)));
-        let compared = self.applied(operands.collect(), quote!(Primitives), span, |_, both| quote!(#(#both)==*));
+        let evaluator = by_operands(quote!(Primitives), span);
+        let compared = self.applied(operands.collect(), evaluator, span, |_, both| quote!(#(#both)==*));
         let pairs = parts.iter().zip([&left, &right]);
         let pairs = pairs.map(|(&part, name)| (part, quote!(__omp::hoisted::Compared(#name, #is_equal))));
         let checked = self.substituting(pairs.collect::<Vec<_>>(), |this| as_written(this, assertion));
@@ -93,9 +100,9 @@ impl Emitter<'_> {
     }
 
     /// Runs `expr` on the values of these parts of it.
-    fn operation(&mut self, expr: &Expr, parts: Vec<&Expr>, family: TokenStream) -> TokenStream {
+    fn operation(&mut self, expr: &Expr, parts: Vec<&Expr>, evaluator: TokenStream) -> TokenStream {
         let operands = parts.iter().map(|part| (self.constant(part), self.expr(part))).collect();
-        self.applied(operands, family, near(expr.span()), |this, names| {
+        self.applied(operands, evaluator, near(expr.span()), |this, names| {
             let named = parts.iter().zip(&names).map(|(&part, name)| (part, in_place_of(part.span(), name)));
             let code = this.substituting(named.collect::<Vec<_>>(), |this| as_written(this, expr));
             match (&expr.kind, names.first()) {
@@ -105,12 +112,12 @@ impl Emitter<'_> {
         })
     }
 
-    /// Runs the `code` for the operands' names: on the host if they are primitives of `family`.
+    /// Runs the `code` for the operands' names, where `evaluator` does.
     /// Each operand is a value, after the constant that it may be.
     fn applied(
         &mut self,
         operands: Vec<(Option<TokenStream>, TokenStream)>,
-        family: TokenStream,
+        evaluator: TokenStream,
         span: Span,
         code: impl FnOnce(&mut Self, Vec<Ident>) -> TokenStream,
     ) -> TokenStream {
@@ -127,11 +134,23 @@ impl Emitter<'_> {
             match #values {
                 #given => {
                     let #operation = __omp::hoisted::operation(&#given, |#pattern| { #made #code });
-                    (&&__omp::hoisted::operands(__omp::family::#family, &#given, &#operation))
-                        .omp_evaluator()
-                        .apply(&mut #region, __OmpStatement, #given, #operation)
+                    #evaluator.apply(&mut #region, __OmpStatement, #given, #operation)
                 }
             }
         }
+    }
+}
+
+/// The evaluator that is the host if an operation's operands are primitives of `family`.
+fn by_operands(family: impl ToTokens, span: Span) -> TokenStream {
+    let [given, operation] = ["operands", "operation"].map(hidden);
+    quote_spanned!(span=> (&&__omp::hoisted::operands(__omp::family::#family, &#given, &#operation)).omp_evaluator())
+}
+
+fn indices_of(place: &Expr) -> Vec<&Expr> {
+    match &place.kind {
+        Kind::Index(base, index) => [indices_of(base), vec![&**index]].concat(),
+        Kind::Group(_, base) | Kind::Field(base, _) | Kind::Deref(base) => indices_of(base),
+        _ => Vec::new(),
     }
 }

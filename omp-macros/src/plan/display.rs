@@ -109,7 +109,7 @@ impl<'a> Outline<'a> {
                     Evaluation::Constant(constant) => format!("the constant {}", constant.text()),
                     Evaluation::Comparison => "a comparison unless of primitives".to_owned(),
                     Evaluation::Operation(family) => format!("an operation unless on {family:?}"),
-                    Evaluation::Length(_) => "a length unless of a row".to_owned(),
+                    Evaluation::Length(_) | Evaluation::ConstantLength => "a length unless of a row".to_owned(),
                     Evaluation::Call => "a call".to_owned(),
                 };
                 self.list("asks the device for", evaluations.values().map(describe).collect::<BTreeSet<_>>());

@@ -29,6 +29,8 @@ pub enum Evaluation<'a> {
     Operation(Family),
     /// `len` or `is_empty`: here of a row, and else on the device.
     Length(Transfer<'a>),
+    /// The same of a constant or a static, which a device has for itself.
+    ConstantLength,
     /// A function, on the device.
     Call,
 }
@@ -204,6 +206,9 @@ impl<'a, 'm> Hoist<'a, 'm> {
             Ingredient::Read(leaf) => return self.has_builtin_indices(leaf).and_then(|()| self.read(leaf)),
             // What it lends may be newer on the device.
             Ingredient::Borrow(place) => return self.can_locate(place).filter(|()| self.needs_host),
+            Ingredient::Length(call, receiver) if self.model.is_constant(receiver.root()) => {
+                (call, Evaluation::ConstantLength)
+            }
             Ingredient::Length(call, receiver) => {
                 self.can_locate(receiver)?;
                 let is_row = self.model.variable(receiver).is_some_and(|variable| self.model[variable].shows.is_row());

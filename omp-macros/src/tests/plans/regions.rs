@@ -1,7 +1,7 @@
 #[target]
 fn sweeps(steps: usize, grid: &Grid, u: &mut [f64]) {
     for _ in 0..steps {
-        let scale = grid.spacing.abs();
+        let scale = grid.spacing.abs() / WEIGHTS.len() as f64;
         #[omp(teams distribute parallel for)]
         for i in 0..u.len() {
             u[i] *= scale;

@@ -143,11 +143,23 @@ fn the_users_functions_run_on_the_device() {
             y[i] = [Place::new().0, method, length, operator];
         }
     }
+    #[target]
+    fn of_constants(y: &mut [[u32; 4]], k: usize) {
+        const ONE: Place = Place(9);
+        const TABLE: [Place; 3] = [ONE; 3];
+        let lengths = [ONE.len(), TABLE[k].len(), TABLE.len() as u32, TABLE[k..].len() as u32];
+        #[omp(teams distribute parallel for)]
+        for i in 0..1 {
+            y[i] = lengths;
+        }
+    }
     let (mut first, mut others) = ([9], [[9; 4]]);
     constructed(&mut first);
     like_arithmetic(&mut others, Place(9));
     let on_host = u32::from(omp::get_default_device() == omp::get_initial_device());
     assert_eq!((first, others), ([on_host], [[on_host; 4]]));
+    of_constants(&mut others, 1);
+    assert_eq!(others, [[on_host, on_host, 3, 2]]);
 }
 
 #[test]
