@@ -179,3 +179,103 @@ void dslash(OUT(struct complex) result, IN(struct complex) links, IN(struct comp
         for (int i = 0; i < 3; i++) result[place(number, 3) + i * SITES] = sum[i];
     }
 }
+
+static inline __attribute__((always_inline)) void stream_and_collide(
+    OUT(float) next, IN(float) now, size_t nx, size_t ny, float rate, size_t y, size_t x, size_t west, size_t east) {
+    const size_t columns[] = {east, x, west}, rows[] = {y + 1 == ny ? 0 : y + 1, y, y == 0 ? ny - 1 : y - 1};
+    float f[9];
+#pragma GCC unroll 9
+    for (int q = 0; q < 9; q++) f[q] = now[(q * ny + rows[q / 3]) * nx + columns[q % 3]];
+    const float density = f[0] + f[1] + f[2] + f[3] + f[4] + f[5] + f[6] + f[7] + f[8], inverse = 1 / density;
+    const float u = (f[2] + f[5] + f[8] - f[0] - f[3] - f[6]) * inverse;
+    const float v = (f[6] + f[7] + f[8] - f[0] - f[1] - f[2]) * inverse, rest = 1 - 1.5f * (u * u + v * v);
+    const float weights[] = {1.f / 6, 2.f / 3, 1.f / 6}, speeds[] = {-u - v, -v, u - v, -u, 0, u, v - u, v, u + v};
+#pragma GCC unroll 9
+    for (int q = 0; q < 9; q++) {
+        const float equilibrium = weights[q % 3] * weights[q / 3] * density * (rest + speeds[q] * (3 + 4.5f * speeds[q]));
+        next[(q * ny + y) * nx + x] = f[q] + rate * (equilibrium - f[q]);
+    }
+}
+
+void boltzmann(OUT(float) next, IN(float) now, size_t nx, size_t ny, float rate) {
+#pragma omp parallel for
+    for (size_t y = 0; y < ny; y++)
+#pragma GCC ivdep
+        for (size_t x = 0; x < nx; x++)
+            stream_and_collide(next, now, nx, ny, rate, y, x, x == 0 ? nx - 1 : x - 1, x + 1 == nx ? 0 : x + 1);
+}
+
+struct atom {
+    float x, y, z, depth;
+};
+
+void neighbours(OUT(float) forces, IN(struct atom) atoms, IN(uint32_t) counts, IN(uint32_t) lists, size_t n, float reach) {
+#pragma omp parallel for
+    for (size_t i = 0; i < n; i++) {
+        const struct atom atom = atoms[i];
+        float total_x = 0, total_y = 0, total_z = 0;
+        for (size_t k = 0; k < counts[i]; k++) {
+            const struct atom other = atoms[lists[k * n + i]];
+            const float x = atom.x - other.x, y = atom.y - other.y, z = atom.z - other.z, square = x * x + y * y + z * z;
+            if (square < reach) {
+                const float inverse = 1 / square, sixth = inverse * inverse * inverse;
+                const float strength = atom.depth * other.depth * inverse * sixth * (48 * sixth - 24);
+                total_x += x * strength, total_y += y * strength, total_z += z * strength;
+            }
+        }
+        forces[3 * i] = total_x, forces[3 * i + 1] = total_y, forces[3 * i + 2] = total_z;
+    }
+}
+
+void search(OUT(uint32_t) places, IN(float) table, IN(float) keys, size_t entries, size_t n) {
+#pragma omp parallel for
+    for (size_t i = 0; i < n; i++) {
+        size_t low = 0, high = entries;
+        while (low < high) {
+            const size_t middle = (low + high) / 2;
+            if (table[middle] < keys[i]) low = middle + 1;
+            else high = middle;
+        }
+        places[i] = low;
+    }
+}
+
+// The rest is compiled as with `-ffast-math`, which brings glibc's vector functions. The flag itself would
+// make the library flush subnormal numbers for the whole process.
+#pragma GCC optimize("fast-math")
+#pragma omp declare simd notinbranch
+float expf(float);
+#pragma omp declare simd notinbranch
+double exp(double);
+#pragma omp declare simd notinbranch
+double log(double);
+
+void softmax(OUT(float) y, IN(float) x, size_t rows, size_t columns) {
+#pragma omp parallel for
+    for (size_t row = 0; row < rows; row++) {
+        const float *in = x + row * columns;
+        float top = in[0], sum = 0;
+        for (size_t j = 0; j < columns; j++) top = fmaxf(top, in[j]);
+        for (size_t j = 0; j < columns; j++) sum += expf(in[j] - top);
+        const float scale = 1 / sum;
+#pragma omp simd
+        for (size_t j = 0; j < columns; j++) y[row * columns + j] = expf(in[j] - top) * scale;
+    }
+}
+
+static inline double normal(double x) {
+    const double k = 1 / (1 + 0.2316419 * fabs(x));
+    const double series = k * (0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))));
+    const double tail = 0.3989422804014327 * exp(-0.5 * x * x) * series;
+    return x > 0 ? 1 - tail : tail;
+}
+
+void black_scholes(OUT(double) prices, IN(double) spots, IN(double) strikes, IN(double) years, double rate,
+                   double volatility, size_t n) {
+#pragma omp parallel for simd
+    for (size_t i = 0; i < n; i++) {
+        const double spread = volatility * sqrt(years[i]);
+        const double upper = (log(spots[i] / strikes[i]) + (rate + 0.5 * volatility * volatility) * years[i]) / spread;
+        prices[i] = spots[i] * normal(upper) - strikes[i] * exp(-rate * years[i]) * normal(upper - spread);
+    }
+}

@@ -237,6 +237,95 @@ KERNEL dslash(OUT(double2) result, IN(double2) links, IN(double2) psi, unsigned 
     for (int i = 0; i < 3; i++) result[at(number, 3) + i * LANES] = sum[i];
 }
 
+KERNEL boltzmann(OUT(float) next, IN(float) now, int nx, int ny, float rate) {
+    const int x = item(), y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x >= nx || y >= ny) return;
+    const int columns[] = {x + 1 == nx ? 0 : x + 1, x, x == 0 ? nx - 1 : x - 1};
+    const int rows[] = {y + 1 == ny ? 0 : y + 1, y, y == 0 ? ny - 1 : y - 1};
+    float f[9];
+#pragma unroll
+    for (int q = 0; q < 9; q++) f[q] = now[(q * ny + rows[q / 3]) * nx + columns[q % 3]];
+    const float density = f[0] + f[1] + f[2] + f[3] + f[4] + f[5] + f[6] + f[7] + f[8], inverse = 1 / density;
+    const float u = (f[2] + f[5] + f[8] - f[0] - f[3] - f[6]) * inverse;
+    const float v = (f[6] + f[7] + f[8] - f[0] - f[1] - f[2]) * inverse, rest = 1 - 1.5f * (u * u + v * v);
+    const float weights[] = {1.f / 6, 2.f / 3, 1.f / 6}, speeds[] = {-u - v, -v, u - v, -u, 0, u, v - u, v, u + v};
+#pragma unroll
+    for (int q = 0; q < 9; q++) {
+        const float equilibrium = weights[q % 3] * weights[q / 3] * density * (rest + speeds[q] * (3 + 4.5f * speeds[q]));
+        next[(q * ny + y) * nx + x] = f[q] + rate * (equilibrium - f[q]);
+    }
+}
+
+KERNEL neighbours(OUT(float3) forces, IN(float4) atoms, IN(int) counts, IN(int) lists, int n, float reach) {
+    const int i = item();
+    if (i >= n) return;
+    const float4 atom = atoms[i];
+    float3 total = {0, 0, 0};
+    for (int k = 0, count = counts[i]; k < count; k++) {
+        const float4 other = atoms[lists[k * n + i]];
+        const float x = atom.x - other.x, y = atom.y - other.y, z = atom.z - other.z, square = x * x + y * y + z * z;
+        if (square < reach) {
+            const float inverse = 1 / square, sixth = inverse * inverse * inverse;
+            const float strength = atom.w * other.w * inverse * sixth * (48 * sixth - 24);
+            total.x += x * strength, total.y += y * strength, total.z += z * strength;
+        }
+    }
+    forces[i] = total;
+}
+
+KERNEL search(OUT(unsigned) places, IN(float) table, IN(float) keys, unsigned entries, unsigned n) {
+    const unsigned i = item();
+    if (i >= n) return;
+    const float key = keys[i];
+    unsigned low = 0, high = entries;
+    while (low < high) {
+        const unsigned middle = (low + high) / 2;
+        if (table[middle] < key) low = middle + 1;
+        else high = middle;
+    }
+    places[i] = low;
+}
+
+constexpr int ROW_THREADS = 128;
+
+// The block's total, in every thread, with one barrier. `warps` is this call's own.
+template <class Combine> __device__ float block_total(float value, float *warps, Combine combine) {
+    for (int distance = 16; distance > 0; distance /= 2) value = combine(value, __shfl_xor_sync(~0u, value, distance));
+    if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = value;
+    __syncthreads();
+    value = warps[0];
+    for (int warp = 1; warp < ROW_THREADS / 32; warp++) value = combine(value, warps[warp]);
+    return value;
+}
+
+// A block of ROW_THREADS threads for each row.
+KERNEL __launch_bounds__(ROW_THREADS) softmax(OUT(float) y, IN(float) x, int columns) {
+    __shared__ float tops[ROW_THREADS / 32], sums[ROW_THREADS / 32];
+    x += size_t(blockIdx.x) * columns, y += size_t(blockIdx.x) * columns;
+    float top = -INFINITY, sum = 0;
+    for (int j = threadIdx.x; j < columns; j += ROW_THREADS) top = fmaxf(top, x[j]);
+    top = block_total(top, tops, [](float a, float b) { return fmaxf(a, b); });
+    for (int j = threadIdx.x; j < columns; j += ROW_THREADS) sum += expf(x[j] - top);
+    const float scale = 1 / block_total(sum, sums, [](float a, float b) { return a + b; });
+    for (int j = threadIdx.x; j < columns; j += ROW_THREADS) y[j] = expf(x[j] - top) * scale;
+}
+
+__device__ double normal(double x) {
+    const double k = 1 / (1 + 0.2316419 * fabs(x));
+    const double series = k * (0.31938153 + k * (-0.356563782 + k * (1.781477937 + k * (-1.821255978 + k * 1.330274429))));
+    const double tail = 0.3989422804014327 * exp(-0.5 * x * x) * series;
+    return x > 0 ? 1 - tail : tail;
+}
+
+KERNEL black_scholes(OUT(double) prices, IN(double) spots, IN(double) strikes, IN(double) years, double rate,
+                     double volatility, unsigned n) {
+    const unsigned i = item();
+    if (i >= n) return;
+    const double spread = volatility * sqrt(years[i]);
+    const double upper = (log(spots[i] / strikes[i]) + (rate + 0.5 * volatility * volatility) * years[i]) / spread;
+    prices[i] = spots[i] * normal(upper) - strikes[i] * exp(-rate * years[i]) * normal(upper - spread);
+}
+
 KERNEL empty() {}
 
 KERNEL eight_arrays(OUT(double) a, IN(double) b, IN(double) c, IN(double) d, IN(double) e, IN(double) f,

@@ -6,8 +6,9 @@ use std::iter::repeat_with;
 
 use fastrand::Rng;
 use kernels::nbody::Body;
+use kernels::neighbours::Atom;
 use kernels::sparse::Csr;
-use kernels::{dense, histogram, nbody, scan, stencil, stream};
+use kernels::{black_scholes, boltzmann, dense, histogram, nbody, neighbours, scan, search, softmax, stencil, stream};
 
 fn numbers<T: From<i8>>(random: &mut Rng, len: usize) -> Vec<T> {
     repeat_with(|| random.i8(-9..10).into()).take(len).collect()
@@ -148,4 +149,73 @@ fn prefix_sums() {
         scan::inclusive(&mut sums, &x);
         assert!(sums == expected, "{len}");
     }
+}
+
+/// Without collisions each population only moves. With them, mass is still kept.
+#[test]
+fn lattice_boltzmann() {
+    let random = &mut Rng::with_seed(10);
+    for (nx, ny) in [(0, 4), (1, 1), (37, 9)] {
+        let now: Vec<f32> = repeat_with(|| random.u8(1..).into()).take(9 * nx * ny).collect();
+        let source = |k: usize| {
+            let (q, y, x) = (k / nx / ny, k / nx % ny, k % nx);
+            now[(q * ny + (y + ny + 1 - q / 3) % ny) * nx + (x + nx + 1 - q % 3) % nx]
+        };
+        let mut next = vec![f32::NAN; now.len()];
+        boltzmann::step(&mut next, &now, nx, ny, 0.0);
+        assert_eq!(next, (0..now.len()).map(source).collect::<Vec<_>>());
+        boltzmann::step(&mut next, &now, nx, ny, 1.2);
+        let mass = |cells: &[f32]| cells.iter().copied().map(f64::from).sum::<f64>();
+        assert!((mass(&next) - mass(&now)).abs() <= 1e-6 * mass(&now));
+    }
+}
+
+/// Atoms a diameter apart repel with 24 times the depth, and those further apart are out of reach.
+#[test]
+fn forces_in_a_chain() {
+    let n = 300;
+    let atoms: Vec<_> = (0..n).map(|i| Atom { position: [0.0, i as f32, 0.0], depth: (i % 5) as f32 }).collect();
+    let counts: Vec<_> = (0..n as u32).map(|i| i % 11).collect();
+    let lists: Vec<_> = (0..10 * n).map(|k| ((k % n + 10 - k / n) % n) as u32).collect();
+    let mut forces = vec![[f32::NAN; 3]; n];
+    neighbours::forces(&mut forces, &atoms, &counts, &lists, 2.0);
+    for (i, force) in forces.into_iter().enumerate() {
+        let push = if counts[i] == 10 { -24.0 * atoms[i].depth * atoms[i + 1].depth } else { 0.0 };
+        assert_eq!(force, [0.0, push, 0.0]);
+    }
+}
+
+#[test]
+fn binary_search() {
+    let random = &mut Rng::with_seed(11);
+    for entries in [0, 1, 2, 100] {
+        let (mut table, keys): (Vec<f32>, Vec<f32>) = (numbers(random, entries), numbers(random, 300));
+        table.sort_by(f32::total_cmp);
+        let mut places = vec![u32::MAX; keys.len()];
+        search::lower_bounds(&mut places, &table, &keys);
+        assert_eq!(places, keys.iter().map(|key| table.partition_point(|x| x < key) as u32).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn softmax_of_rows() {
+    let random = &mut Rng::with_seed(12);
+    for (rows, columns) in [(0, 1), (3, 1), (2, 127), (3, 700)] {
+        let x: Vec<f32> = numbers(random, rows * columns);
+        let mut y = vec![f32::NAN; x.len()];
+        softmax::by_rows(&mut y, &x, rows, columns);
+        for (y, x) in y.chunks(columns).zip(x.chunks(columns)) {
+            let sum: f64 = x.iter().map(|&x| f64::from(x).exp()).sum();
+            assert!(y.iter().zip(x).all(|(&y, &x)| (f64::from(y) * sum / f64::from(x).exp() - 1.0).abs() < 1e-4));
+        }
+    }
+}
+
+/// The first is the example in Hull's "Options, Futures, and Other Derivatives". The others are all but certain.
+#[test]
+fn prices_of_calls() {
+    let mut prices = [f64::NAN; 3];
+    black_scholes::calls(&mut prices, &[42.0, 900.0, 1.0], &[40.0; 3], &[0.5; 3], 0.1, 0.2);
+    let expected = [4.7594, 900.0 - 40.0 * (-0.05_f64).exp(), 0.0];
+    assert!(prices.iter().zip(expected).all(|(price, expected)| (price - expected).abs() < 1e-4), "{prices:?}");
 }

@@ -37,7 +37,9 @@ impl Source {
         match self {
             Self::Kernels { arch } => format!("-O3 -arch=sm_{arch} -ptx"),
             Self::Cub { arch } => format!("-O3 -arch=sm_{arch} -shared -Xcompiler -fPIC"),
-            Self::Host => "-O3 -march=native -fopenmp -fno-math-errno -shared -fPIC".into(),
+            Self::Host => {
+                "-O3 -march=native -fopenmp -fno-math-errno -shared -fPIC -Wl,--no-as-needed -lmvec -lm".into()
+            }
             Self::Offload => {
                 "-O3 -fopenmp -fopenmp-version=52 -fopenmp-targets=x86_64-pc-linux-gnu -frtlib-add-rpath -shared -fPIC"
                     .into()

@@ -1,11 +1,16 @@
 //! The work: each job makes its data, and enters ours and the device's peers in a race.
 
+mod black_scholes;
+mod boltzmann;
 mod dense;
 mod histogram;
 mod lattice;
 mod nbody;
+mod neighbours;
 mod overhead;
 mod scan;
+mod search;
+mod softmax;
 mod sparse;
 mod stencil;
 mod stream;
@@ -37,6 +42,11 @@ const KERNELS: List = &[
     ("scan", scan::inclusive),
     ("nbody", nbody::accelerate),
     ("dslash", lattice::dslash),
+    ("boltzmann", boltzmann::step),
+    ("neighbours", neighbours::forces),
+    ("search", search::lower_bounds),
+    ("softmax", softmax::by_rows),
+    ("black_scholes", black_scholes::calls),
 ];
 const LAUNCHES: List = &[("empty", overhead::empty), ("eight_arrays", overhead::eight_arrays)];
 const MAPPINGS: List = &[("enter_exit", overhead::enter_exit)];
