@@ -39,7 +39,7 @@ fn show_stream() {
     let mut object = Interop::NONE;
     omp!(interop init(targetsync: object));
     match object.targetsync() {
-        Some(stream) => println!("a library could queue its work on the CUDA stream {stream:p}"),
+        Some(stream) => println!("a library could queue its work on the stream {stream:p}"),
         None => println!("this device has no streams"),
     }
     // This waits for whatever was queued there.

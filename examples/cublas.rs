@@ -126,8 +126,9 @@ fn multiply_and_check(blas: &Blas, n: usize) -> Result<f64> {
 fn run(options: &Options) -> Result<()> {
     let mut object = Interop::NONE;
     omp!(interop init(prefer_type("cuda"), targetsync: object));
-    let Some(device) = object.device_num() else {
-        println!("skipped: cuBLAS needs a GPU, and the default device is not one");
+    let Some(device) = object.device_num().filter(|_| object.foreign_runtime() == Some(omp::ForeignRuntime::Cuda))
+    else {
+        println!("skipped: cuBLAS needs an NVIDIA GPU, and the default device is not one");
         return Ok(());
     };
     // SAFETY: cuBLAS's initialisers ask nothing of their caller.

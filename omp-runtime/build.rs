@@ -4,7 +4,7 @@
 use std::env;
 use std::path::Path;
 
-use omp_abi::{DEVICE_BUILD_CFG, VERSION, VERSION_CFG};
+use omp_abi::{DEVICE_BUILD_CFG, UNVERSIONED_BUILD_CFG, VERSION, VERSION_CFG};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -12,8 +12,7 @@ fn main() {
     if env::var("OPT_LEVEL").is_ok_and(|level| level == "0") {
         println!("cargo::rustc-cfg=omp_unoptimised");
     }
-    // A linker from before the contract had a version sets only the first of these.
-    let is_device_build = cfg("omp_cuda").or(cfg(DEVICE_BUILD_CFG)).is_some();
+    let is_device_build = cfg(UNVERSIONED_BUILD_CFG).or(cfg(DEVICE_BUILD_CFG)).is_some();
     let of_linker = cfg(VERSION_CFG).and_then(|version| version.parse().ok()).unwrap_or(0);
     if is_device_build && of_linker != VERSION {
         let age = if of_linker < VERSION { "older" } else { "newer" };

@@ -32,6 +32,9 @@ pub const VERSION_CFG: &str = "omp_abi";
 /// The cfg of a build that has device code, for any vendor.
 pub const DEVICE_BUILD_CFG: &str = "omp_gpu";
 
+/// The only cfg that a linker sets whose contract has no [`VERSION`].
+pub const UNVERSIONED_BUILD_CFG: &str = "omp_cuda";
+
 /// The runtime's name as a crate. A call chain in an error leaves out the steps through it.
 pub const RUNTIME_CRATE: &str = "omp";
 

@@ -58,8 +58,8 @@ fn only_the_back_ends_and_the_api_name_a_vendor() {
     for (path, source) in
         LAYERS.iter().filter(|&&it| it != "backend" && it != "api").flat_map(|it| sources(Path::new(it)))
     {
-        // An alias helps a search of the docs, and the settings' display lists each back end's variable.
-        let lines = source.lines().filter(|line| !line.contains("doc(alias") && !line.contains("OMPX_CUDA_DRIVER"));
+        // An alias helps a search of the docs.
+        let lines = source.lines().filter(|line| !line.contains("doc(alias"));
         let naming =
             lines.filter(|line| ["nvidia", "cuda", "nvvm", "ptx"].iter().any(|it| line.to_lowercase().contains(it)));
         wrong.extend(naming.map(|line| format!("{}: {line}", path.display())));

@@ -95,10 +95,10 @@ impl<'a> Emitter<'a> {
         let calls = actions.iter().map(|(action, object)| {
             let (span, object) = (near(object.span()), self.expr(object));
             match action {
-                Action::Init { runtime, targetsync } => {
-                    let runtime = Ident::new(runtime, Span::call_site());
+                Action::Init { preferred, targetsync } => {
+                    let preferred = preferred.iter().flatten().map(|runtime| Ident::new(runtime, Span::call_site()));
                     let request = quote! {
-                        __omp::InteropRequest { runtime: __omp::ForeignRuntime::#runtime, targetsync: #targetsync }
+                        __omp::InteropRequest { preferred: &[#(__omp::ForeignRuntime::#preferred),*], targetsync: #targetsync }
                     };
                     quote_spanned!(span=> __omp::init_interop(#site, #chosen, #request, (#object).omp_reborrow());)
                 }

@@ -12,9 +12,9 @@ use crate::errors::suggestion;
 
 #[derive(Clone, Copy)]
 pub enum Action {
-    /// `runtime` is a variant of `omp::ForeignRuntime`.
+    /// `preferred` are variants of `omp::ForeignRuntime`, the best first.
     Init {
-        runtime: &'static str,
+        preferred: [Option<&'static str>; RUNTIMES.len()],
         targetsync: bool,
     },
     Use,
@@ -25,7 +25,7 @@ pub enum Action {
 const RUNTIMES: [(&str, Option<&str>); 7] = [
     ("cuda", Some("Cuda")),
     ("cuda_driver", Some("CudaDriver")),
-    ("opencl", None),
+    ("opencl", Some("OpenCl")),
     ("sycl", None),
     ("hip", None),
     ("level_zero", None),
@@ -41,7 +41,7 @@ pub(super) fn init(input: ParseStream) -> Result<Action> {
     }
     let words =
         [("target", Modifier::Target), ("targetsync", Modifier::TargetSync), ("prefer_type", Modifier::PreferType)];
-    let (start, mut seen, mut runtime) = (input.span(), Vec::new(), None);
+    let (start, mut seen, mut runtimes) = (input.span(), Vec::new(), Vec::new());
     while has_colon(input) && input.parse::<Option<Token![:]>>()?.is_none() {
         let (span, modifier) = (input.span(), keyword(input, "`init` modifier", &words)?);
         if seen.contains(&modifier) {
@@ -51,14 +51,17 @@ pub(super) fn init(input: ParseStream) -> Result<Action> {
         if modifier == Modifier::PreferType {
             let list;
             syn::parenthesized!(list in input);
-            runtime = list.parse_terminated(foreign_runtime, Token![,])?.into_iter().flatten().next();
+            for runtime in list.parse_terminated(foreign_runtime, Token![,])?.into_iter().flatten() {
+                runtimes.extend((!runtimes.contains(&runtime)).then_some(runtime));
+            }
         }
         input.parse::<Option<Token![,]>>()?;
     }
     if seen.iter().all(|&modifier| modifier == Modifier::PreferType) {
         return Err(Error::new(start, "`init` needs `target` or `targetsync`, as in `init(targetsync: object)`"));
     }
-    Ok(Action::Init { runtime: runtime.unwrap_or("Cuda"), targetsync: seen.contains(&Modifier::TargetSync) })
+    let preferred = std::array::from_fn(|rank| runtimes.get(rank).copied());
+    Ok(Action::Init { preferred, targetsync: seen.contains(&Modifier::TargetSync) })
 }
 
 /// `"cuda"`, `cuda` or `omp_ifr_cuda`.

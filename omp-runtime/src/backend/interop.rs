@@ -6,13 +6,34 @@ use super::Queue;
 use crate::base::error::Result;
 
 pub(crate) trait Foreign: Send + Sync {
-    /// Makes the device's context current on this thread. Gives the `CUdevice` and the `CUcontext`.
-    fn enter(&self) -> Result<(i32, usize)>;
-
-    #[cfg(all(feature = "cust", omp_cuda))]
-    fn wait_for_default_stream(&self) -> Result<()>;
+    /// Starts the device, and makes its context current on this thread if its driver has such a thing.
+    fn enter(&self) -> Result<Handles>;
 
     fn open_stream(&'static self) -> Result<Box<dyn ForeignStream>>;
+
+    /// The function of Open MPI and MPICH that tells whether they take this device's addresses.
+    #[cfg(feature = "mpi")]
+    fn mpi_query(&self) -> Option<&'static CStr> {
+        None
+    }
+
+    fn cuda(&'static self) -> Option<&'static dyn ForeignCuda> {
+        None
+    }
+}
+
+/// What a driver calls a device. The words are addresses.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(omp_gpu), expect(dead_code))]
+pub(crate) enum Handles {
+    Cuda { device: i32, context: usize },
+    OpenCl { vendor: &'static str, platform: usize, device: usize, context: usize },
+}
+
+/// What only a CUDA device offers.
+pub(crate) trait ForeignCuda: Send + Sync {
+    #[cfg(all(feature = "cust", omp_cuda))]
+    fn wait_for_default_stream(&self) -> Result<()>;
 
     fn load(&'static self, ptx: &CStr) -> Result<Box<dyn ForeignModule>>;
 }

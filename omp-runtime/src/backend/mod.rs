@@ -3,25 +3,29 @@
 //! A back end translates each call, and decides nothing. It keeps no cache and no order of its own, and knows
 //! no mapping. What its hardware can do is data, in [`Hardware`].
 
-#[cfg(omp_cuda)]
+#[cfg(omp_gpu)]
 mod cuda;
-#[cfg(not(omp_cuda))]
-#[path = "cuda/absent.rs"]
-mod cuda;
+mod discovery;
 pub(crate) mod interop;
+#[cfg(omp_gpu)]
+mod library;
+#[cfg(omp_gpu)]
+mod opencl;
 
 use std::ffi::c_void;
 use std::ops::Range;
 
 use omp_abi::image::Image;
 
+pub(crate) use self::discovery::{Found, NoGpu, discover};
 use self::interop::Foreign;
 use crate::base::error::Result;
 use crate::exec::grid::Grid;
 
 /// One GPU, as its driver shows it. It is never dropped, so nothing calls a driver that has shut down.
 ///
-/// All that changes the device needs a [`bind`](Self::bind) on the same thread before it.
+/// All that changes the device needs a [`bind`](Self::bind) on the same thread before it. The methods with a body are
+/// for what only some drivers let a program choose.
 pub(crate) trait Backend: Send + Sync {
     fn hardware(&self) -> &Hardware;
 
@@ -46,7 +50,7 @@ pub(crate) trait Backend: Send + Sync {
 
     fn free_bytes(&self) -> Result<usize>;
 
-    /// Like `allocate`, but at the same address on the host and on every device.
+    /// Like `allocate`, but at the same address on the host and on every GPU of this [`Driver`].
     fn allocate_shared(&self, kind: SharedMemory, bytes: usize) -> Result<usize>;
 
     /// # Safety
@@ -54,12 +58,16 @@ pub(crate) trait Backend: Send + Sync {
     /// `address` came from `allocate_shared(kind, _)`, and nothing uses it any more.
     unsafe fn free_shared(&self, kind: SharedMemory, address: usize);
 
+    /// Only if [`Hardware::pins_host_memory`].
+    ///
     /// # Safety
     ///
     /// The range is writable host memory, and stays so until `unpin`.
-    unsafe fn pin(&self, range: Range<usize>) -> Result<()>;
+    unsafe fn pin(&self, _range: Range<usize>) -> Result<()> {
+        Ok(())
+    }
 
-    fn unpin(&self, start: usize);
+    fn unpin(&self, _start: usize) {}
 
     /// `None` for ordinary host memory, and for another GPU's own. It needs no `bind`.
     fn locate(&self, address: usize) -> Option<Residence>;
@@ -71,7 +79,7 @@ pub(crate) trait Backend: Send + Sync {
     fn allocation_around(&self, address: usize) -> Result<Range<usize>>;
 
     /// Asks for a direct link to the GPU that holds `address`. Copies work without one.
-    fn link_to_owner(&self, address: usize);
+    fn link_to_owner(&self, _address: usize) {}
 
     fn create_queue(&self) -> Result<Queue>;
 
@@ -93,7 +101,7 @@ pub(crate) trait Backend: Send + Sync {
     /// As for `copy`.
     unsafe fn zero(&self, queue: Queue, range: Range<usize>) -> Result<()>;
 
-    /// Events are never destroyed.
+    /// Events are never destroyed. Any GPU of this [`Driver`] can follow one.
     fn create_event(&self) -> Result<Event>;
 
     /// Makes `event` stand for all that `queue` has been given so far.
@@ -109,7 +117,7 @@ pub(crate) trait Backend: Send + Sync {
     /// That one of the program's images which suits this GPU; `None` if it has no kernels.
     fn image(&self) -> Option<&Image<'static>>;
 
-    /// Compiles the program's kernels, if it has any and that is still to do.
+    /// Does what all of the program's kernels need before the first runs, if it has any and that is still to do.
     fn load_program(&self) -> Result<()>;
 
     /// One of the program's kernels, with its occupancy in teams of `usual_threads` at most.
@@ -119,12 +127,18 @@ pub(crate) trait Backend: Send + Sync {
     fn variable(&self, symbol: &str, doing: &str) -> Result<usize>;
 
     /// The size of each thread's stack.
-    fn stack_bytes(&self) -> Result<usize>;
+    fn stack_bytes(&self) -> Result<usize> {
+        Ok(usize::MAX)
+    }
 
-    fn set_stack_bytes(&self, bytes: usize) -> Result<()>;
+    fn set_stack_bytes(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
 
     /// Lets launches of `function` ask for this much team memory, which is more than [`Hardware::usual_team_memory`].
-    fn grant_team_memory(&self, function: Function, bytes: usize) -> Result<()>;
+    fn grant_team_memory(&self, _function: Function, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
 
     /// # Safety
     ///
@@ -141,23 +155,10 @@ pub(crate) trait Backend: Send + Sync {
     fn foreign(&'static self) -> &'static dyn Foreign;
 }
 
-/// The usable GPUs of every vendor.
-pub(crate) fn discover() -> Result<Vec<&'static dyn Backend>, NoGpu> {
-    cuda::gpus()
-}
-
-/// Why there is no GPU to use.
-#[derive(Clone)]
-pub(crate) enum NoGpu {
-    /// The machine has none, which is no surprise to its user.
-    Absent(String),
-    /// It has one, or was told of one, so falling back deserves a word.
-    Unusable(String),
-}
-
 pub(crate) struct Hardware {
     /// The back end's name, in lower case.
     pub kind: &'static str,
+    pub driver: Driver,
     pub name: String,
     /// What the traits `arch` and `isa` of a context selector call it, as the hooks of those names tell device code.
     pub architecture: &'static str,
@@ -175,7 +176,13 @@ pub(crate) struct Hardware {
     pub reaches_host_memory: bool,
     /// Whether its bus to the host makes updates atomic, which PCIe does not.
     pub has_host_atomics: bool,
+    /// Whether its driver can pin memory that the host has allocated.
+    pub pins_host_memory: bool,
 }
+
+/// The GPUs of one driver share events, pinned and managed memory, and can copy from each other. No others do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Driver(usize);
 
 /// A driver's handle of work that runs in order.
 #[derive(Clone, Copy)]
@@ -215,7 +222,7 @@ pub(crate) struct Movement {
 pub(crate) enum Way {
     Upload,
     Download,
-    /// An upload whose host side is pinned, or is any device's memory.
+    /// An upload whose host side is pinned, or is the memory of any GPU of this [`Driver`].
     Forward,
 }
 

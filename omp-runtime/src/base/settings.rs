@@ -29,6 +29,17 @@ pub(crate) enum Offload {
     Disabled,
 }
 
+/// What `OMPX_DEVICES` asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum DeviceChoice {
+    #[default]
+    Gpus,
+    /// After the GPUs, any other OpenCL device that can run the program.
+    AlsoOpenCl,
+    /// This many, in place of the GPUs.
+    Emulated(usize),
+}
+
 /// How a loop with `schedule(runtime)` deals out its iterations on the host, with the length of a chunk.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[doc(alias = "omp_sched_t")]
@@ -54,7 +65,7 @@ pub(crate) struct Settings {
     pub host_stack_bytes: Option<usize>,
     pub num_teams: Option<NonZero<u32>>,
     pub teams_thread_limit: Option<NonZero<u32>>,
-    pub emulated_devices: Option<usize>,
+    pub devices: DeviceChoice,
     pub check: bool,
     pub team_memory: usize,
     pub heap_bytes: usize,
@@ -92,7 +103,8 @@ impl Settings {
             )?,
             num_teams: variable("OMP_NUM_TEAMS", POSITIVE, |text| text.parse().ok())?,
             teams_thread_limit: variable("OMP_TEAMS_THREAD_LIMIT", POSITIVE, |text| text.parse().ok())?,
-            emulated_devices: variable("OMPX_DEVICES", "emulated, or emulated:N with N from 1 to 64", emulated)?,
+            devices: variable("OMPX_DEVICES", "opencl, emulated, or emulated:N with N from 1 to 64", devices)?
+                .unwrap_or_default(),
             check: variable("OMPX_CHECK", "1 or 0", switch)?.unwrap_or(false),
             team_memory: variable("LIBOMPTARGET_SHARED_MEMORY_SIZE", BYTES, bytes)?.unwrap_or(0),
             heap_bytes: variable("LIBOMPTARGET_HEAP_SIZE", BYTES, bytes)?.unwrap_or(64 << 20),
@@ -103,7 +115,7 @@ impl Settings {
             summary: variable("OMPX_SUMMARY", "1 or 0", switch)?.unwrap_or(false),
             display_env: variable("OMP_DISPLAY_ENV", "true, false or verbose", display)?.flatten(),
         };
-        if settings.check && settings.emulated_devices.is_none() {
+        if settings.check && !matches!(settings.devices, DeviceChoice::Emulated(_)) {
             let cause = "OMPX_CHECK needs the emulated device: set OMPX_DEVICES=emulated too";
             return Err(Error::new(ErrorKind::Environment, cause));
         }
@@ -161,10 +173,13 @@ fn schedule(text: &str) -> Option<Schedule> {
     ["monotonic", "nonmonotonic"].contains(&modifier.trim()).then_some(schedule)
 }
 
-fn emulated(text: &str) -> Option<usize> {
+fn devices(text: &str) -> Option<DeviceChoice> {
+    if text == "opencl" {
+        return Some(DeviceChoice::AlsoOpenCl);
+    }
     let (kind, count) = text.split_once(':').unwrap_or((text, "1"));
     let count = count.trim().parse().ok()?;
-    (kind.trim() == "emulated" && (1..=MAX_EMULATED).contains(&count)).then_some(count)
+    (kind.trim() == "emulated" && (1..=MAX_EMULATED).contains(&count)).then_some(DeviceChoice::Emulated(count))
 }
 
 /// With the units of `OMP_STACKSIZE`, but in bytes without one.

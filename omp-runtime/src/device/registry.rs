@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use super::{Device, Gpu, HostMemory, emulated};
-use crate::backend::{self, NoGpu};
+use crate::backend::{self, Found, NoGpu};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::requirement::Requirement;
-use crate::base::settings::{INITIAL_DEVICE, INVALID_DEVICE, Offload, Settings, settings};
+use crate::base::settings::{DeviceChoice, INITIAL_DEVICE, INVALID_DEVICE, Offload, Settings, settings};
 
 /// What a later layer keeps for each device, made on first use. A failure to make it lasts.
 pub(crate) struct PerDevice<T>(OnceLock<Box<[OnceLock<Result<T>>]>>);
@@ -61,21 +61,24 @@ impl Devices {
     fn discover() -> Result<Self> {
         let settings = settings()?;
         crate::base::trace::start()?;
-        let found = match (settings.offload, settings.emulated_devices) {
-            (Offload::Disabled, _) => Err(NoGpu::Absent("OMP_TARGET_OFFLOAD is disabled".into())),
-            (_, Some(count)) => Ok(emulated::devices(count)),
-            (_, None) => gpus(),
+        let (found, refusals) = match (settings.offload, settings.devices) {
+            (Offload::Disabled, _) => (Vec::new(), vec![NoGpu::Absent("OMP_TARGET_OFFLOAD is disabled".into())]),
+            (_, DeviceChoice::Emulated(count)) => (emulated::devices(count), Vec::new()),
+            (_, choice @ (DeviceChoice::Gpus | DeviceChoice::AlsoOpenCl)) => gpus(choice),
         };
-        let (found, why_none) = match found {
-            Ok(found) => (found, String::new()),
-            Err(NoGpu::Absent(why)) => (Vec::new(), why),
-            Err(NoGpu::Unusable(why)) => {
-                if settings.offload == Offload::Default {
-                    eprintln!("omp: running on the host: {why}");
-                }
-                (Vec::new(), why)
+        let (mut absent, mut unusable) = (Vec::new(), Vec::new());
+        for refusal in refusals {
+            match refusal {
+                NoGpu::Absent(why) => absent.push(why),
+                NoGpu::Unusable(why) => unusable.push(why),
             }
-        };
+        }
+        let why_none = if unusable.is_empty() { &absent } else { &unusable }.join("; ");
+        if !found.is_empty() {
+            unusable.iter().for_each(|why| eprintln!("omp: not using a device: {why}"));
+        } else if !unusable.is_empty() && settings.offload == Offload::Default {
+            eprintln!("omp: running on the host: {why_none}");
+        }
         let host = Box::leak(Box::new(HostMemory { name: "host", number: found.len() as i32 }));
         Ok(Self { settings, offload: found, host, why_none })
     }
@@ -113,18 +116,14 @@ impl Devices {
     }
 }
 
-/// The GPUs that meet the program's requirements.
-fn gpus() -> Result<Vec<&'static dyn Device>, NoGpu> {
-    let mut found = backend::discover()?;
+/// The GPUs that meet the program's requirements, and why there are no others.
+fn gpus(choice: DeviceChoice) -> (Vec<&'static dyn Device>, Vec<NoGpu>) {
+    let Found { mut gpus, mut refusals } = backend::discover(choice);
     if let Some(site) = Requirement::unified_shared_memory() {
-        let unfit = found.extract_if(.., |gpu| !gpu.hardware().reaches_host_memory);
-        let why = |name| format!("{name} cannot use host memory in place, as {site} asks");
-        let mut whys: Vec<_> = unfit.map(|gpu| why(&gpu.hardware().name)).collect();
-        if found.is_empty() {
-            return Err(NoGpu::Unusable(whys.swap_remove(0)));
-        }
-        whys.iter().for_each(|why| eprintln!("omp: not using a device: {why}"));
+        let unfit = gpus.extract_if(.., |gpu| !gpu.hardware().reaches_host_memory);
+        let why = |name| NoGpu::Unusable(format!("{name} cannot use host memory in place, as {site} asks"));
+        refusals.extend(unfit.map(|gpu| why(&gpu.hardware().name)));
     }
     let adopt = |(number, backend)| &*Box::leak(Box::new(Gpu::new(number, backend))) as &dyn Device;
-    Ok((0..).zip(found).map(adopt).collect())
+    ((0..).zip(gpus).map(adopt).collect(), refusals)
 }

@@ -18,7 +18,7 @@ use crate::types::ALIGN;
 pub(crate) struct Backing {
     address: usize,
     location: Location,
-    _source: Source,
+    source: Source,
 }
 
 #[expect(dead_code, reason = "the fields are held until they are dropped")]
@@ -53,10 +53,15 @@ fn padded(layout: Layout, given: usize) -> usize {
     layout.size() + layout.align().saturating_sub(given)
 }
 
-/// The driver that pins memory for all GPUs: that of `target` if it is one, and else the first.
+/// The driver that allocates what the host and its GPUs share: that of `target` if it is one, and else the first.
 fn driver_for(target: &'static dyn Device) -> Result<Option<&'static Gpu>> {
     let mut candidates = [target].into_iter().chain(devices()?.offload.iter().copied());
     Ok(candidates.find_map(|candidate| candidate.gpu()))
+}
+
+/// The driver that pins the host's own allocations, if it can.
+fn pinning_driver() -> Result<Option<&'static Gpu>> {
+    Ok(driver_for(default_target()?)?.filter(|driver| driver.hardware().pins_host_memory))
 }
 
 fn default_target() -> Result<&'static dyn Device> {
@@ -115,7 +120,7 @@ impl Backing {
     }
 
     fn within(start: usize, layout: Layout, location: Location, source: Source) -> Self {
-        Self { address: start.next_multiple_of(layout.align()), location, _source: source }
+        Self { address: start.next_multiple_of(layout.align()), location, source }
     }
 
     pub(super) fn address(&self) -> usize {
@@ -124,6 +129,14 @@ impl Backing {
 
     pub(super) fn location(&self) -> Location {
         self.location
+    }
+
+    /// Whether both the host and `target` can use it in place.
+    pub(super) fn is_shared_with(&self, target: &dyn Device) -> bool {
+        match (&self.source, target.gpu()) {
+            (Source::Driver(DriverBlock(.., owner)), Some(gpu)) => owner.hardware().driver == gpu.hardware().driver,
+            _ => matches!(self.location, Location::Pinned | Location::Managed),
+        }
     }
 }
 
@@ -141,7 +154,7 @@ impl Pin {
     ///
     /// The range is not empty and not pinned. It is writable, and stays so until the pin is dropped.
     pub unsafe fn new(range: Range<usize>) -> Result<Self> {
-        let driver = driver_for(default_target()?)?;
+        let driver = pinning_driver()?;
         let mut pins = PINS.lock();
         match driver {
             // SAFETY: the range stays writable until this pin is dropped, which unpins it.
@@ -159,7 +172,7 @@ impl Pin {
     /// As for [`new`](Self::new), but the range may be empty.
     #[cfg(feature = "mpi")]
     pub unsafe fn for_gpus(range: Range<usize>) -> Result<Option<Self>> {
-        let is_useful = !range.is_empty() && driver_for(default_target()?)?.is_some();
+        let is_useful = !range.is_empty() && pinning_driver()?.is_some();
         // SAFETY: the range is not empty, and meets the rest of the contract.
         is_useful.then(|| unsafe { Self::new(range) }).transpose()
     }

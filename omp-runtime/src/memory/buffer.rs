@@ -236,8 +236,8 @@ impl<T: Plain> DeviceData for Buffer<T> {
     #[track_caller]
     fn view(&self, region: &Region, name: &'static str) -> Self::View {
         let bytes = size_of_val::<[T]>(self);
-        if !(region.device.is_host() || bytes == 0 || host::is_shared(self.first.addr().get(), bytes)) {
-            let cause = "a device can use a buffer in place only if it is pinned or managed; map this one";
+        if !(region.device.is_host() || bytes == 0 || host::is_shared(region.device, self.first.addr().get(), bytes)) {
+            let cause = "a device can use a buffer in place only if it is pinned or managed, and by its own driver; map this one";
             Error::new(ErrorKind::Mapping, cause).about(name).raise(region.site);
         }
         DeviceView(self.elements())

@@ -89,7 +89,7 @@ pub fn target_is_present<T: ?Sized>(host: *const T, device: i32) -> Result<bool>
 pub fn target_is_accessible<T>(host: *const T, len: usize, device: i32) -> Result<bool> {
     let target = target(device)?;
     let is_a_range = !host.is_null() && host.addr().checked_add(bytes::<T>(len)?).is_some();
-    let is_shared = || crate::memory::is_shared(host.addr(), len * size_of::<T>());
+    let is_shared = || crate::memory::is_shared(target, host.addr(), len * size_of::<T>());
     Ok(is_a_range && (target.reaches_host_memory() || is_shared()))
 }
 

@@ -253,10 +253,33 @@ impl Plan {
                 stream.forward(&transfers, None)
             } else {
                 transfers.iter().try_for_each(|transfer| from.await_uses(transfer.on_host(), Usage::Read))?;
-                to.copy_from_device(&transfers)
+                let drivers = to.gpu().zip(from.gpu()).map(|(to, from)| (to.hardware().driver, from.hardware().driver));
+                match drivers {
+                    Some((one, other)) if one != other => copy_through_host(to, from, &transfers),
+                    _ => to.copy_from_device(&transfers),
+                }
             }
         }
     }
+}
+
+/// For GPUs whose drivers do not know each other's addresses.
+///
+/// # Safety
+///
+/// As for [`Device::copy_from_device`], with the host sides on `from`.
+unsafe fn copy_through_host(to: &dyn Device, from: &dyn Device, transfers: &[Transfer]) -> Result<()> {
+    const PIECE: usize = 32 << 20;
+    let mut stage = Vec::<u8>::with_capacity(transfers.iter().map(|it| it.bytes.min(PIECE)).max().unwrap_or(0));
+    for whole in transfers {
+        for start in (0..whole.bytes).step_by(PIECE) {
+            let mut piece =
+                |device| [Transfer::new(stage.as_mut_ptr(), device + start, PIECE.min(whole.bytes - start))];
+            // SAFETY: the piece is within both sides, and the stage has room for it.
+            unsafe { from.download(&piece(whole.host.addr())).and_then(|()| to.upload(&piece(whole.device))) }?;
+        }
+    }
+    Ok(())
 }
 
 /// The flat index at which each row of a box starts in its array.

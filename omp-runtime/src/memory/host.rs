@@ -11,7 +11,7 @@ use super::error::{AllocError, Cause, Refusal, Result};
 use super::store::{Receipt, Request, Store, Use};
 use super::traits::Recipe;
 use super::{Allocator, MemorySpace, environment};
-use crate::device::Location;
+use crate::device::{Device, Location};
 use crate::mapping::deallocating;
 
 pub(super) struct Host;
@@ -141,10 +141,10 @@ pub(crate) fn location(address: usize) -> Option<Location> {
     (address - start < receipt.bytes).then(|| backing.location())
 }
 
-/// Whether these bytes lie in one allocation that both the host and the devices can use in place.
-pub(crate) fn is_shared(address: usize, bytes: usize) -> bool {
+/// Whether these bytes lie in one allocation that both the host and `target` can use in place.
+pub(crate) fn is_shared(target: &dyn Device, address: usize, bytes: usize) -> bool {
     let state = STATE.lock();
     state.blocks.range(..=address).next_back().is_some_and(|(start, (receipt, backing))| {
-        address - start + bytes <= receipt.bytes && matches!(backing.location(), Location::Pinned | Location::Managed)
+        address - start + bytes <= receipt.bytes && backing.is_shared_with(target)
     })
 }

@@ -30,13 +30,26 @@ pub fn in_own_process(variables: &[(&str, &str)], test: impl FnOnce()) -> Option
     }
     let name = thread::current().name().expect("the harness names a test's thread").to_owned();
     let mut child = Command::new(env::current_exe().unwrap());
-    let output =
-        child.args([&name, "--exact", "--nocapture"]).env(CHILD, call).envs(variables.iter().copied()).output();
+    let output = child
+        .args([&name, "--exact", "--include-ignored", "--nocapture"])
+        .env(CHILD, call)
+        .envs(variables.iter().copied())
+        .output();
     let output = output.unwrap();
     let [printed, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success() && printed.contains(&format!("{CHILD} ran")), "{printed}{errors}");
     errors.lines().filter(|line| line.starts_with(SKIPPED)).for_each(say_aloud);
     Some(errors)
+}
+
+/// The kind of the default device.
+pub fn device() -> &'static str {
+    omp::ext::name(omp::get_default_device()).unwrap()
+}
+
+/// Whether the default device runs the code that `cargo omp` compiles for a GPU.
+pub fn is_on_gpu() -> bool {
+    matches!(device(), "cuda" | "opencl")
 }
 
 const SKIPPED: &str = "skipped ";

@@ -35,7 +35,7 @@ fn a_device_uses_host_memory_in_place() {
 #[cfg(omp_cuda)]
 fn a_gpu_uses_host_memory_in_place() {
     in_own_process(&[("OMP_TARGET_OFFLOAD", "default")], || {
-        if omp::ext::name(omp::get_default_device()) != Ok("cuda") {
+        if !conformance::is_on_gpu() {
             return conformance::skip("no GPU can use host memory in place");
         }
         let mut values = vec![1, 2];

@@ -8,7 +8,7 @@ use crate::device::{Device, devices};
 use crate::mapping::{Choice, Environment};
 
 /// Starts the default device now, so that the first region does not wait for that. On a GPU it makes
-/// the context and compiles the program's kernels. It may be called again, also after [`finalize`].
+/// the context, and with CUDA compiles the program's kernels. It may be called again, also after [`finalize`].
 pub fn initialize() -> Result<(), Error> {
     Choice { offload: true, device: None }.resolve()?.0.start()
 }
@@ -44,7 +44,7 @@ pub fn finalize() -> Result<(), Error> {
     Ok(())
 }
 
-/// The kind of a device: `cuda`, `emulated` or `host`. A GPU's own name is its [`device_name`].
+/// The kind of a device: `cuda`, `opencl`, `emulated` or `host`. A GPU's own name is its [`device_name`].
 pub fn name(device: i32) -> Result<&'static str, Error> {
     Ok(devices()?.numbered(device)?.kind())
 }

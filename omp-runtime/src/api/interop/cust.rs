@@ -23,7 +23,8 @@ impl<T: Plain + DeviceCopy> DeviceData for memory::DeviceBuffer<T> {
         let cause = match location(first).or_raise(region.site) {
             Location::Device(owner) if owner == runner => {
                 // `cust` copies on the default stream, and may return before the data has arrived.
-                region.device.gpu().map_or(Ok(()), |gpu| gpu.foreign().wait_for_default_stream()).or_raise(region.site);
+                let cuda = region.device.gpu().and_then(|gpu| gpu.foreign().cuda());
+                cuda.map_or(Ok(()), |cuda| cuda.wait_for_default_stream()).or_raise(region.site);
                 return DeviceView(ptr::slice_from_raw_parts_mut(first, self.len()));
             }
             Location::Device(owner) => format!("it is on device {owner}, but the region runs on device {runner}"),
@@ -33,11 +34,16 @@ impl<T: Plain + DeviceCopy> DeviceData for memory::DeviceBuffer<T> {
     }
 }
 
-/// The host and every device can use managed memory.
+/// The host and every CUDA device can use managed memory.
 impl<T: Plain + DeviceCopy> DeviceData for memory::UnifiedBuffer<T> {
     type View = DeviceView<*mut [T], false>;
 
-    fn view(&self, _: &Region, _: &'static str) -> Self::View {
+    #[track_caller]
+    fn view(&self, region: &Region, name: &'static str) -> Self::View {
+        if region.device.gpu().is_some_and(|gpu| gpu.foreign().cuda().is_none()) {
+            let cause = "it is CUDA's managed memory, which the region's device cannot use";
+            Error::new(ErrorKind::Mapping, cause).about(name).raise(region.site);
+        }
         DeviceView(ptr::slice_from_raw_parts_mut(self.as_ptr().cast_mut(), self.len()))
     }
 }

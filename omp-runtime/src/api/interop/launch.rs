@@ -63,7 +63,7 @@ fn class_of<T: 'static>() -> Class {
 impl<'r> ForeignLaunch<'r> {
     /// Whether the region's device runs PTX. Any other runs the function's own body.
     pub fn is_possible(region: &Region) -> bool {
-        region.device.gpu().is_some()
+        region.device.gpu().is_some_and(|gpu| gpu.foreign().cuda().is_some())
     }
 
     pub fn new(region: &'r mut Region) -> Self {
@@ -137,7 +137,7 @@ impl<'r> ForeignLaunch<'r> {
         self.check(entry, module.parameters(entry)?)?;
         let Some(grid) = grid(sizes)? else { return Ok(()) };
         let gpu = self.captures.region.device.gpu().expect("the launch is possible");
-        let module = module.on(gpu.number(), gpu.foreign())?;
+        let module = module.on(gpu.number(), gpu.foreign().cuda().expect("the launch is possible"))?;
         let _held = self.captures.hold_for_kernel()?;
         let places: SmallVec<[_; 8]> =
             self.arguments.iter().map(|argument| argument.bytes.as_ptr().cast_mut().cast()).collect();

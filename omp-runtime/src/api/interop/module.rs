@@ -9,13 +9,13 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::signature::{Parameter, Signature, signatures};
-use crate::backend::interop::{Foreign, ForeignModule};
+use crate::backend::interop::{ForeignCuda, ForeignModule};
 use crate::base::error::{Error, ErrorKind, Result};
 
 /// The PTX of a module from rust-cuda, `nvcc` or any other compiler.
 ///
 /// The clause `unsafe(ompx_entry(MODULE, name))` binds a `#[target]` function to one of its entries.
-/// Each GPU compiles the module when it first runs one.
+/// Each NVIDIA GPU compiles the module when it first runs one.
 pub struct PtxModule {
     ptx: Cow<'static, str>,
     signatures: OnceLock<Vec<Signature>>,
@@ -54,7 +54,7 @@ impl PtxModule {
         signature.parameters.as_deref().map_err(|text| invalid(format!("`{entry}` cannot be given its `{text}`")))
     }
 
-    pub(super) fn on(&self, number: i32, gpu: &'static dyn Foreign) -> Result<Arc<dyn ForeignModule>> {
+    pub(super) fn on(&self, number: i32, gpu: &'static dyn ForeignCuda) -> Result<Arc<dyn ForeignModule>> {
         let mut loaded = self.loaded.lock();
         if let Some(module) = loaded.get(&number) {
             return Ok(module.clone());

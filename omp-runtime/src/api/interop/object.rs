@@ -3,12 +3,12 @@
 use std::ffi::c_void;
 use std::{fmt, ptr};
 
-use crate::backend::interop::{Foreign, ForeignStream};
+use crate::backend::interop::{Foreign, ForeignStream, Handles};
 use crate::base::error::{OrRaise, Result, Site};
 use crate::device::Gpu;
 use crate::mapping::Choice;
 
-/// The runtime whose handles an [`Interop`] gives. Both take the same ones.
+/// The runtime whose handles an [`Interop`] gives. Both of CUDA's take the same ones.
 #[doc(alias = "omp_interop_fr_t")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -19,6 +19,9 @@ pub enum ForeignRuntime {
     /// CUDA's driver API.
     #[doc(alias = "omp_ifr_cuda_driver")]
     CudaDriver = 2,
+    /// OpenCL.
+    #[doc(alias = "omp_ifr_opencl")]
+    OpenCl = 3,
 }
 
 /// A device's handles, for libraries such as cuBLAS. The `interop` directive fills it.
@@ -38,14 +41,13 @@ pub enum ForeignRuntime {
 #[doc(alias = "omp_interop_t", alias = "omp_get_interop_int", alias = "omp_get_interop_ptr")]
 #[doc(alias = "omp_get_interop_str")]
 #[derive(Default)]
-pub struct Interop(Option<Handles>);
+pub struct Interop(Option<Opened>);
 
-struct Handles {
+struct Opened {
     gpu: &'static dyn Foreign,
     runtime: ForeignRuntime,
     number: i32,
-    device: i32,
-    context: usize,
+    handles: Handles,
     stream: Option<Box<dyn ForeignStream>>,
 }
 
@@ -59,44 +61,71 @@ impl Interop {
         self.0.is_none()
     }
 
-    /// The first runtime in `prefer_type` that the device has, or else [`ForeignRuntime::Cuda`].
+    /// The first runtime in `prefer_type` that the device has, or else [`Cuda`](ForeignRuntime::Cuda) or
+    /// [`OpenCl`](ForeignRuntime::OpenCl).
     #[doc(alias = "omp_ipr_fr_id", alias = "omp_ipr_fr_name")]
     pub fn foreign_runtime(&self) -> Option<ForeignRuntime> {
-        self.0.as_ref().map(|handles| handles.runtime)
+        self.0.as_ref().map(|opened| opened.runtime)
     }
 
-    /// The device's maker, as OpenMP spells it: `nvidia`.
+    /// The device's maker, as OpenMP spells it: `nvidia`, `intel` or `unknown`.
     #[doc(alias = "omp_ipr_vendor", alias = "omp_ipr_vendor_name")]
     pub fn vendor(&self) -> Option<&'static str> {
-        self.0.as_ref().map(|_| "nvidia")
+        Some(match self.0.as_ref()?.handles {
+            Handles::Cuda { .. } => "nvidia",
+            Handles::OpenCl { vendor, .. } => vendor,
+        })
     }
 
     /// OpenMP's number for the device.
     #[doc(alias = "omp_ipr_device_num")]
     pub fn device_num(&self) -> Option<i32> {
-        self.0.as_ref().map(|handles| handles.number)
+        self.0.as_ref().map(|opened| opened.number)
     }
 
-    /// The `CUdevice`, which is also the argument of `cudaSetDevice`.
+    /// OpenCL's `cl_platform_id`. CUDA has none.
+    #[doc(alias = "omp_ipr_platform")]
+    pub fn platform(&self) -> Option<*mut c_void> {
+        match self.0.as_ref()?.handles {
+            Handles::Cuda { .. } => None,
+            Handles::OpenCl { platform, .. } => Some(ptr::with_exposed_provenance_mut(platform)),
+        }
+    }
+
+    /// The `CUdevice`, which is also the argument of `cudaSetDevice`. OpenCL has a [pointer](Self::device_handle).
     #[doc(alias = "omp_ipr_device")]
     pub fn device(&self) -> Option<i32> {
-        self.0.as_ref().map(|handles| handles.device)
+        match self.0.as_ref()?.handles {
+            Handles::Cuda { device, .. } => Some(device),
+            Handles::OpenCl { .. } => None,
+        }
     }
 
-    /// The `CUcontext`: the device's primary one, which `init` and `use` make current on their thread.
+    /// OpenCL's `cl_device_id`. CUDA has an [integer](Self::device).
+    #[doc(alias = "omp_ipr_device")]
+    pub fn device_handle(&self) -> Option<*mut c_void> {
+        match self.0.as_ref()?.handles {
+            Handles::Cuda { .. } => None,
+            Handles::OpenCl { device, .. } => Some(ptr::with_exposed_provenance_mut(device)),
+        }
+    }
+
+    /// The `cl_context`, or the `CUcontext`: the device's primary one, which `init` and `use` make current on their
+    /// thread.
     #[doc(alias = "omp_ipr_device_context")]
     pub fn device_context(&self) -> Option<*mut c_void> {
-        self.0.as_ref().map(|handles| ptr::with_exposed_provenance_mut(handles.context))
+        let (Handles::Cuda { context, .. } | Handles::OpenCl { context, .. }) = self.0.as_ref()?.handles;
+        Some(ptr::with_exposed_provenance_mut(context))
     }
 
-    /// The object's own `CUstream` or `cudaStream_t`, if `init` asked for `targetsync`.
+    /// The object's own `CUstream`, `cudaStream_t` or `cl_command_queue`, if `init` asked for `targetsync`.
     #[doc(alias = "omp_ipr_targetsync")]
     pub fn targetsync(&self) -> Option<*mut c_void> {
         Some(self.0.as_ref()?.stream.as_ref()?.handle())
     }
 
     fn wait(&self) -> Result<()> {
-        let Some(Handles { gpu, stream, .. }) = &self.0 else { return Ok(()) };
+        let Some(Opened { gpu, stream, .. }) = &self.0 else { return Ok(()) };
         gpu.enter()?;
         stream.iter().try_for_each(|stream| stream.wait())
     }
@@ -104,7 +133,7 @@ impl Interop {
 
 impl fmt::Debug for Interop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(Handles { runtime, number, .. }) = &self.0 else { return f.write_str("Interop::NONE") };
+        let Some(Opened { runtime, number, .. }) = &self.0 else { return f.write_str("Interop::NONE") };
         let mut fields = f.debug_struct("Interop");
         fields.field("foreign_runtime", runtime).field("device_num", number);
         fields.field("targetsync", &self.targetsync()).finish_non_exhaustive()
@@ -114,7 +143,7 @@ impl fmt::Debug for Interop {
 /// The modifiers of an `init` clause.
 #[allow(missing_docs)]
 pub struct InteropRequest {
-    pub runtime: ForeignRuntime,
+    pub preferred: &'static [ForeignRuntime],
     pub targetsync: bool,
 }
 
@@ -125,13 +154,18 @@ pub fn init_interop(site: &'static Site, choice: Choice, request: InteropRequest
         object.wait()?;
         let (target, _) = choice.resolve()?;
         let Some(gpu) = target.gpu().map(Gpu::foreign) else { return Ok(None) };
-        let (device, context) = gpu.enter()?;
+        let handles = gpu.enter()?;
+        let offered: &[_] = match handles {
+            Handles::Cuda { .. } => &[ForeignRuntime::Cuda, ForeignRuntime::CudaDriver],
+            Handles::OpenCl { .. } => &[ForeignRuntime::OpenCl],
+        };
+        let runtime = *request.preferred.iter().find(|runtime| offered.contains(runtime)).unwrap_or(&offered[0]);
         let stream = request.targetsync.then(|| gpu.open_stream()).transpose()?;
-        Ok(Some(Handles { gpu, runtime: request.runtime, number: target.number(), device, context, stream }))
+        Ok(Some(Opened { gpu, runtime, number: target.number(), handles, stream }))
     };
     *object = Interop(open().or_raise(site));
     // Dropping the old handles may have made another device's context current.
-    object.0.iter().try_for_each(|handles| handles.gpu.enter().map(drop)).or_raise(site);
+    object.0.iter().try_for_each(|opened| opened.gpu.enter().map(drop)).or_raise(site);
 }
 
 /// The `use` clause.

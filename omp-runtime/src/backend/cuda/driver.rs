@@ -1,15 +1,15 @@
 //! Opens the driver at run time, so that one binary starts on machines with and without one.
 
 use std::cell::Cell;
-use std::ffi::{CStr, OsString, c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
 use std::sync::LazyLock;
-use std::{env, ptr};
 
 use cust::error::CudaResult;
 use cust::sys::CUresult;
 use libloading::Library;
 
-use crate::backend::NoGpu;
+use crate::backend::{NoGpu, library};
 use crate::base::error::{Error, ErrorKind, Result};
 
 pub(super) const OUT_OF_MEMORY: i32 = 2;
@@ -18,18 +18,8 @@ pub(super) const NO_CONTEXT: i32 = 201;
 const NOT_FOUND: i32 = 500;
 
 /// Whoever calls the driver first opens it, which may be the program's own use of `cust`.
-static DRIVER: LazyLock<Result<Library, NoGpu>> = LazyLock::new(|| {
-    let named = env::var_os("OMPX_CUDA_DRIVER").filter(|name| !name.is_empty());
-    let name = named.clone().unwrap_or_else(|| OsString::from("libcuda.so.1"));
-    // SAFETY: a CUDA driver's initialisers ask nothing of their caller.
-    unsafe { Library::new(&name) }.map_err(|error| {
-        let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-        match named {
-            Some(_) => NoGpu::Unusable(format!("the driver that OMPX_CUDA_DRIVER names cannot be loaded: {cause}")),
-            None => NoGpu::Absent(format!("no CUDA driver was found: {cause}")),
-        }
-    })
-});
+static DRIVER: LazyLock<Result<Library, NoGpu>> =
+    LazyLock::new(|| library::open("CUDA", "OMPX_CUDA_DRIVER", "libcuda.so.1"));
 
 thread_local! {
     /// `cust`'s enum lacks the newer codes, so the driver's own is kept for the message.

@@ -10,7 +10,7 @@ use cust::stream::{Stream, StreamFlags};
 use super::Cuda;
 use super::driver::Checked;
 use super::program::compile;
-use crate::backend::interop::{Foreign, ForeignGrid, ForeignModule, ForeignStream};
+use crate::backend::interop::{Foreign, ForeignCuda, ForeignGrid, ForeignModule, ForeignStream, Handles};
 use crate::backend::{Backend, Function, Queue};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::exec::grid::Grid;
@@ -37,22 +37,33 @@ impl<T> Drop for Owned<T> {
 }
 
 impl Foreign for Cuda {
-    fn enter(&self) -> Result<(i32, usize)> {
+    fn enter(&self) -> Result<Handles> {
         self.bind()?;
-        Ok((self.device.as_raw(), self.context()?.as_raw().expose_provenance()))
-    }
-
-    #[cfg(feature = "cust")]
-    fn wait_for_default_stream(&self) -> Result<()> {
-        self.bind()?;
-        // SAFETY: null is the default stream.
-        unsafe { cust::sys::cuStreamSynchronize(std::ptr::null_mut()) }.check("finish the default stream's work")
+        Ok(Handles::Cuda { device: self.device.as_raw(), context: self.context()?.as_raw().expose_provenance() })
     }
 
     fn open_stream(&'static self) -> Result<Box<dyn ForeignStream>> {
         self.bind()?;
         let stream = Stream::new(StreamFlags::DEFAULT, None).check("make a stream")?;
         Ok(Box::new(InteropStream(Owned { cuda: self, handle: ManuallyDrop::new(stream) })))
+    }
+
+    #[cfg(feature = "mpi")]
+    fn mpi_query(&self) -> Option<&'static CStr> {
+        Some(c"MPIX_Query_cuda_support")
+    }
+
+    fn cuda(&'static self) -> Option<&'static dyn ForeignCuda> {
+        Some(self)
+    }
+}
+
+impl ForeignCuda for Cuda {
+    #[cfg(feature = "cust")]
+    fn wait_for_default_stream(&self) -> Result<()> {
+        self.bind()?;
+        // SAFETY: null is the default stream.
+        unsafe { cust::sys::cuStreamSynchronize(std::ptr::null_mut()) }.check("finish the default stream's work")
     }
 
     fn load(&'static self, ptx: &CStr) -> Result<Box<dyn ForeignModule>> {

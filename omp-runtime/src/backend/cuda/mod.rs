@@ -19,7 +19,7 @@ use omp_abi::image::{Image, Vendor};
 use parking_lot::Mutex;
 
 use self::driver::Checked;
-use super::{Backend, Hardware, NoGpu};
+use super::{Backend, Driver, Hardware, NoGpu};
 use crate::base::error::{Error, ErrorKind, Result};
 
 /// The first driver that reads the PTX which `cargo omp` writes.
@@ -85,6 +85,7 @@ impl Cuda {
         let image = image::choose(omp_abi::image::linked(), capability);
         let hardware = Hardware {
             kind: "cuda",
+            driver: Driver(0),
             name,
             architecture: Vendor::Nvidia.architecture(),
             instruction_set: image.as_ref().map_or("", |image| image.arch),
@@ -97,6 +98,7 @@ impl Cuda {
             most_team_memory: most_team_memory as usize,
             reaches_host_memory: attribute(DeviceAttribute::PageableMemoryAccess)? != 0,
             has_host_atomics: attribute(DeviceAttribute::HostNativeAtomicSupported)? != 0,
+            pins_host_memory: true,
         };
         Ok(Self { hardware, device, context: OnceLock::new(), image, module: OnceLock::new(), peers: Mutex::default() })
     }

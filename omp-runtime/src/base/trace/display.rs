@@ -1,11 +1,12 @@
 //! The settings, for people to read.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::fmt::Write as _;
 use std::num::NonZero;
 
 use crate::base::error::Error;
-use crate::base::settings::{DEFAULT_HOST_STACK, settings};
+use crate::base::settings::{DEFAULT_HOST_STACK, DeviceChoice, settings};
 
 /// The date of OpenMP 5.2.
 const VERSION: u32 = 202111;
@@ -36,7 +37,15 @@ pub fn display_env(verbose: bool) -> Result<(), Error> {
         ("OMP_TEAMS_THREAD_LIMIT", count(settings.teams_thread_limit)),
         ("OMP_THREAD_LIMIT", count(settings.thread_limit)),
     ];
+    let is_driver = |name: &String| name.starts_with("OMPX_") && name.ends_with("_DRIVER");
+    let drivers: BTreeSet<_> =
+        env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_driver).collect();
     if verbose {
+        let devices = match settings.devices {
+            DeviceChoice::Gpus => String::new(),
+            DeviceChoice::AlsoOpenCl => "opencl".into(),
+            DeviceChoice::Emulated(count) => format!("emulated:{count}"),
+        };
         variables.extend([
             ("LIBOMPTARGET_HEAP_SIZE", settings.heap_bytes.to_string()),
             ("LIBOMPTARGET_INFO", format!("{:#x}", settings.info)),
@@ -44,11 +53,11 @@ pub fn display_env(verbose: bool) -> Result<(), Error> {
             ("LIBOMPTARGET_SHARED_MEMORY_SIZE", settings.team_memory.to_string()),
             ("LIBOMPTARGET_STACK_SIZE", settings.stack_bytes.map(|bytes| bytes.to_string()).unwrap_or_default()),
             ("OMPX_CHECK", switch(settings.check)),
-            given("OMPX_CUDA_DRIVER", "libcuda.so.1"),
-            ("OMPX_DEVICES", settings.emulated_devices.map(|count| format!("emulated:{count}")).unwrap_or_default()),
+            ("OMPX_DEVICES", devices),
             ("OMPX_PRINT_BUFFER_SIZE", settings.print_bytes.to_string()),
             ("OMPX_SUMMARY", switch(settings.summary)),
         ]);
+        variables.extend(drivers.iter().map(|name| given(name, "")));
     }
     let mut text = format!("OPENMP DISPLAY ENVIRONMENT BEGIN\n  _OPENMP='{VERSION}'\n");
     variables.iter().for_each(|(name, value)| _ = writeln!(text, "  [host] {name}='{value}'"));

@@ -9,7 +9,7 @@ use omp::cust::{self, launch};
 use omp::prelude::*;
 use omp::{ErrorKind, Interop};
 
-use crate::lacks_gpu;
+use crate::lacks_cuda;
 
 #[target(is_device_ptr(x), has_device_addr(y), if(offload))]
 fn add(x: &memory::DeviceBuffer<f32>, y: &mut UnifiedBuffer<f32>, offload: bool) {
@@ -21,7 +21,7 @@ fn add(x: &memory::DeviceBuffer<f32>, y: &mut UnifiedBuffer<f32>, offload: bool)
 
 #[test]
 fn a_region_uses_custs_buffers_also_if_cust_starts_first() {
-    if lacks_gpu() {
+    if lacks_cuda() {
         return;
     }
     in_own_process(&[], || {
@@ -41,7 +41,7 @@ fn a_region_uses_custs_buffers_also_if_cust_starts_first() {
 #[test]
 #[offload]
 fn custs_buffer_can_be_the_storage_of_host_data() {
-    if lacks_gpu() {
+    if lacks_cuda() {
         return;
     }
     let _context = cust::quick_init().unwrap();
@@ -59,7 +59,7 @@ fn custs_buffer_can_be_the_storage_of_host_data() {
 #[test]
 #[offload]
 fn cust_launches_on_mapped_data_and_copies_from_it() {
-    if lacks_gpu() {
+    if lacks_cuda() {
         return;
     }
     let mut object = Interop::NONE;

@@ -9,7 +9,7 @@ use omp::ErrorKind::{Driver, InvalidArgument, Limit};
 use omp::ext::PtxModule;
 use omp::prelude::*;
 
-use crate::{is_on_gpu, lacks_gpu};
+use crate::{is_on_cuda, lacks_cuda};
 
 /// These kernels use nothing new, so a driver older than their compiler can read them too.
 pub fn ptx() -> String {
@@ -27,7 +27,7 @@ pub fn saxpy_or_negate(a: f32, x: &[f32], y: &mut [f32]) {
 }
 
 fn sign() -> f32 {
-    if is_on_gpu() { 1.0 } else { -1.0 }
+    if is_on_cuda() { 1.0 } else { -1.0 }
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn an_entry_takes_structs_pointers_and_atomics_on_a_grid() {
         let (mut values, count) = ([0.0; 35], AtomicU32::new(0));
         plane(Line { offset: -3, slope: 0.5 }, &mut values, 7, &count, offload);
         assert_eq!(values, std::array::from_fn(|at| -3.0 + 0.5 * (at % 7) as f64 + (at / 7) as f64));
-        assert_eq!(count.into_inner(), if offload && is_on_gpu() { 35 } else { offload.into() });
+        assert_eq!(count.into_inner(), if offload && is_on_cuda() { 35 } else { offload.into() });
     }
 }
 
@@ -137,7 +137,7 @@ fn too_few(a: f32, y: &mut [f32]) {}
 
 #[test]
 fn what_does_not_fit_the_entry_is_refused() {
-    if lacks_gpu() {
+    if lacks_cuda() {
         return;
     }
     let mut y = [1.0];

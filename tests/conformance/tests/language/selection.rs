@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use conformance::assert_fails;
+use conformance::device;
 use omp::ErrorKind;
 use omp::prelude::*;
 
@@ -10,9 +11,9 @@ omp!(requires atomic_default_mem_order(acq_rel));
 omp!(assumes no_openmp_routines absent(sections, parallel for));
 omp!(nothing);
 
-/// What runs regions: `host`, `emulated` or `cuda`.
-fn device() -> &'static str {
-    omp::ext::name(omp::get_default_device()).unwrap()
+/// A number for each kind of device.
+fn rank() -> usize {
+    1 + ["host", "emulated", "cuda", "opencl"].iter().position(|it| *it == device()).unwrap()
 }
 
 #[test]
@@ -38,13 +39,14 @@ fn the_device_selects_a_directive() {
     {
         #[omp(metadirective
             when(device = {arch("nvptx")}: teams distribute num_teams(3))
+            when(device = {arch("spirv64")}: teams distribute num_teams(4))
             when(device = {kind(nohost)}: teams distribute num_teams(2))
             otherwise(parallel for))]
         for i in 0..6 {
             teams[i] = omp::get_num_teams();
         }
     }
-    assert_eq!(teams, [1 + ["host", "emulated", "cuda"].iter().position(|it| *it == device()).unwrap(); 6]);
+    assert_eq!(teams, [rank(); 6]);
 
     let mut ran_on_host = true;
     #[omp(metadirective
@@ -116,7 +118,7 @@ fn a_call_runs_the_best_variant() {
             chosen[1] = base((0, 0));
         }
     }
-    assert_eq!(chosen, [1 + ["host", "emulated", "cuda"].iter().position(|it| *it == device()).unwrap() as u32, 5, 0]);
+    assert_eq!(chosen, [[1, 2, 3, 2][rank() - 1], 5, 0]);
 }
 
 #[test]
@@ -126,6 +128,7 @@ fn the_host_and_a_region_agree_on_the_instruction_set() {
     }
     #[declare_variant(yes, match(target_device = {isa(sm_70)}))]
     #[declare_variant(yes, match(target_device = {isa(sm_75)}))]
+    #[declare_variant(yes, match(target_device = {isa(spirv64)}))]
     #[declare_variant(yes, match(target_device = {arch(x86), isa("sse2")}))]
     fn is_oldest() -> bool {
         false
@@ -190,7 +193,7 @@ fn dispatch_waits_for_its_dependences_and_appends_an_object() {
     x.fill(2);
     #[omp(dispatch depend(in: x))]
     let seen = plain(x[3]);
-    assert_eq!([seen, plain(0)], [(2, Some(device() == "cuda")), (0, None)]);
+    assert_eq!([seen, plain(0)], [(2, Some(conformance::is_on_gpu())), (0, None)]);
 }
 
 #[test]

@@ -5,8 +5,7 @@
 
 mod window;
 
-use std::ffi::{c_int, c_void};
-use std::sync::LazyLock;
+use std::ffi::{CStr, c_int, c_void};
 
 use mpi::datatype::{AsDatatype, Buffer, BufferMut, Collection, Equivalence, Pointer, PointerMut};
 use mpi::topology::Communicator;
@@ -27,24 +26,24 @@ pub fn select_device(communicator: &impl Communicator) -> Result<i32, Error> {
     Ok(device)
 }
 
-/// Whether MPI takes this device's addresses. For a GPU that needs a CUDA-aware MPI, after it is initialised.
+/// Whether MPI takes this device's addresses. For a GPU that needs an MPI which knows its driver, such as a CUDA-aware
+/// one, after it is initialised.
 pub fn reaches(device: i32) -> Result<bool, Error> {
-    Ok(devices()?.numbered(device)?.gpu().is_none() || is_cuda_aware())
+    Ok(devices()?.numbered(device)?.gpu().is_none_or(|gpu| gpu.foreign().mpi_query().is_some_and(is_affirmed)))
 }
 
-/// Open MPI and MPICH both have this extension, but not in every build.
-fn is_cuda_aware() -> bool {
+/// Asks an extension of MPI's, which not every build has.
+fn is_affirmed(query: &CStr) -> bool {
     // SAFETY: where the symbol exists it has this signature; null is `None`.
-    static QUERY: LazyLock<Option<extern "C" fn() -> c_int>> = LazyLock::new(|| unsafe {
-        std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"MPIX_Query_cuda_support".as_ptr()))
-    });
+    let query: Option<extern "C" fn() -> c_int> =
+        unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, query.as_ptr())) };
     let mut is_initialised = 0;
     // SAFETY: it may be called at any time, and writes one integer.
     unsafe { mpi::ffi::MPI_Initialized(&raw mut is_initialised) };
-    is_initialised != 0 && QUERY.is_some_and(|query| query() != 0)
+    is_initialised != 0 && query.is_some_and(|query| query() != 0)
 }
 
-/// Waits for the tasks that use the memory. A CUDA-aware MPI also needs the context to be current.
+/// Waits for the tasks that use the memory. MPI may also need the context to be current.
 fn hand_over<T>(device: i32, first: *const T, len: usize, usage: Usage) -> Result<()> {
     if !reaches(device)? {
         let cause = format!("this MPI cannot use the memory of device {device}; send from a pinned `omp::Buffer`");
