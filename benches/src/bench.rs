@@ -9,7 +9,7 @@ use fastrand::Rng;
 
 use crate::clock::Clock;
 use crate::options::{Device, Options};
-use crate::peers::{Cuda, Library, Source};
+use crate::peers::{Cuda, Library, OpenCl, Source};
 use crate::report::Section;
 
 const SEED: u64 = 52;
@@ -38,6 +38,7 @@ pub struct Sizes {
 pub struct Peers {
     pub cuda: Option<Cuda>,
     pub cub: Option<Library>,
+    pub opencl: Option<OpenCl>,
     pub gcc: Option<Library>,
     pub rayon: Option<rayon::ThreadPool>,
     pub libomptarget: Option<Library>,
@@ -60,7 +61,7 @@ impl Bench {
         let (folder, mut peers, mut skipped) = (options.peers()?, Peers::default(), Vec::new());
         let mut is_simulated = false;
         match device {
-            Device::Gpu if omp::get_num_devices() == 0 => return Ok(None),
+            Device::Gpu if omp::ext::name(0)? != "cuda" => return Ok(None),
             Device::Gpu => {
                 let mut cuda = Cuda::open()?;
                 let arch = cuda.arch;
@@ -74,6 +75,12 @@ impl Bench {
                 } else {
                     peers.cub = note(&mut skipped, "cub", Library::build(Source::Cub { arch }, &folder));
                 }
+            }
+            Device::OpenCl => {
+                let is_opencl = |&number: &i32| omp::ext::name(number) == Ok("opencl");
+                let Some(number) = (0..omp::get_initial_device()).find(is_opencl) else { return Ok(None) };
+                omp::set_default_device(number);
+                peers.opencl = Some(OpenCl::open()?);
             }
             Device::Host => {
                 peers.gcc = note(&mut skipped, "gcc", Library::build(Source::Host, &folder));
@@ -101,6 +108,9 @@ impl Bench {
     pub fn section(&self) -> Result<Section> {
         let caveat = match self.device {
             Device::Gpu if self.is_simulated => Some("cuda-sim interprets PTX on the CPU: these are not GPU timings"),
+            Device::OpenCl if self.peers.opencl.as_ref().is_some_and(|opencl| !opencl.is_gpu) => {
+                Some("this OpenCL device is no GPU: these are not GPU timings")
+            }
             Device::Emulated => Some("the emulated device runs on the CPU: these are not GPU timings"),
             _ => None,
         };

@@ -55,6 +55,9 @@ pub struct Options {
 pub enum Device {
     /// Against CUDA and CUB.
     Gpu,
+    /// Against OpenCL C, on the first OpenCL device, which may be a CPU.
+    #[value(name = "opencl")]
+    OpenCl,
     /// Against gcc's OpenMP and rayon.
     Host,
     /// Against libomptarget.
@@ -65,6 +68,7 @@ impl Device {
     pub fn name(self) -> &'static str {
         match self {
             Self::Gpu => "gpu",
+            Self::OpenCl => "opencl",
             Self::Host => "host",
             Self::Emulated => "emulated",
         }

@@ -10,7 +10,7 @@ use crate::bench::Bench;
 use crate::clock::Clock;
 use crate::options::Device;
 use crate::output::{Number, Output};
-use crate::peers::{Cuda, Launch, OnGpu};
+use crate::peers::{Argument, Cuda, Launch, OnGpu, Shape};
 use crate::report::{Entry, Figures, Outcome, Timing, Work};
 use crate::worker::catch;
 
@@ -150,6 +150,23 @@ impl<'a, T: Number> Race<'a, T> {
         if let Some(pool) = &self.bench.peers.rayon {
             self.host("rayon", move |output| pool.install(|| run(output)));
         }
+    }
+
+    /// Enters the best launch of a kernel in `kernels.cl`, if OpenCL is a peer on this device.
+    pub fn opencl(
+        &mut self,
+        kernel: &str,
+        launches: impl IntoIterator<Item = Shape>,
+        arguments: &[&dyn Argument],
+    ) -> Result<()> {
+        let Some(opencl) = &self.bench.peers.opencl else { return Ok(()) };
+        let mut runs = Vec::<(_, Run<Resident<Vec<T>>>)>::new();
+        for shape in launches {
+            let launch = opencl.launch(kernel, shape, arguments)?;
+            runs.push((launch.to_string(), Box::new(move |output| launch.run(output.device_mut()))));
+        }
+        self.enter_variants("opencl", Variants { output: Resident::new(self.zeros())?, runs });
+        Ok(())
     }
 
     /// Enters the best of some launches, each of which takes `output` as its first argument.

@@ -70,7 +70,10 @@ pub fn supervise(options: &Options, device: Device) -> Result<Option<Section>> {
                 Ok(Message::Ready(_)) => {}
                 Ok(Message::Done(outcome)) => record(&mut rows, outcome),
                 Ok(Message::Absent) => {
-                    println!("\n{}: not measured: no GPU was found, or `cargo omp` did not build this", device.name());
+                    println!(
+                        "\n{}: not measured: none was found, or `cargo omp` did not build this for it",
+                        device.name()
+                    );
                     worker.wait()?;
                     return Ok(None);
                 }
@@ -96,6 +99,7 @@ fn command(device: Device, done: usize) -> Result<Command> {
     }
     match device {
         Device::Gpu => &mut command,
+        Device::OpenCl => command.env("OMPX_DEVICES", "opencl"),
         Device::Host => command.env("OMP_TARGET_OFFLOAD", "disabled"),
         Device::Emulated => command.env("OMPX_DEVICES", "emulated"),
     }

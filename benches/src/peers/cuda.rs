@@ -226,10 +226,16 @@ impl Launch<'_> {
 
 impl fmt::Display for Launch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.name, self.shape)
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let extents = |extents: [usize; 3]| {
             let used = extents.iter().rposition(|&extent| extent > 1).unwrap_or(0);
             extents[..=used].iter().map(usize::to_string).collect::<Vec<_>>().join("x")
         };
-        write!(f, "{}<<<{}, {}>>>", self.name, extents(self.shape.grid), extents(self.shape.block))
+        write!(f, "<<<{}, {}>>>", extents(self.grid), extents(self.block))
     }
 }

@@ -3,6 +3,7 @@
 mod cub;
 mod cuda;
 mod memory;
+mod opencl;
 mod source;
 
 use std::path::Path;
@@ -12,6 +13,7 @@ use anyhow::{Context, Result};
 pub use self::cub::Cub;
 pub use self::cuda::{Cuda, Launch, Shape};
 pub use self::memory::{GpuArray, OnGpu};
+pub use self::opencl::{Argument, OpenCl};
 pub use self::source::{Source, find_tool};
 
 /// A compiled peer. It is never unloaded, since its runtime's threads outlive every call.
@@ -23,7 +25,7 @@ impl Library {
     }
 
     fn open(path: &Path) -> Result<Self> {
-        // SAFETY: the initialisers of the peers and of the CUDA driver ask nothing of their caller.
+        // SAFETY: the initialisers of the peers and of the drivers ask nothing of their caller.
         let library = unsafe { libloading::Library::new(path) };
         Ok(Self(Box::leak(Box::new(library.with_context(|| format!("cannot load {}", path.display()))?))))
     }

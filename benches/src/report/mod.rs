@@ -178,7 +178,7 @@ impl Section {
     /// Takes the rows, and prints their means.
     pub fn finish(mut self, rows: Vec<Row>) -> Self {
         let groups = rows.chunk_by(|a, b| a.group == b.group).map(|rows| (rows[0].group.as_str(), rows));
-        let all = (self.device == Device::Host).then_some(("all", &rows[..]));
+        let all = matches!(self.device, Device::Host | Device::OpenCl).then_some(("all", &rows[..]));
         for (group, rows) in groups.chain(all) {
             let logarithms: Vec<_> = rows.iter().filter_map(|row| row.outcome.ratio()).map(f64::ln).collect();
             if !logarithms.is_empty() {

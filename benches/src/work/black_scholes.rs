@@ -33,6 +33,11 @@ pub fn calls(bench: &Bench) -> Result<Outcome> {
         let launches = BLOCKS.map(|block| cuda.launch("black_scholes", Shape::line(n, block), arguments));
         race.cuda("cuda", cuda.zeros(n)?, launches)?;
     }
+    race.opencl(
+        "black_scholes",
+        BLOCKS.map(|block| Shape::line(n, block)),
+        &[spots, strikes, years, &RATE, &VOLATILITY, &n],
+    )?;
     if let Some(gcc) = &bench.peers.gcc {
         type Peer = unsafe extern "C" fn(*mut f64, *const f64, *const f64, *const f64, f64, f64, usize);
         // SAFETY: this is its type in `host.c`.

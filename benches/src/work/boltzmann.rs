@@ -41,6 +41,7 @@ pub fn step(bench: &Bench) -> Result<Outcome> {
         let launches = BLOCKS.map(|block| cuda.launch("boltzmann", Shape::covering([n, n, 1], block), arguments));
         race.cuda("cuda", cuda.zeros(now.len())?, launches)?;
     }
+    race.opencl("boltzmann", BLOCKS.map(|block| Shape::covering([n, n, 1], block)), &[now, &n, &n, &RATE])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut f32, *const f32, usize, usize, f32) = unsafe { gcc.function("boltzmann") }?;

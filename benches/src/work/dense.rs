@@ -51,6 +51,7 @@ pub fn product(bench: &Bench) -> Result<Outcome> {
         let launch = cuda.launch("product", Shape::covering([n, n, 1], [TILE, TILE, 1]), arguments);
         race.cuda("cuda", cuda.zeros(n * n)?, [launch])?;
     }
+    race.opencl("product", [Shape::covering([n, n, 1], [TILE, TILE, 1])], &[a, b, &n, &n, &n])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut f32, *const f32, *const f32, usize) = unsafe { gcc.function("product") }?;
@@ -96,6 +97,8 @@ pub fn transpose(bench: &Bench) -> Result<Outcome> {
         });
         race.cuda("cuda", cuda.zeros(n * n)?, launches)?;
     }
+    let shapes = [4, 8, 32].map(|height| Shape { grid: [n / TILE, n / TILE, 1], block: [TILE, height, 1] });
+    race.opencl("transpose", shapes, &[a, &n, &n])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut f32, *const f32, usize) = unsafe { gcc.function("transpose") }?;

@@ -13,6 +13,9 @@ use crate::peers::{Cub, OnGpu, Shape};
 use crate::race::Race;
 use crate::report::{Amount, Outcome, Work};
 
+/// How many samples a team of ours counts.
+const BATCH: usize = 1 << 16;
+
 fn count_serially(samples: &[u8]) -> [u32; 256] {
     let mut counts = [0; 256];
     samples.iter().for_each(|&sample| counts[usize::from(sample)] += 1);
@@ -40,6 +43,7 @@ pub fn count(bench: &Bench) -> Result<Outcome> {
             race.enter("cub", cuda.zeros(256)?, move |counts| cub.run(counts.address(), [input; 2], n));
         }
     }
+    race.opencl("histogram", [Shape::line(n.div_ceil(BATCH) * 256, 256)], &[samples, &n, &BATCH])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut u32, *const u8, usize) = unsafe { gcc.function("histogram") }?;

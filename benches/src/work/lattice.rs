@@ -56,6 +56,9 @@ pub fn dslash(bench: &Bench) -> Result<Outcome> {
         let launches = [64, 128, 256].map(|block| cuda.launch("dslash", Shape::line(sites, block), arguments));
         race.cuda("cuda", cuda.zeros(6 * sites)?, launches)?;
     }
+    let [x, y, z, t] = lattice.extents().map(|extent| extent as usize);
+    let shapes = [64, 128, 256].map(|block| Shape::line(sites, block));
+    race.opencl("dslash", shapes, &[&gauge.links, &psi.odd, &x, &y, &z, &t, &(Parity::Even as usize)])?;
     if let Some(gcc) = &bench.peers.gcc {
         type Peer = unsafe extern "C" fn(*mut f64, *const [Tile<9>; 4], *const Tile<3>, &[u32; 4], u32);
         // SAFETY: this is its type in `host.c`.

@@ -58,7 +58,7 @@ const TRANSFERS: List = &[
 ];
 const MEMORY: List = &[("footprint", transfer::footprint)];
 
-/// The sizes of block that a CUDA peer with a thread for each item tries.
+/// The sizes of block that a GPU's peer with a thread for each item tries.
 const BLOCKS: [usize; 5] = [64, 128, 256, 512, 1024];
 
 pub struct Job {
@@ -80,6 +80,7 @@ pub fn jobs(options: &Options, device: Device) -> Vec<Job> {
             ("overhead", Scale::Gpu, &[LAUNCHES]),
             ("transfers", Scale::Gpu, &[TRANSFERS]),
         ],
+        Device::OpenCl => &[("streams", Scale::Memory, &[STREAMS]), ("kernels", Scale::Memory, &[KERNELS])],
         Device::Host if options.small => &[("small", Scale::Small, &[STREAMS, KERNELS])],
         Device::Host => {
             &[("in-cache", Scale::Cache, &[STREAMS, KERNELS]), ("out-of-cache", Scale::Memory, &[STREAMS, KERNELS])]

@@ -44,6 +44,7 @@ pub fn accelerate(bench: &Bench) -> Result<Outcome> {
         let launches = BLOCKS.map(|block| cuda.launch("nbody", Shape::line(n, block), arguments));
         race.cuda("cuda", cuda.zeros(3 * n)?, launches)?;
     }
+    race.opencl("nbody", BLOCKS.map(|block| Shape::line(n, block)), &[bodies, &n, &DT, &SOFTENING])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut f32, *const Body, usize, f32, f32) = unsafe { gcc.function("nbody") }?;

@@ -70,6 +70,7 @@ pub fn forces(bench: &Bench) -> Result<Outcome> {
         let launches = BLOCKS.map(|block| cuda.launch("neighbours", Shape::line(n, block), arguments));
         race.cuda("cuda", cuda.zeros(3 * n)?, launches)?;
     }
+    race.opencl("neighbours", BLOCKS.map(|block| Shape::line(n, block)), &[atoms, counts, lists, &n, &REACH])?;
     if let Some(gcc) = &bench.peers.gcc {
         type Peer = unsafe extern "C" fn(*mut f32, *const Atom, *const u32, *const u32, usize, f32);
         // SAFETY: this is its type in `host.c`.

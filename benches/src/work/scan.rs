@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::cached;
 use crate::bench::{Bench, Sizes};
-use crate::peers::{Cub, OnGpu};
+use crate::peers::{Cub, OnGpu, Shape};
 use crate::race::Race;
 use crate::report::{Amount, Outcome, Work};
 
@@ -24,7 +24,7 @@ pub fn inclusive(bench: &Bench) -> Result<Outcome> {
     let x = values.device();
     let mut expected = vec![0; n];
     scan_serially(&mut expected, x, 0);
-    let copy;
+    let (copy, words);
 
     let mut race = Race::new(bench, Work { elements: n, amount: Amount::Bytes(8 * n) }, expected, 0.0);
     race.ours(|sums| scan::inclusive(sums, x))?;
@@ -32,6 +32,13 @@ pub fn inclusive(bench: &Bench) -> Result<Outcome> {
         copy = cuda.copy_of(x)?;
         let (cub, input) = (Cub::new(cuda, library, "scan")?, copy.address());
         race.enter("cub", cuda.zeros(n)?, move |sums| cub.run(sums.address(), [input; 2], n));
+    }
+    if bench.peers.opencl.is_some() {
+        /// `SCAN_ITEMS` in `kernels.cl`.
+        const ITEMS: usize = 16;
+        let shape = Shape::line(n.div_ceil(ITEMS), 256);
+        words = Resident::new(vec![0_u64; 1 + shape.grid[0]])?;
+        race.opencl("scan", [shape], &[x, words.device(), &n])?;
     }
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.

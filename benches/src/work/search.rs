@@ -34,6 +34,7 @@ pub fn lower_bounds(bench: &Bench) -> Result<Outcome> {
         let launches = BLOCKS.map(|block| cuda.launch("search", Shape::line(n, block), arguments));
         race.cuda("cuda", cuda.zeros(n)?, launches)?;
     }
+    race.opencl("search", BLOCKS.map(|block| Shape::line(n, block)), &[table, keys, &entries, &n])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut u32, *const f32, *const f32, usize, usize) =

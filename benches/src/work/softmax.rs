@@ -36,6 +36,7 @@ pub fn by_rows(bench: &Bench) -> Result<Outcome> {
         let launch = cuda.launch("softmax", Shape::line(rows * THREADS, THREADS), &[copy.address(), COLUMNS as u64]);
         race.cuda("cuda", cuda.zeros(x.len())?, [launch])?;
     }
+    race.opencl("softmax", [Shape::line(rows * THREADS, THREADS)], &[x, &COLUMNS])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut f32, *const f32, usize, usize) = unsafe { gcc.function("softmax") }?;

@@ -51,6 +51,7 @@ pub fn product(bench: &Bench) -> Result<Outcome> {
         let launches = BLOCKS.map(|block| cuda.launch("sparse", Shape::line(rows, block), arguments));
         race.cuda("cuda", cuda.zeros(rows)?, launches)?;
     }
+    race.opencl("sparse", BLOCKS.map(|block| Shape::line(rows, block)), &[start, column, value, x, &rows])?;
     if let Some(gcc) = &bench.peers.gcc {
         type Peer = unsafe extern "C" fn(*mut f64, *const u32, *const u32, *const f64, *const f64, usize);
         // SAFETY: this is its type in `host.c`.

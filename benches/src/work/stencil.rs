@@ -42,6 +42,7 @@ pub fn five_point(bench: &Bench) -> Result<Outcome> {
         };
         race.cuda("cuda", cuda.zeros(n * n)?, BLOCKS.map(launch))?;
     }
+    race.opencl("five_point", BLOCKS.map(|block| Shape::covering([n - 2, n - 2, 1], block)), &[u, &n, &n])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut f64, *const f64, usize, usize) = unsafe { gcc.function("five_point") }?;
@@ -81,6 +82,7 @@ pub fn seven_point(bench: &Bench) -> Result<Outcome> {
         let launches = blocks.map(|block| cuda.launch("seven_point", Shape::covering([n - 2; 3], block), arguments));
         race.cuda("cuda", cuda.zeros(u.len())?, launches)?;
     }
+    race.opencl("seven_point", BLOCKS.map(|block| Shape::covering([n - 2; 3], block)), &[u, &n, &RATE])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut f64, *const f64, usize, f64) = unsafe { gcc.function("seven_point") }?;

@@ -62,6 +62,7 @@ fn elementwise(
         };
         race.cuda("cuda-wide", cuda.zeros(n)?, [1, 2, 4].into_iter().flat_map(wide))?;
     }
+    race.opencl(&format!("stream_{name}"), BLOCKS.map(|block| Shape::line(n, block)), &[x, y, &SCALAR, &n])?;
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
         let peer: unsafe extern "C" fn(*mut f64, *const f64, *const f64, f64, usize) = unsafe { gcc.function(name) }?;
@@ -88,7 +89,7 @@ pub fn dot(bench: &Bench) -> Result<Outcome> {
     let arrays = [Resident::new(bench.random(n, Rng::f64))?, Resident::new(bench.random(n, Rng::f64))?];
     let [x, y] = arrays.each_ref().map(Resident::device);
     let expected = vec![x.iter().zip(y).map(|(x, y)| x * y).sum()];
-    let (copies, partials);
+    let (copies, partials, scratch);
 
     let mut race = Race::new(bench, Work { elements: n, amount: Amount::Bytes(16 * n) }, expected, 1e-11);
     race.host("ours", |total| total[0] = stream::dot(x, y));
@@ -108,6 +109,13 @@ pub fn dot(bench: &Bench) -> Result<Outcome> {
             let cub = Cub::new(cuda, library, "dot")?;
             race.enter("cub", cuda.pinned(&[0.0])?, move |total| cub.run(total.address(), inputs, n));
         }
+    }
+    if bench.peers.opencl.is_some() {
+        let filling = omp::ext::concurrency(omp::get_default_device())?;
+        let grids = [1, 4, 16, 64, 256].map(|waves| [256, 1024].map(|block| Shape::line(waves * filling, block)));
+        scratch = (Resident::new(vec![0.0_f64; filling])?, Resident::new(vec![0_u32])?);
+        let (partials, finished) = (scratch.0.device(), scratch.1.device());
+        race.opencl("stream_dot", grids.into_iter().flatten(), &[partials, finished, x, y, &n])?;
     }
     if let Some(gcc) = &bench.peers.gcc {
         // SAFETY: this is its type in `host.c`.
