@@ -14,6 +14,7 @@ pub enum Device {
     Host,
     Emulated,
     CudaSim(PathBuf),
+    OpenCl,
 }
 
 impl Device {
@@ -22,6 +23,7 @@ impl Device {
             Self::Host => "the host",
             Self::Emulated => "the emulated device",
             Self::CudaSim(_) => "cuda-sim",
+            Self::OpenCl => "the OpenCL device",
         }
     }
 
@@ -32,6 +34,7 @@ impl Device {
             Self::Host => command.env("OMP_TARGET_OFFLOAD", "disabled").env("OMP_NUM_THREADS", "2"),
             Self::Emulated => command.env("OMPX_DEVICES", "emulated").env("OMP_NUM_THREADS", "1"),
             Self::CudaSim(library) => command.env("OMPX_CUDA_DRIVER", library),
+            Self::OpenCl => command.env("OMPX_DEVICES", "opencl"),
         };
     }
 }

@@ -11,15 +11,26 @@ use serde::Deserialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Build {
-    /// Whether it has GPU code, from `cargo omp`.
-    pub cuda: bool,
+    pub gpu: Option<GpuCode>,
     pub release: bool,
+}
+
+/// What `cargo omp` builds for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GpuCode {
+    Cuda,
+    OpenCl,
 }
 
 /// The name of its option.
 impl fmt::Display for Build {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.cuda { "cuda-" } else { "" }, if self.release { "release" } else { "debug" })
+        let gpu = match self.gpu {
+            Some(GpuCode::Cuda) => "cuda-",
+            Some(GpuCode::OpenCl) => "opencl-",
+            None => "",
+        };
+        write!(f, "{gpu}{}", if self.release { "release" } else { "debug" })
     }
 }
 
@@ -122,10 +133,11 @@ pub struct Diagnostic {
 impl Compiler {
     pub fn new(build: Build) -> Result<Self> {
         let arguments = [
-            build.cuda.then_some("omp"),
+            build.gpu.and(Some("omp")),
             Some("build"),
             Some("--package=harness"),
             build.release.then_some("--release"),
+            (build.gpu == Some(GpuCode::OpenCl)).then_some("--arch=spirv64"),
         ];
         let built = Built::by_cargo(&arguments.into_iter().flatten().collect::<Vec<_>>())?;
         let seen = |name: &str| built.variables.get(name).map(String::as_str);

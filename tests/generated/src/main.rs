@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use batch::{Batch, Device};
-use compiler::{Build, Compiler};
+use compiler::{Build, Compiler, GpuCode};
 use report::Report;
 use write::Program;
 
@@ -34,6 +34,12 @@ struct Options {
     /// The same, as a release build
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     cuda_release: usize,
+    /// How many to build as SPIR-V, and to run on the first OpenCL device too
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    opencl_debug: usize,
+    /// The same, as a release build
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    opencl_release: usize,
     /// The first seed
     #[arg(long, value_name = "SEED", default_value_t = 0)]
     first: u64,
@@ -60,12 +66,14 @@ struct Options {
 impl Options {
     fn builds(&self) -> impl Iterator<Item = (Build, usize)> {
         let all = [
-            (true, true, self.cuda_release),
-            (true, false, self.cuda_debug),
-            (false, true, self.release),
-            (false, false, self.debug),
+            (Some(GpuCode::Cuda), true, self.cuda_release),
+            (Some(GpuCode::Cuda), false, self.cuda_debug),
+            (Some(GpuCode::OpenCl), true, self.opencl_release),
+            (Some(GpuCode::OpenCl), false, self.opencl_debug),
+            (None, true, self.release),
+            (None, false, self.debug),
         ];
-        all.into_iter().filter(|&(.., count)| count > 0).map(|(cuda, release, count)| (Build { cuda, release }, count))
+        all.into_iter().filter(|&(.., count)| count > 0).map(|(gpu, release, count)| (Build { gpu, release }, count))
     }
 
     /// The next `count` seeds whose programs are wanted.
@@ -95,7 +103,11 @@ fn main() -> Result<ExitCode> {
     let mut next_seed = options.first;
     for (build, count) in options.builds() {
         let mut devices = vec![Device::Host, Device::Emulated];
-        devices.extend(build.cuda.then(compiler::simulator).transpose()?.map(Device::CudaSim));
+        match build.gpu {
+            Some(GpuCode::Cuda) => devices.push(Device::CudaSim(compiler::simulator()?)),
+            Some(GpuCode::OpenCl) => devices.push(Device::OpenCl),
+            None => {}
+        }
         setups.push((Compiler::new(build)?, devices, options.seeds(&mut next_seed, count)?));
     }
     ensure!(!setups.is_empty(), "no build has been given a count of programs");
