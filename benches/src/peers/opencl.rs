@@ -54,7 +54,8 @@ impl OpenCl {
                 describe(device, what, size_of_val(&bits), (&raw mut bits).cast(), null_mut());
                 bits & bit != 0
             };
-            let options = match has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
+            let is_intels = object.vendor() == Some("intel");
+            let options = match is_intels || has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
                 true => c"-cl-std=CL3.0 -cl-uniform-work-group-size -cl-fp32-correctly-rounded-divide-sqrt",
                 false => c"-cl-std=CL3.0 -cl-uniform-work-group-size",
             };

@@ -122,9 +122,10 @@ impl OpenCl {
         Ok(program)
     }
 
-    /// Unless it is asked, OpenCL lets the division and the square root of an `f32` differ from the host's.
+    /// Unless it is asked, OpenCL lets the division and the square root of an `f32` differ from the host's. Intel's
+    /// drivers take the option also where they do not say so.
     fn build_options(&self) -> &'static CStr {
-        if self.device.has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
+        if self.device.is_intels() || self.device.has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
             c"-cl-std=CL2.0 -cl-fp32-correctly-rounded-divide-sqrt"
         } else {
             c"-cl-std=CL2.0"
