@@ -135,6 +135,8 @@ builtins! {
     PanicAllocation => panic_allocation,
     /// For `abort`.
     PanicAbort => panic_abort,
+    /// `fn() -> !`: for a call through a pointer, on a target that can call only functions that it expects.
+    PanicUnknownCallee => panic_unknown_callee,
 
     /// On the host, takes each call of the global allocator's `dealloc`. It gets the arguments, and
     /// then the function itself.

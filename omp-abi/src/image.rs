@@ -56,6 +56,14 @@ pub struct Kernel<'a> {
     pub prints: bool,
 }
 
+impl Kernel<'_> {
+    /// What a launch must provide for each thread, if recursion has this budget.
+    pub fn frame_bytes_with(&self, budget: usize) -> usize {
+        let stack = if self.stack == Stack::InFrame { budget } else { 0 };
+        self.frame_bytes.saturating_add(stack.checked_next_multiple_of(Stack::FRAME_ALIGN).unwrap_or(usize::MAX))
+    }
+}
+
 /// The stack that each thread of a kernel needs, besides the entry's own variables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stack {
@@ -71,6 +79,14 @@ pub enum Stack {
         /// The most that it can take beyond the budget, before the next check.
         reserve: usize,
     },
+    /// It may recurse, on a stack that follows its variables in each thread's [frame](Kernel::frame_bytes). The
+    /// launch adds the budget to that, and keeps its size a multiple of [`Stack::FRAME_ALIGN`].
+    InFrame,
+}
+
+impl Stack {
+    /// The most alignment that a variable in a frame can need.
+    pub const FRAME_ALIGN: usize = 256;
 }
 
 /// The images of the program or the shared library that this code is linked into.
@@ -105,6 +121,7 @@ pub fn encode(images: &[Image]) -> Vec<u8> {
                 Stack::Static => contents.number(0),
                 Stack::Bounded { bytes } => contents.number(1).number(bytes),
                 Stack::Recursive { reserve } => contents.number(2).number(reserve),
+                Stack::InFrame => contents.number(3),
             };
             contents.number(uses_heap.into()).number(prints.into());
         }
@@ -156,6 +173,7 @@ impl<'a> Reader<'a> {
             0 => Stack::Static,
             1 => Stack::Bounded { bytes: self.number()? },
             2 => Stack::Recursive { reserve: self.number()? },
+            3 => Stack::InFrame,
             _ => return None,
         };
         Some(Kernel { symbol, frame_bytes, stack, uses_heap: self.number()? != 0, prints: self.number()? != 0 })
@@ -185,7 +203,7 @@ mod tests {
 
     #[test]
     fn a_table_is_read_back_whole_or_not_at_all() {
-        let stacks = [Stack::Static, Stack::Bounded { bytes: 3 }, Stack::Recursive { reserve: 5 }];
+        let stacks = [Stack::Static, Stack::Bounded { bytes: 3 }, Stack::Recursive { reserve: 5 }, Stack::InFrame];
         let kernels = stacks.map(|stack| Kernel {
             symbol: "k",
             frame_bytes: 7,

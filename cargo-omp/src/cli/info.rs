@@ -10,13 +10,13 @@ use super::toolchain::{DeviceTools, Toolchain};
 use crate::target::AnyTarget;
 
 pub fn run() -> Result<()> {
-    let (toolchain, targets) = (configured_toolchain()?, AnyTarget::defaults()?);
+    let (toolchain, targets) = (configured_toolchain()?, AnyTarget::of_all_vendors()?);
     row("cargo-omp", env!("CARGO_PKG_VERSION"));
     row("rustc", &format!("{} on {}, LLVM {}", toolchain.release, toolchain.host, toolchain.llvm_version));
     match DeviceTools::find(&toolchain) {
         Ok(DeviceTools { llvm, llvm_version, .. }) => {
             for target in &targets {
-                row("GPU code", &format!("{} for {} and later", target.format(), &**target));
+                row("GPU code", &target.summary());
             }
             row("LLVM", &format!("{llvm_version}, {}", llvm.display()));
         }

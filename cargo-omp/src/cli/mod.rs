@@ -14,26 +14,27 @@ use anyhow::{Context, Result, bail};
 use cargo::{Arguments, Subcommand};
 
 const HELP: &str = "\
-Builds Rust programs whose OpenMP target regions run on NVIDIA GPUs
+Builds Rust programs whose OpenMP target regions run on NVIDIA's and Intel's GPUs
 
-Usage: cargo omp <COMMAND> [--arch sm_XX,..] [cargo's arguments]
+Usage: cargo omp <COMMAND> [--arch ARCH,..] [cargo's arguments]
 
 Commands:
   build, run, test, bench, check, clippy
                As in cargo, with the target regions compiled for GPUs too
   ptx          Build, and print the PTX
-  info         Report the toolchain, libdevice, the driver and the devices
+  info         Report the toolchain, libdevice, the drivers and the devices
   new NAME     Start a project; --git URL or --path DIR says where `omp-runtime` is
 
 Options:
-  --arch sm_XX,..
-               The oldest GPU to run on, and any later ones that get code of their own [default: sm_70]
+  --arch ARCH,..
+               sm_XX for the oldest NVIDIA GPU to run on, and for any later ones that get code of their own;
+               spirv64 for Intel's GPUs [default: sm_70]
 
 Environment:
   OMPX_LLVM         The path of a libLLVM to use in place of the toolchain's
   OMPX_LLD          The path of an ld.lld to use in place of the toolchain's
   OMPX_LIBDEVICE    The path of libdevice.10.bc, or `none` to use the `libm` crate
-  OMPX_KEEP_PTX     A folder that receives the PTX of everything that is linked
+  OMPX_KEEP_PTX     A folder that receives the PTX and the SPIR-V of everything that is linked
   OMPX_CUDA_DRIVER  A driver library other than libcuda.so.1";
 
 pub fn run(arguments: &[OsString]) -> Result<ExitStatus> {

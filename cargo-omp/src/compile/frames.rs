@@ -112,7 +112,7 @@ fn move_slots(module: &Module, function: Value, mut extent: Extent) -> Extent {
 }
 
 /// Has each thread of a kernel hold a frame while it runs.
-fn hold_frame(module: &Module, entry: Value) {
+pub fn hold_frame(module: &Module, entry: Value) {
     gather_slots(entry);
     after_slots(entry).call_named(module, Builtin::FrameAcquire.symbol(), &[], Type::void());
     for block in entry.blocks() {

@@ -2,6 +2,7 @@
 
 use omp_abi::hooks::{Hook, IS_GPU, Primitive};
 
+use super::lockstep;
 use crate::llvm::{Builder, Module, Type, Value};
 use crate::target::Target;
 
@@ -15,8 +16,16 @@ pub fn lower(module: &Module, target: &dyn Target) {
         }
     }
     for &primitive in Primitive::ALL {
-        for call in module.calls_of(primitive.symbol()) {
-            call.replace_with(target.build(module, &Builder::before(call), primitive, &call.arguments()));
+        if target.lockstep().is_some() && lockstep::involves_other_threads(primitive) {
+            lockstep::defer(module, primitive);
+        } else {
+            lower_primitive(module, primitive, target);
         }
+    }
+}
+
+pub fn lower_primitive(module: &Module, primitive: Primitive, target: &dyn Target) {
+    for call in module.calls_of(primitive.symbol()) {
+        call.replace_with(target.build(module, &Builder::before(call), primitive, &call.arguments()));
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::{HashSet, VecDeque};
 use std::fmt::{self, Display};
 
-use omp_abi::hooks::{self, Hook};
+use omp_abi::hooks::{self, Hook, Primitive};
 use omp_abi::{RUNTIME_CRATE, symbols};
 
 use super::kernel::Kernel;
 use super::rust_symbols::{demangle, is_in_std};
 use super::{borrowed_slots, captured_pointers, host_code, subjects, team_memory};
 use crate::llvm::{Frame, Kind, Module, Value};
+use crate::target::INSTRUCTION_PREFIX;
 
 const LOWERED_LATER: [Hook; 3] = [Hook::LaunchState, Hook::Heap, Hook::MarkPrinting];
 
@@ -121,6 +122,8 @@ impl Culprit {
             None => {
                 [team_memory::DYNAMIC_SYMBOL, borrowed_slots::UNDECIDED].contains(&&*name)
                     || LOWERED_LATER.iter().any(|hook| hook.symbol() == name)
+                    || Primitive::ALL.iter().any(|primitive| primitive.symbol() == name)
+                    || name.starts_with(INSTRUCTION_PREFIX)
             }
         };
         if is_provided {

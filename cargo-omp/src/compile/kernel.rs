@@ -20,6 +20,8 @@ pub struct Kernel {
     pub line: u64,
     /// What each thread needs for the variables that were moved off its stack.
     pub frame_bytes: u64,
+    /// Whether it recurses on a stack that follows those.
+    pub has_stack_in_frame: bool,
     launch: Launch,
     contract: bool,
 }
@@ -81,6 +83,7 @@ impl Kernel {
         Some(Self {
             symbol: symbols::kernel(&name, u128::from(integer(0)?) << 64 | u128::from(integer(1)?)),
             frame_bytes: 0,
+            has_stack_in_frame: false,
             launch: Launch {
                 parameter_bytes: integer(2)?,
                 max_threads: Some(integer(3)?).filter(|&threads| threads != 0),

@@ -7,8 +7,7 @@ use omp_abi::hooks::Hook;
 use super::addresses::assume_global;
 use super::call_graph::CallGraph;
 use super::kernel::Kernel;
-use super::team_memory;
-use crate::llvm::{Attribute, Builder, Module, Position, Type, Value};
+use crate::llvm::{Attribute, Builder, Linkage, Module, Position, Type, Value};
 use crate::target::Target;
 
 const HOOK: &str = Hook::LaunchState.symbol();
@@ -30,9 +29,8 @@ pub fn lower(module: &Module, kernels: &[Kernel], target: &dyn Target) {
         return;
     }
 
-    // A function cannot see its kernel's parameters, so the pointer goes through team memory.
-    let (slot, calls) =
-        (team_memory::add_variable(module, "omp_launch_state", Type::pointer(), 8), CallGraph::of(module));
+    // A function cannot see its kernel's parameters, so the pointer goes through a variable.
+    let (slot, calls) = (add_shared_word(module, "omp_launch_state", Type::pointer(), target), CallGraph::of(module));
     for entry in kernels.iter().map(|kernel| kernel.entry(module)).filter(|&entry| calls.may_run(entry, &deeper)) {
         let builder = Builder::at_start(entry);
         target.share_with_team(&builder, slot, load_from_parameters(&builder, entry));
@@ -40,6 +38,15 @@ pub fn lower(module: &Module, kernels: &[Kernel], target: &dyn Target) {
     for call in deeper {
         replace(call, |builder| builder.load(Type::pointer(), slot));
     }
+}
+
+/// A variable for [`Target::share_with_team`].
+pub fn add_shared_word<'m>(module: &'m Module, name: &str, ty: Type, target: &dyn Target) -> Value<'m> {
+    let variable = module.add_variable(name, ty, target.shared_word_space());
+    variable.set_initializer(Some(Value::undefined(ty)));
+    variable.set_linkage(Linkage::Internal);
+    variable.set_alignment(8);
+    variable
 }
 
 fn replace<'m>(call: Value<'m>, load: impl FnOnce(&Builder<'m>) -> Value<'m>) {

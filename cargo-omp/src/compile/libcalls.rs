@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use omp_abi::builtins::{Builtin, MATHS};
 
 use crate::llvm::{Builder, Module, Opcode, Type, Value};
-use crate::target::MathsLibrary;
+use crate::target::{INSTRUCTION_PREFIX, MathsLibrary};
 
 /// The functions that are now called, and still to be linked.
 #[derive(Default)]
@@ -44,7 +44,7 @@ pub fn lower(module: &Module, library: Option<MathsLibrary>) -> Needed {
             Helper::Rust(name) => (&mut needed.rust, name),
         };
         let function = module.function(&name, ty);
-        if function.is_declaration() {
+        if function.is_declaration() && !name.starts_with(INSTRUCTION_PREFIX) {
             set.insert(name);
         }
         function

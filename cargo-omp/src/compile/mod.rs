@@ -22,12 +22,15 @@ pub mod inputs;
 mod kernel;
 mod launch_state;
 mod libcalls;
+mod lockstep;
 mod panic_paths;
 mod panic_values;
+mod resumption;
 mod retarget;
 pub mod rust_symbols;
 mod simple_loop;
 mod stack;
+mod stackless;
 mod statics;
 mod substitutes;
 mod team_memory;
@@ -44,7 +47,7 @@ use std::{fmt, fs};
 use anyhow::{Context, Result, bail};
 use omp_abi::builtins::Builtin;
 use omp_abi::hooks::Hook;
-use omp_abi::image::{self, Image};
+use omp_abi::image::{self, Image, Stack};
 
 use crate::llvm::{Attribute, Linkage, Machine, Module, Position, Value};
 use crate::target::Target;
@@ -141,17 +144,20 @@ impl<'a> Compiler<'a> {
 
     /// Gives a table that holds the one image.
     pub fn compile(&self, Program(mut module): Program) -> Result<Vec<u8>> {
-        let kernels = self.optimise(&mut module)?;
+        let mut kernels = self.optimise(&mut module)?;
         if let Some(terse) = host_only::find(&module, &kernels) {
             bail!(Refusal(self.explain_host_only()?.unwrap_or(terse).to_string()));
         }
-        self.expand(&mut module, &kernels)?;
+        self.expand(&mut module, &mut kernels)?;
         let facts = Self::facts(&module, &kernels);
         module.calls_of(Hook::MarkPrinting.symbol()).into_iter().for_each(Value::erase);
         heap::lower(&module);
         launch_state::lower(&module, &kernels, self.target);
         widening::move_to_products(&module);
         team_memory::require_room(&module, &kernels, self.target)?;
+        if let Some(lockstep) = self.target.lockstep() {
+            lockstep::lower(&mut module, &kernels, self.target, lockstep, &self.machine)?;
+        }
         team_memory::release_addresses(&module)?;
 
         let entries: Vec<_> = facts.iter().map(|kernel| kernel.symbol).collect();
@@ -214,13 +220,17 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds the code that the optimiser must not see, or that is needed only for what it has left.
-    fn expand(&self, module: &mut Module, kernels: &[Kernel]) -> Result<()> {
+    fn expand(&self, module: &mut Module, kernels: &mut [Kernel]) -> Result<()> {
         borrowed_slots::place(module, self.target);
         if bulk_memory::lower(module) {
             self.link_libcalls(module)?;
             self.machine.run(module, bulk_memory::FINISH)?;
         }
-        if stack::check_recursion(module, kernels, self.target) {
+        let has_added_calls = match self.target.call_stack() {
+            Some(stack) => stack::check_recursion(module, kernels, self.target, stack),
+            None => stackless::lower(module, kernels, &self.machine)?,
+        };
+        if has_added_calls {
             self.link_libcalls(module)?;
             self.inline(module, Builtin::CheckStack)?;
         }
@@ -247,7 +257,7 @@ impl<'a> Compiler<'a> {
         let facts = |kernel: &'k Kernel| image::Kernel {
             symbol: &kernel.symbol,
             frame_bytes: kernel.frame_bytes as usize,
-            stack: stacks.of(kernel.entry(module)),
+            stack: if kernel.has_stack_in_frame { Stack::InFrame } else { stacks.of(kernel.entry(module)) },
             uses_heap: calls.may_run(kernel.entry(module), &heap_uses),
             prints: calls.may_run(kernel.entry(module), &prints),
         };
@@ -262,7 +272,7 @@ impl<'a> Compiler<'a> {
             if needed.is_empty() {
                 return Ok(());
             }
-            if let Some(path) = library.map(|library| library.path).filter(|_| !needed.library.is_empty()) {
+            if let Some(path) = library.and_then(|library| library.path).filter(|_| !needed.library.is_empty()) {
                 module.link(self.read_library(path).with_context(|| format!("cannot read {}", path.display()))?)?;
             }
             module.link(self.compile_helpers(&needed.rust)?)?;

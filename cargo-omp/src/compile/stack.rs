@@ -15,9 +15,9 @@ use omp_abi::image::Stack;
 use super::call_graph::{CallGraph, is_indirect_call};
 use super::frames::after_slots;
 use super::kernel::Kernel;
-use super::team_memory;
+use super::launch_state::add_shared_word;
 use crate::llvm::{Block, Kind, Module, Opcode, Operation, Type, Value};
-use crate::target::Target;
+use crate::target::{CallStack, Target};
 
 /// A function may have to save all of a thread's registers for its caller.
 const REGISTER_BYTES: u64 = 1 << 10;
@@ -25,7 +25,7 @@ const REGISTER_BYTES: u64 = 1 << 10;
 const CALL_BYTES: u64 = 128;
 
 /// Says whether it has added calls of [`Builtin::CheckStack`].
-pub fn check_recursion(module: &Module, kernels: &[Kernel], target: &dyn Target) -> bool {
+pub fn check_recursion(module: &Module, kernels: &[Kernel], target: &dyn Target, stack: &dyn CallStack) -> bool {
     let (calls, mut recursive) = (CallGraph::of(module), module.functions());
     recursive.retain(|&function| calls.may_recurse(function));
     if recursive.is_empty() {
@@ -33,10 +33,10 @@ pub fn check_recursion(module: &Module, kernels: &[Kernel], target: &dyn Target)
     }
 
     let word = Type::int(64);
-    let start = team_memory::add_variable(module, "omp_stack_start", word, 8);
+    let start = add_shared_word(module, "omp_stack_start", word, target);
     let check = |function| {
         let builder = after_slots(function);
-        let offset = builder.compute(Operation::Subtract, builder.load(word, start), target.stack_pointer(&builder));
+        let offset = builder.compute(Operation::Subtract, builder.load(word, start), stack.pointer(&builder));
         // A stack may grow either way.
         let in_use = builder.call_named(module, "llvm.abs.i64", &[offset, Value::zero(Type::int(1))], word);
         builder.call_named(module, Builtin::CheckStack.symbol(), &[in_use], Type::void())
@@ -44,7 +44,7 @@ pub fn check_recursion(module: &Module, kernels: &[Kernel], target: &dyn Target)
     let checks: Vec<_> = recursive.into_iter().map(check).collect();
     for entry in kernels.iter().map(|kernel| kernel.entry(module)).filter(|&entry| calls.may_run(entry, &checks)) {
         let builder = after_slots(entry);
-        target.share_with_team(&builder, start, target.stack_pointer(&builder));
+        target.share_with_team(&builder, start, stack.pointer(&builder));
     }
     true
 }
@@ -132,7 +132,7 @@ fn most_live_bytes(module: &Module, function: Value) -> u64 {
 }
 
 /// For each block, the values that a later one may use.
-fn live_at_ends(function: Value<'_>) -> HashMap<Block<'_>, HashSet<Value<'_>>> {
+pub fn live_at_ends(function: Value<'_>) -> HashMap<Block<'_>, HashSet<Value<'_>>> {
     let mut live: HashMap<_, _> = function.blocks().into_iter().map(|block| (block, HashSet::new())).collect();
     for user in function.instructions() {
         for (index, value) in user.operands().enumerate().filter(|&(_, operand)| is_local(operand)) {

@@ -76,7 +76,11 @@ fn keep_code(images: &[Image], link: &Arguments, settings: &Settings) -> Result<
     for (Image { code, .. }, target) in images.iter().zip(&settings.targets) {
         // All doctests have the same name.
         let name = link.output.file_name().unwrap_or_default().display();
-        files::write(&dir.join(format!("{name}-{:016x}.{}", digest(code), target.format().to_lowercase())), code)?;
+        let stem = format!("{name}-{:016x}", digest(code));
+        target
+            .files(code)
+            .into_iter()
+            .try_for_each(|(end, code)| files::write(&dir.join(format!("{stem}.{end}")), code))?;
     }
     Ok(())
 }

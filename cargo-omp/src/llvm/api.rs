@@ -167,6 +167,49 @@ functions! {
     safe fn LLVMArrayType2(element: Type, len: u64) -> Type;
     unsafe fn LLVMFunctionType(result: Type, parameters: *const Type, count: u32, variadic: Bool) -> Type;
 
+    safe fn LLVMGetTypeKind(ty: Type) -> u32;
+    safe fn LLVMGetIntTypeWidth(ty: Type) -> u32;
+    safe fn LLVMGetPointerAddressSpace(ty: Type) -> u32;
+    safe fn LLVMGetElementType(ty: Type) -> Type;
+    safe fn LLVMGetArrayLength2(ty: Type) -> u64;
+    safe fn LLVMGetVectorSize(ty: Type) -> u32;
+    safe fn LLVMCountStructElementTypes(ty: Type) -> u32;
+    safe fn LLVMStructGetTypeAtIndex(ty: Type, index: u32) -> Type;
+    safe fn LLVMGetReturnType(ty: Type) -> Type;
+    safe fn LLVMOffsetOfElement(layout: TargetData, ty: Type, index: u32) -> u64;
+    safe fn LLVMABIAlignmentOfType(layout: TargetData, ty: Type) -> u32;
+    safe fn LLVMPrintTypeToString(ty: Type) -> *mut c_char;
+
+    safe fn LLVMPrintValueToString(value: Value<'m>) -> *mut c_char;
+    safe fn LLVMIsNull(value: Value<'m>) -> Bool;
+    safe fn LLVMIsAConstantDataSequential(value: Value<'m>) -> Option<Value<'m>>;
+    safe fn LLVMGetRawDataValues(constant: Value<'m>, len: &mut usize) -> *const u8;
+    safe fn LLVMConstBitCast(constant: Value<'m>, ty: Type) -> Value<'m>;
+    safe fn LLVMConstIntToPtr(constant: Value<'m>, ty: Type) -> Value<'m>;
+    safe fn LLVMGetGEPSourceElementType(offset: Value<'m>) -> Type;
+    safe fn LLVMGetNumIndices(instruction: Value<'m>) -> u32;
+    safe fn LLVMGetIndices(instruction: Value<'m>) -> *const u32;
+    safe fn LLVMGetFCmpPredicate(comparison: Value<'m>) -> u32;
+    safe fn LLVMGetCmpXchgSuccessOrdering(exchange: Value<'m>) -> u32;
+    safe fn LLVMGetAtomicSyncScopeID(atomic: Value<'m>) -> u32;
+    safe fn LLVMGetNUW(operation: Value<'m>) -> Bool;
+    safe fn LLVMGetNSW(operation: Value<'m>) -> Bool;
+    safe fn LLVMGetTypeAttributeValue(attribute: Attribute) -> Type;
+    safe fn LLVMCreateConstantRangeAttribute(
+        context: Context, kind: u32, bits: u32, start: &u64, end: &u64
+    ) -> Attribute;
+
+    safe fn LLVMInstructionRemoveFromParent(instruction: Value<'m>);
+    safe fn LLVMRemoveBasicBlockFromParent(block: Block<'m>);
+    safe fn LLVMAppendExistingBasicBlock(function: Value<'m>, block: Block<'m>);
+    unsafe fn LLVMInsertBasicBlockInContext(context: Context, before: Block<'m>, name: Text) -> Block<'m>;
+    safe fn LLVMBuildBr(builder: BuilderRef<'m>, target: Block<'m>) -> Value<'m>;
+    safe fn LLVMBuildUnreachable(builder: BuilderRef<'m>) -> Value<'m>;
+    safe fn LLVMBuildSwitch(builder: BuilderRef<'m>, value: Value<'m>, otherwise: Block<'m>, cases: u32) -> Value<'m>;
+    safe fn LLVMAddCase(switch: Value<'m>, value: Value<'m>, target: Block<'m>);
+    unsafe fn LLVMBuildAlloca(builder: BuilderRef<'m>, ty: Type, name: Text) -> Value<'m>;
+    unsafe fn LLVMBuildPtrToInt(builder: BuilderRef<'m>, pointer: Value<'m>, ty: Type, name: Text) -> Value<'m>;
+
     safe fn LLVMTypeOf(value: Value<'m>) -> Type;
     safe fn LLVMIsAArgument(value: Value<'m>) -> Option<Value<'m>>;
     safe fn LLVMIsAFunction(value: Value<'m>) -> Option<Value<'m>>;

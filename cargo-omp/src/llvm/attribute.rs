@@ -1,5 +1,7 @@
 //! Attributes of functions, parameters and calls, by their names in LLVM's language reference.
 
+use std::ops::Range;
+
 use super::api::*;
 use super::{Kind, context, give_up};
 
@@ -7,6 +9,7 @@ use super::{Kind, context, give_up};
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub enum Position {
+    Result = 0,
     FirstParameter = 1,
     Function = u32::MAX,
 }
@@ -33,6 +36,11 @@ impl Attribute {
 
     pub fn typed(name: &str, ty: Type) -> Self {
         LLVMCreateTypeAttribute(context(), known(name), ty)
+    }
+
+    /// Promises that an integer of 64 bits lies in `range`.
+    pub fn range(range: Range<u64>) -> Self {
+        LLVMCreateConstantRangeAttribute(context(), known("range"), u64::BITS, &range.start, &range.end)
     }
 
     pub fn text(key: &str, value: &str) -> Self {
@@ -81,6 +89,19 @@ impl Value<'_> {
     /// The alignment that a call promises for the argument at `index`.
     pub fn argument_alignment(self, index: u32) -> u64 {
         LLVMGetCallSiteEnumAttribute(self, index + 1, known("align")).map_or(1, LLVMGetEnumAttributeValue)
+    }
+
+    /// The type of what a function's first parameter points to, if that is passed by value.
+    pub fn first_parameter_by_value(self) -> Option<Type> {
+        let index = Position::FirstParameter as u32;
+        LLVMGetEnumAttributeAtIndex(self, index, known("byval")).map(LLVMGetTypeAttributeValue)
+    }
+
+    /// Has a call pass the address at `index` as it is. Gives the type of which the callee was to get a copy, if any.
+    pub fn pass_by_address(self, index: u32) -> Option<Type> {
+        let ty = LLVMGetCallSiteEnumAttribute(self, index + 1, known("byval")).map(LLVMGetTypeAttributeValue)?;
+        LLVMRemoveCallSiteEnumAttribute(self, index + 1, known("byval"));
+        Some(ty)
     }
 
     /// Whether a call has an attribute made by [`Attribute::text`].

@@ -10,7 +10,7 @@ const UNNAMED: *const c_char = c"".as_ptr();
 /// The number of `atomicrmw fadd`.
 pub(super) const FLOAT_ADD: u32 = 11;
 
-pub struct Builder<'m>(BuilderRef<'m>);
+pub struct Builder<'m>(pub(super) BuilderRef<'m>);
 
 impl<'m> Builder<'m> {
     pub fn before(instruction: Value<'m>) -> Self {
@@ -110,6 +110,31 @@ impl<'m> Builder<'m> {
 
     pub fn branch(&self, condition: Value<'m>, then: Block<'m>, otherwise: Block<'m>) {
         LLVMBuildCondBr(self.0, condition, then, otherwise);
+    }
+
+    pub fn jump(&self, target: Block<'m>) {
+        LLVMBuildBr(self.0, target);
+    }
+
+    pub fn switch(&self, value: Value<'m>, cases: impl IntoIterator<Item = (u64, Block<'m>)>, otherwise: Block<'m>) {
+        let switch = LLVMBuildSwitch(self.0, value, otherwise, 0);
+        cases.into_iter().for_each(|(case, target)| LLVMAddCase(switch, Value::int(value.ty(), case), target));
+    }
+
+    pub fn unreachable(&self) {
+        LLVMBuildUnreachable(self.0);
+    }
+
+    /// An `alloca`.
+    pub fn slot(&self, ty: Type) -> Value<'m> {
+        // SAFETY: the name is a C string.
+        unsafe { LLVMBuildAlloca(self.0, ty, UNNAMED) }
+    }
+
+    /// A pointer as 64 bits.
+    pub fn address(&self, pointer: Value<'m>) -> Value<'m> {
+        // SAFETY: the name is a C string.
+        unsafe { LLVMBuildPtrToInt(self.0, pointer, Type::int(64), UNNAMED) }
     }
 
     pub fn select(&self, condition: Value<'m>, then: Value<'m>, otherwise: Value<'m>) -> Value<'m> {

@@ -126,13 +126,29 @@ impl<'m> Value<'m> {
         LLVMIsAtomicSingleThread(self) != 0
     }
 
+    pub fn scope(self) -> Scope {
+        if LLVMGetAtomicSyncScopeID(self) == Scope::System.id() { Scope::System } else { Scope::Device }
+    }
+
+    pub fn is_volatile(self) -> bool {
+        LLVMGetVolatile(self) != 0
+    }
+
+    /// Whether a float operation may be fused with another that allows it too.
+    pub fn allows_contraction(self) -> bool {
+        self.opcode() == Opcode::FusableFloat && LLVMGetFastMathFlags(self) & CONTRACT != 0
+    }
+
     pub fn set_scope(self, scope: Scope) {
         LLVMSetAtomicSyncScopeID(self, scope.id());
     }
 
     pub fn ordering(self) -> Ordering {
         use Ordering::*;
-        let raw = LLVMGetOrdering(self);
+        let raw = match self.opcode() {
+            Opcode::CompareExchange => LLVMGetCmpXchgSuccessOrdering(self),
+            _ => LLVMGetOrdering(self),
+        };
         let stronger = [Acquire, Release, AcqRel, SeqCst];
         stronger.into_iter().find(|&ordering| ordering as u32 == raw).unwrap_or(Relaxed)
     }

@@ -27,7 +27,7 @@ impl Module {
     }
 
     /// Reads LLVM's assembly language.
-    pub(super) fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let (text, mut module, mut message) = (copy_to_buffer(text.as_bytes()), None, ptr::null_mut());
         LLVMContextSetDiscardValueNames(context(), 0);
         LLVMParseIRInContext2(context(), text, &mut module, &mut message);

@@ -4,11 +4,13 @@ use super::api::*;
 use super::context;
 
 /// Host code knows only the generic one. LLVM's back ends for GPUs agree on the numbers of the others.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum AddressSpace {
     Generic = 0,
     Global = 1,
     Team = 3,
+    /// A thread's own.
+    Thread = 5,
 }
 
 impl Type {

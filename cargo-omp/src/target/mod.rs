@@ -1,6 +1,7 @@
 //! What differs between vendors. Each has a folder, and the rest of the linker sees only [`Target`].
 
 mod nvptx;
+mod spirv;
 
 use std::ffi::CStr;
 use std::fmt::Display;
@@ -13,12 +14,16 @@ use omp_abi::hooks::Primitive;
 use omp_abi::image::Vendor;
 use serde::{Deserialize, Serialize};
 
-use crate::llvm::{Builder, Machine, Module, Scope, Value};
+use crate::llvm::{AddressSpace, Builder, Machine, Module, Scope, Value};
 use nvptx::Nvptx;
+use spirv::Spirv;
 
 /// The cfgs that name the runtime's back ends. They are set whatever `--arch` says, so that another
 /// architecture only relinks.
 pub const BACK_END_CFGS: [&str; 1] = [nvptx::CFG];
+
+/// Starts the name of a function that has no body, because [`Target::emit`] knows its meaning.
+pub const INSTRUCTION_PREFIX: &str = "omp.target.";
 
 /// One architecture of one vendor. It is displayed as `--arch` names it.
 ///
@@ -26,8 +31,11 @@ pub const BACK_END_CFGS: [&str; 1] = [nvptx::CFG];
 pub trait Target: Display {
     fn vendor(&self) -> Vendor;
 
-    /// What its code is called. In lower case that is also a file's extension.
-    fn format(&self) -> &'static str;
+    /// For `cargo omp info`: its code, and what runs that.
+    fn summary(&self) -> String;
+
+    /// What [`emit`](Self::emit) has made, as files for the vendor's tools. Each comes with the end of its name.
+    fn files<'c>(&self, code: &'c [u8]) -> Vec<(String, &'c [u8])>;
 
     /// For `cargo omp info`: what this machine has of the vendor's tools and devices.
     fn report(&self) -> Vec<Row>;
@@ -39,6 +47,13 @@ pub trait Target: Display {
     fn llvm_options(&self) -> &'static [&'static CStr];
 
     fn machine(&self) -> Result<Machine>;
+
+    /// `None` if each thread goes its own way: it may exit at any point, wait for any other, and meet them
+    /// at a barrier or a shuffle from anywhere in the code.
+    fn lockstep(&self) -> Option<&dyn Lockstep>;
+
+    /// `None` if functions can neither recurse nor be called through pointers.
+    fn call_stack(&self) -> Option<&dyn CallStack>;
 
     /// Builds the instructions for a call of `primitive`, and gives the one that stands for its result.
     fn build<'m>(
@@ -58,14 +73,14 @@ pub trait Target: Display {
     /// The function passes that tell the optimiser the ranges of threads' and teams' numbers.
     fn range_passes(&self) -> &'static str;
 
-    /// The top of the caller's stack, as 64 bits that are the same in all threads at a kernel's start.
-    fn stack_pointer<'m>(&self, builder: &Builder<'m>) -> Value<'m>;
-
     /// Gives an atomic instruction its scope, in such a way that the back end keeps that and its ordering.
     fn set_scope(&self, atomic: Value, scope: Scope);
 
-    /// At a kernel's start, has the team's first thread store the 64 bits of `value` in `variable`,
-    /// which is in team memory, and all threads wait for that.
+    /// Where a kernel leaves a word for the functions that it calls.
+    fn shared_word_space(&self) -> AddressSpace;
+
+    /// At a kernel's start, stores the 64 bits of `value` in `variable`, which is in
+    /// [that space](Self::shared_word_space). The value is the same in all threads.
     fn share_with_team<'m>(&self, builder: &Builder<'m>, variable: Value<'m>, value: Value<'m>);
 
     /// The most that a kernel's variables in team memory may take.
@@ -75,13 +90,31 @@ pub trait Target: Display {
     fn emit(&self, module: Module, entries: &[&str], machine: &Machine) -> Result<Vec<u8>>;
 }
 
+/// A target whose threads must all come to a barrier or a shuffle by the same way, and cannot end in a function.
+///
+/// Its [`build`](Target::build) gets those only where that holds, and never [`Primitive::Exit`], [`Primitive::Sleep`]
+/// or [`Primitive::MatchAny`]. Each thread must have its own copy of a variable in [`AddressSpace::Thread`].
+pub trait Lockstep {
+    /// Whether a call is one of the target's instructions, and gives all threads the same for the same arguments.
+    fn is_same_in_team(&self, call: Value) -> bool;
+
+    /// A barrier that gives the wrapping sum of all threads' 32 bits.
+    fn sum_over_team<'m>(&self, module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m>;
+}
+
+/// A target whose threads have stacks.
+pub trait CallStack {
+    /// The top of the caller's, as 64 bits that are the same in all threads at a kernel's start.
+    fn pointer<'m>(&self, builder: &Builder<'m>) -> Value<'m>;
+}
+
 /// A label, and what is said of it.
 pub type Row = (String, String);
 
-/// A file of bitcode.
 #[derive(Clone, Copy)]
 pub struct MathsLibrary<'a> {
-    pub path: &'a Path,
+    /// A file of bitcode, or `None` if the driver has the functions.
+    pub path: Option<&'a Path>,
     /// It precedes each function's name in C.
     pub prefix: &'static str,
 }
@@ -98,6 +131,7 @@ pub struct Launch {
 #[derive(Hash, Serialize, Deserialize)]
 pub enum AnyTarget {
     Nvptx(Nvptx),
+    Spirv(Spirv),
 }
 
 impl AnyTarget {
@@ -105,13 +139,22 @@ impl AnyTarget {
     pub fn named(arch: &str) -> Result<Self> {
         match nvptx::Arch::named(arch) {
             Some(arch) => Nvptx::new(arch).map(Self::Nvptx),
-            None => bail!("unsupported architecture `{arch}`; choose one of {}", nvptx::Arch::names().join(", ")),
+            None if arch == spirv::ARCH => Ok(Self::Spirv(Spirv)),
+            None => {
+                let (nvidia, intel) = (nvptx::Arch::names().join(", "), spirv::ARCH);
+                bail!("unsupported architecture `{arch}`; choose one of {nvidia}, or {intel} for Intel's GPUs")
+            }
         }
     }
 
     /// Those of a build that names no architecture.
     pub fn defaults() -> Result<Vec<Self>> {
         Ok(vec![Self::Nvptx(Nvptx::new(nvptx::Arch::default())?)])
+    }
+
+    /// The oldest of each vendor.
+    pub fn of_all_vendors() -> Result<[Self; 2]> {
+        Ok([Self::Nvptx(Nvptx::new(nvptx::Arch::default())?), Self::Spirv(Spirv)])
     }
 }
 
@@ -121,6 +164,7 @@ impl Deref for AnyTarget {
     fn deref(&self) -> &Self::Target {
         match self {
             Self::Nvptx(target) => target,
+            Self::Spirv(target) => target,
         }
     }
 }

@@ -89,7 +89,7 @@ fn configure(cargo: &mut Command, subcommand: Subcommand, arguments: &Arguments)
     target::prepare_back_ends(cargo, &dir)?;
 
     let is_gpu_object = support::is_gpu_object(&dir, &toolchain)?;
-    let libraries = targets.iter().filter_map(|target| Some(target.maths_library()?.path));
+    let libraries = targets.iter().filter_map(|target| target.maths_library()?.path);
     let keep_code_in = env::var_os("OMPX_KEEP_PTX").filter(|dir| !dir.is_empty());
     let settings = Settings {
         revision: settings::revision(libraries.chain([&*this_program, &tools.llvm]))?,

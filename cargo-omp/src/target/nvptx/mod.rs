@@ -21,9 +21,9 @@ use omp_abi::hooks::Primitive;
 use omp_abi::image::Vendor;
 use serde::{Deserialize, Serialize};
 
-use super::{Launch, MathsLibrary, Row, Target};
+use super::{CallStack, Launch, Lockstep, MathsLibrary, Row, Target};
 use crate::files;
-use crate::llvm::{self, Builder, Machine, Module, Output, Scope, Type, Value};
+use crate::llvm::{self, AddressSpace, Builder, Machine, Module, Output, Scope, Type, Value};
 pub use arch::Arch;
 
 pub const CFG: &str = "omp_cuda";
@@ -55,13 +55,25 @@ impl Display for Nvptx {
     }
 }
 
+impl CallStack for Nvptx {
+    fn pointer<'m>(&self, builder: &Builder<'m>) -> Value<'m> {
+        // LLVM's intrinsic would make a generic address of this local one.
+        let ty = Type::function(&[], Type::int(64));
+        builder.call_pointer(ty, Value::assembly(ty, "stacksave.u64 $0;", "=l"), &[])
+    }
+}
+
 impl Target for Nvptx {
     fn vendor(&self) -> Vendor {
         Vendor::Nvidia
     }
 
-    fn format(&self) -> &'static str {
-        "PTX"
+    fn summary(&self) -> String {
+        format!("PTX for {self} and later")
+    }
+
+    fn files<'c>(&self, code: &'c [u8]) -> Vec<(String, &'c [u8])> {
+        vec![("ptx".to_owned(), code)]
     }
 
     fn report(&self) -> Vec<Row> {
@@ -73,7 +85,7 @@ impl Target for Nvptx {
     }
 
     fn maths_library(&self) -> Option<MathsLibrary<'_>> {
-        self.libdevice.as_deref().map(|path| MathsLibrary { path, prefix: "__nv_" })
+        self.libdevice.as_deref().map(|path| MathsLibrary { path: Some(path), prefix: "__nv_" })
     }
 
     fn llvm_options(&self) -> &'static [&'static CStr] {
@@ -83,6 +95,14 @@ impl Target for Nvptx {
 
     fn machine(&self) -> Result<Machine> {
         Machine::gpu("NVPTX", "nvptx64-nvidia-cuda", &self.arch.to_string(), &self.arch.ptx_feature())
+    }
+
+    fn lockstep(&self) -> Option<&dyn Lockstep> {
+        None
+    }
+
+    fn call_stack(&self) -> Option<&dyn CallStack> {
+        Some(self)
     }
 
     fn build<'m>(
@@ -107,14 +127,12 @@ impl Target for Nvptx {
         "nvvm-intr-range"
     }
 
-    fn stack_pointer<'m>(&self, builder: &Builder<'m>) -> Value<'m> {
-        // LLVM's intrinsic would make a generic address of this local one.
-        let ty = Type::function(&[], Type::int(64));
-        builder.call_pointer(ty, Value::assembly(ty, "stacksave.u64 $0;", "=l"), &[])
-    }
-
     fn set_scope(&self, atomic: Value, scope: Scope) {
         atomics::set_scope(atomic, scope);
+    }
+
+    fn shared_word_space(&self) -> AddressSpace {
+        AddressSpace::Team
     }
 
     fn share_with_team<'m>(&self, builder: &Builder<'m>, variable: Value<'m>, value: Value<'m>) {

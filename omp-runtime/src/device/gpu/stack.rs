@@ -24,7 +24,7 @@ impl Gpu {
 
         let default = DEFAULT_BUDGET.min(self.hardware.memory / DEFAULT_SHARE / self.concurrency());
         let (bounded, budget) = match calls {
-            Stack::Static => return Ok(0),
+            Stack::Static | Stack::InFrame => return Ok(0),
             Stack::Bounded { bytes } => (bytes, 0),
             Stack::Recursive { reserve } => (reserve, settings()?.stack_bytes.unwrap_or(default)),
         };

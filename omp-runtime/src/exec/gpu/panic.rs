@@ -222,6 +222,14 @@ fn abort() -> ! {
     literal("the thread aborted", Location::caller())
 }
 
+#[unsafe(export_name = builtin!(panic_unknown_callee))]
+fn unknown_callee() -> ! {
+    literal(
+        "this device cannot call a method of `core::fmt` through a pointer that another launch has made",
+        Location::caller(),
+    )
+}
+
 /// Starts each function that may recurse.
 #[unsafe(export_name = builtin!(check_stack))]
 extern "C" fn check_stack(bytes_in_use: usize) {

@@ -1,0 +1,90 @@
+//! Gives threads that run in lockstep the freedom that the runtime counts on.
+//!
+//! The runtime lets a thread exit anywhere, wait for a lock that its neighbour holds, and come to a barrier or a
+//! shuffle on a way of its own. On a [`Lockstep`] target each of those may hang, or is undefined. So a thread that
+//! exits [returns to its kernel](exits), and all functions that wait are inlined there. Where all threads
+//! [provably wait together](uniformity), nothing more is needed. In any other kernel they wait at [one place](meeting).
+
+mod exits;
+mod meeting;
+mod uniformity;
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use omp_abi::hooks::Primitive;
+
+use super::kernel::Kernel;
+use super::{hooks, resumption};
+use crate::llvm::{Attribute, Kind, Machine, Module, Position, Value};
+use crate::target::{Lockstep, Target};
+
+/// Whether a primitive must stay a hook until this pass.
+pub fn involves_other_threads(primitive: Primitive) -> bool {
+    use Primitive::*;
+    match primitive {
+        Barrier | BarrierCount | Exit | Sleep => true,
+        ShuffleDown | ShuffleUp | ShuffleFrom | Ballot | MatchAny | SyncWarp => true,
+        ThreadX | ThreadY | ThreadZ | ThreadsX | ThreadsY | ThreadsZ => false,
+        TeamX | TeamY | TeamZ | TeamsX | TeamsY | TeamsZ => false,
+        IsInTeamMemory | Architecture | InstructionSet | WarpWidth => false,
+    }
+}
+
+/// Keeps the optimiser from parting the threads at a primitive's calls.
+pub fn defer(module: &Module, primitive: Primitive) {
+    if let Some(hook) = module.global(primitive.symbol()).filter(|_| primitive != Primitive::Exit) {
+        hook.add_attribute(Position::Function, Attribute::flag("convergent"));
+    }
+}
+
+pub fn lower(
+    module: &mut Module,
+    kernels: &[Kernel],
+    target: &dyn Target,
+    lockstep: &dyn Lockstep,
+    machine: &Machine,
+) -> Result<()> {
+    let waits = Primitive::ALL.iter().filter(|&&it| involves_other_threads(it) && it != Primitive::Exit);
+    for function in callers(waits.flat_map(|wait| module.calls_of(wait.symbol())).collect()) {
+        function.remove_attribute(Position::Function, "noinline");
+        function.add_attribute(Position::Function, Attribute::flag("alwaysinline"));
+    }
+    machine.run(module, "always-inline,globaldce")?;
+    resumption::loosen(module);
+    // From here on the attributes of functions are not true, so no pass may run that trusts them.
+    exits::return_to_kernels(module, kernels);
+    machine.run(module, "function(unreachableblockelim)")?;
+
+    let mut parted: Vec<_> = kernels.iter().collect();
+    parted.retain(|kernel| !uniformity::waits_together(kernel.entry(module), lockstep));
+    if !parted.is_empty() {
+        meeting::link(module, lockstep, machine)?;
+    }
+    for kernel in &parted {
+        machine.run_on_function(module, &kernel.symbol, "break-crit-edges")?;
+        meeting::join(module, kernel.entry(module));
+    }
+    exits::end_kernels(module);
+    machine.run(module, "always-inline,globaldce,function(unreachableblockelim,mem2reg)")?;
+    Primitive::ALL.iter().for_each(|&primitive| hooks::lower_primitive(module, primitive, target));
+    Ok(())
+}
+
+/// The primitive that `instruction` calls, if it is one of those that this pass lowers.
+fn primitive_of(instruction: Value) -> Option<Primitive> {
+    let name = instruction.callee().filter(|callee| callee.kind() == Kind::Function)?.name();
+    Primitive::ALL.iter().copied().find(|&it| it.symbol() == name && involves_other_threads(it))
+}
+
+/// The functions that hold `instructions`, and those that call them at any depth.
+fn callers(mut instructions: Vec<Value<'_>>) -> Vec<Value<'_>> {
+    let (mut callers, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(function) = instructions.pop().map(Value::function) {
+        if seen.insert(function) {
+            callers.push(function);
+            instructions.extend(function.calls());
+        }
+    }
+    callers
+}

@@ -1,0 +1,61 @@
+//! Lets a function be left after a call, and be taken up again there from elsewhere.
+
+use std::collections::{HashMap, HashSet};
+
+use super::stack::live_at_ends;
+use crate::llvm::{Block, Builder, Kind, Module, Opcode, Value};
+
+/// Ends each call's block with a jump to its [`resumption`], which may then be entered from any block that the
+/// function's slots are known in. `result` builds the call's value there, if that is used.
+pub fn prepare<'m>(function: Value<'m>, calls: &[Value<'m>], result: impl Fn(&Builder<'m>, Value<'m>) -> Value<'m>) {
+    function.instructions().into_iter().filter(|it| it.opcode() == Opcode::StackSlot).for_each(Value::move_to_start);
+    for &call in calls {
+        let rest = call.split_after();
+        if !call.users().is_empty() {
+            call.replace_uses_with(result(&Builder::at_top(rest), call));
+        }
+    }
+    let live = live_at_ends(function);
+    let lasting: HashSet<_> = calls.iter().filter_map(|call| live.get(&call.block())).flatten().collect();
+    for value in function.instructions() {
+        if lasting.contains(&value) && value.opcode() != Opcode::StackSlot {
+            keep_in_slot(function, value);
+        }
+    }
+}
+
+/// Where a prepared call goes on.
+pub fn resumption(call: Value<'_>) -> Block<'_> {
+    call.block().successors()[0]
+}
+
+fn keep_in_slot<'m>(function: Value<'m>, value: Value<'m>) {
+    let slot = Builder::at_start(function).slot(value.ty());
+    rebuild_at_uses(value, |builder| builder.load(value.ty(), slot));
+    let builder = if value.opcode() == Opcode::Phi { Builder::at_top(value.block()) } else { Builder::after(value) };
+    builder.store(value, slot);
+}
+
+/// Gives each user of `value` one that `build` makes just before it.
+pub fn rebuild_at_uses<'m>(value: Value<'m>, build: impl Fn(&Builder<'m>) -> Value<'m>) {
+    let mut done = HashSet::new();
+    for user in value.users().into_iter().filter(|&user| done.insert(user)) {
+        if user.opcode() != Opcode::Phi {
+            let new = build(&Builder::before(user));
+            user.map_operands(|operand| (operand == value).then_some(new));
+            continue;
+        }
+        // Several edges from one block must bring one value.
+        let mut built = HashMap::new();
+        for (index, from) in (0..).zip(user.incoming_blocks()).filter(|&(index, _)| user.operand(index) == value) {
+            user.set_operand(index, *built.entry(from).or_insert_with(|| build(&Builder::before(from.terminator()))));
+        }
+    }
+}
+
+/// Drops what ties code to its place in a function: debug locations, and the marks of its slots' lifetimes.
+pub fn loosen(module: &mut Module) {
+    module.strip_debug_info();
+    let is_mark = |it: &Value| it.kind() == Kind::Function && it.name().starts_with("llvm.lifetime.");
+    module.functions().into_iter().filter(is_mark).flat_map(Value::calls).for_each(Value::erase);
+}

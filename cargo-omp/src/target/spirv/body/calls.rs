@@ -1,0 +1,88 @@
+//! Calls of the program's functions, and of the target's own instructions.
+
+use anyhow::{Context, Result, ensure};
+use omp_abi::spirv::Feature;
+use spirv::{Capability, GroupOperation, Op, Scope, StorageClass};
+
+use super::values::{lane, types_in};
+use super::{Body, Registers, space_of};
+use crate::llvm::{AddressSpace, Kind, Ordering, Value};
+use crate::target::spirv::assembler::{Register, Scalar};
+use crate::target::spirv::primitives::Instruction;
+
+impl<'m> Body<'_, '_, 'm> {
+    pub(super) fn call(&mut self, call: Value<'m>) -> Result<Registers> {
+        let callee = call.callee().filter(|it| it.kind() == Kind::Function).context("it calls only functions")?;
+        ensure!(callee.content_type() == call.called_type(), "the function has another signature");
+        if !callee.is_declaration() {
+            return self.call_function(call, callee);
+        }
+        let name = callee.name();
+        match name.strip_prefix("llvm.") {
+            Some(intrinsic) => self.intrinsic(call, intrinsic),
+            None => self.own_instruction(call, Instruction::named(&name).context("nothing defines the function")?),
+        }
+    }
+
+    fn call_function(&mut self, call: Value<'m>, function: Value<'m>) -> Result<Registers> {
+        let mut operands = vec![self.unit.callees[&function].id];
+        for argument in call.arguments() {
+            operands.extend(self.as_declared(argument)?.iter().map(|it| it.id));
+        }
+        operands.extend(self.unit.callees[&function].bases.iter().map(|base| self.bases[base].id));
+        let types = types_in(call.ty())?;
+        let ty = self.result_type(&types);
+        let id = self.raw(Op::FunctionCall, ty, &operands);
+        Ok(match types[..] {
+            [ty] => vec![Register { id, ty }],
+            _ => (0..).zip(types).map(|(index, ty)| self.op(Op::CompositeExtract, ty, &[id, index])).collect(),
+        })
+    }
+
+    pub(super) fn scalar_arguments(&mut self, call: Value<'m>) -> Result<Registers> {
+        call.arguments().into_iter().map(|argument| self.single(argument)).collect()
+    }
+
+    fn own_instruction(&mut self, call: Value<'m>, instruction: Instruction) -> Result<Registers> {
+        let arguments = self.scalar_arguments(call)?;
+        if matches!(instruction, Instruction::WarpBarrier | Instruction::WarpSum | Instruction::Shuffle) {
+            self.unit.assembler.require(Feature::SubGroups);
+        }
+        Ok(match instruction {
+            Instruction::Read(what) => {
+                let (variable, ty) = self.unit.assembler.input(what);
+                let all = self.raw(Op::Load, ty, &[variable]);
+                vec![self.op(Op::CompositeExtract, Scalar::LONG, &[all, lane(call.operand(0))?])]
+            }
+            Instruction::TeamBarrier => self.barrier(Scope::Workgroup),
+            Instruction::WarpBarrier => self.barrier(Scope::Subgroup),
+            Instruction::TeamSum => vec![self.sum(Scope::Workgroup, arguments[0])],
+            Instruction::WarpSum => vec![self.sum(Scope::Subgroup, arguments[0])],
+            Instruction::Shuffle => vec![self.binary(Op::SubgroupShuffleINTEL, arguments[0], arguments[1])],
+            Instruction::IsInTeamMemory => vec![self.is_in_team_memory(arguments[0])],
+            Instruction::Maths(function) => vec![self.library(function, &arguments)],
+        })
+    }
+
+    fn barrier(&mut self, scope: Scope) -> Registers {
+        let (scope, semantics) = (self.scope_id(scope), self.semantics(Ordering::AcqRel));
+        self.code.add(Op::ControlBarrier, &[scope, scope, semantics]);
+        Vec::new()
+    }
+
+    fn sum(&mut self, scope: Scope, value: Register) -> Register {
+        self.unit.assembler.enable(Capability::Groups);
+        let scope = self.scope_id(scope);
+        self.op(Op::GroupIAdd, value.ty, &[scope, GroupOperation::Reduce as u32, value.id])
+    }
+
+    fn is_in_team_memory(&mut self, pointer: Register) -> Register {
+        if space_of(pointer) != AddressSpace::Generic {
+            return self.constant(Scalar::Bool, (space_of(pointer) == AddressSpace::Team).into());
+        }
+        let operands = [pointer.id, StorageClass::Workgroup as u32];
+        let or_null = self.op(Op::GenericCastToPtrExplicit, Scalar::Pointer(AddressSpace::Team), &operands);
+        let (found, pointer) = (self.address_of(or_null), self.address_of(pointer));
+        self.test(Op::IEqual, found, pointer)
+    }
+}

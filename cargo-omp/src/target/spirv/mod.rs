@@ -1,0 +1,160 @@
+//! Intel's GPUs, and other devices with an OpenCL driver that has unified shared memory. The code is SPIR-V.
+//!
+//! rustc's LLVM has no back end for it, and LLVM's own takes neither Rust's integers nor its address space. But a
+//! kernel's SPIR-V is close to LLVM's IR, so [`body`] translates that instruction by instruction, and the driver does the rest.
+
+mod assembler;
+mod body;
+mod data;
+mod driver;
+mod kernel;
+mod primitives;
+
+use std::ffi::CStr;
+use std::fmt::{self, Display};
+
+use anyhow::Result;
+use omp_abi::hooks::Primitive;
+use omp_abi::image::Vendor;
+use omp_abi::spirv::Program;
+use serde::{Deserialize, Serialize};
+
+use super::{CallStack, INSTRUCTION_PREFIX, Launch, Lockstep, MathsLibrary, Row, Target};
+use crate::llvm::{AddressSpace, Attribute, Builder, Machine, Module, Position, Scope, Type, Value};
+use data::Layout;
+use primitives::Instruction;
+
+pub const ARCH: &str = "spirv64";
+
+/// Leaves only what [`body`] translates: no vector arithmetic, no long division and no `switch`. Drivers want each loop
+/// to have one way in.
+const SIMPLIFY: &str = "require<libcall-lowering-info>,function(\
+    lower-constant-intrinsics,scalarize-masked-mem-intrin,expand-reductions,\
+    scalarizer<load-store;variable-insert-extract>,expand-ir-insts<O2>,\
+    lower-switch,unreachableblockelim,fix-irreducible,dce)";
+
+#[derive(Hash, Serialize, Deserialize)]
+pub struct Spirv;
+
+impl Display for Spirv {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(ARCH)
+    }
+}
+
+impl Lockstep for Spirv {
+    fn is_same_in_team(&self, call: Value) -> bool {
+        call.callee().and_then(|callee| Instruction::named(&callee.name())).is_some_and(Instruction::is_same_in_team)
+    }
+
+    fn sum_over_team<'m>(&self, module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m> {
+        primitives::sum_over_team(module, builder, value)
+    }
+}
+
+impl Target for Spirv {
+    fn vendor(&self) -> Vendor {
+        Vendor::Intel
+    }
+
+    fn summary(&self) -> String {
+        format!("SPIR-V for Intel's GPUs, with `--arch {self}`")
+    }
+
+    fn files<'c>(&self, code: &'c [u8]) -> Vec<(String, &'c [u8])> {
+        let modules = Program::decode(code).into_iter().flat_map(|program| program.modules);
+        modules
+            .map(|module| match module.code {
+                Ok(code) => (format!("{}.spv", module.symbol), code),
+                Err(e) => (format!("{}.err", module.symbol), e.as_bytes()),
+            })
+            .collect()
+    }
+
+    fn report(&self) -> Vec<Row> {
+        driver::report()
+    }
+
+    fn maths_library(&self) -> Option<MathsLibrary<'_>> {
+        Some(MathsLibrary { path: None, prefix: INSTRUCTION_PREFIX })
+    }
+
+    fn llvm_options(&self) -> &'static [&'static CStr] {
+        &[]
+    }
+
+    /// It only guides the optimiser, to which one GPU is much like another. Its layout is the host's.
+    fn machine(&self) -> Result<Machine> {
+        Machine::gpu("NVPTX", "nvptx64-nvidia-cuda", "sm_70", "+ptx78")
+    }
+
+    fn lockstep(&self) -> Option<&dyn Lockstep> {
+        Some(self)
+    }
+
+    fn call_stack(&self) -> Option<&dyn CallStack> {
+        None
+    }
+
+    fn build<'m>(
+        &self,
+        module: &'m Module,
+        builder: &Builder<'m>,
+        primitive: Primitive,
+        arguments: &[Value<'m>],
+    ) -> Value<'m> {
+        primitives::build(module, builder, primitive, arguments)
+    }
+
+    fn reads_thread_number(&self, instruction: Value) -> bool {
+        primitives::reads_thread_number(instruction)
+    }
+
+    fn define_entry(&self, entry: Value, Launch { parameter_bytes, .. }: Launch) -> Result<()> {
+        let parameters = Type::bytes(parameter_bytes.max(1).next_multiple_of(16));
+        entry.add_attribute(Position::FirstParameter, Attribute::typed("byval", parameters));
+        entry.add_attribute(Position::FirstParameter, Attribute::number("align", 16));
+        Ok(())
+    }
+
+    /// The instructions' own attributes tell.
+    fn range_passes(&self) -> &'static str {
+        "no-op-function"
+    }
+
+    fn set_scope(&self, atomic: Value, scope: Scope) {
+        atomic.set_scope(scope);
+    }
+
+    fn shared_word_space(&self) -> AddressSpace {
+        AddressSpace::Thread
+    }
+
+    fn share_with_team<'m>(&self, builder: &Builder<'m>, variable: Value<'m>, value: Value<'m>) {
+        builder.store(value, variable);
+    }
+
+    /// All of Intel's GPUs have 64 KiB.
+    fn team_memory_bytes(&self) -> u64 {
+        64 << 10
+    }
+
+    fn emit(&self, mut module: Module, entries: &[&str], machine: &Machine) -> Result<Vec<u8>> {
+        machine.run(&mut module, SIMPLIFY)?;
+        module.verify()?;
+        let layout = Layout::of(&module)?;
+        let kernels: Vec<_> = entries
+            .iter()
+            .map(|symbol| kernel::translate(&module, &layout, symbol).map_err(|e| format!("{e:#}")))
+            .collect();
+        let modules = entries
+            .iter()
+            .zip(&kernels)
+            .map(|(symbol, kernel)| match kernel {
+                Ok(kernel) => kernel.as_module(symbol),
+                Err(e) => omp_abi::spirv::Module { symbol, parameter_bytes: 16, features: vec![], code: Err(e) },
+            })
+            .collect();
+        Ok(Program { data: layout.as_data(), modules }.encode())
+    }
+}
