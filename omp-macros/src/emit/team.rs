@@ -32,7 +32,10 @@ fn once(statements: TokenStream) -> TokenStream {
 }
 
 /// `statements`, in a form that does not compile if a macro among them declares one of the names.
-fn without_declaring(Reserved { variables, lasting, items }: &Reserved, statements: TokenStream) -> TokenStream {
+fn without_declaring(
+    Reserved { variables, lasting, items, unsure }: &Reserved,
+    statements: TokenStream,
+) -> TokenStream {
     let borrow = |name: &Ident| relocated(quote!(&#name), name.span());
     let (borrows, lasting) = (hidden("borrows"), lasting.iter().map(|variable| borrow(variables[variable])));
     // No `let mut` may hide a constant or a static, and an import of a name that a macro has hidden is ambiguous.
@@ -41,6 +44,8 @@ fn without_declaring(Reserved { variables, lasting, items }: &Reserved, statemen
     quote! {
         let #borrows;
         {
+            // With a module of its name, any can be imported.
+            #(#[allow(non_snake_case)] mod #unsure {})*
             #statements;
             #[allow(unreachable_code)] { #borrows = (#(#lasting,)*); }
             #[allow(unused, non_snake_case)] { #(#variables)* #(#items)* }

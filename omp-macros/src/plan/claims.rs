@@ -1,6 +1,6 @@
 //! Decides which accesses claim their elements as they run, because no proof covers them or one may fail.
 
-use super::access::{Access, Analysis, Axis, Level, Levels, Polynomial, Protection, axes_in};
+use super::access::{Access, Analysis, Axis, Level, Levels, Polynomial, Protection, Term, axes_in};
 use super::races::{self, MAX_LEVELS, Obstacle, Verdict};
 use crate::check::{Construct, Form, Intent, Model};
 use crate::parse::print::{Print, Serial};
@@ -138,7 +138,10 @@ impl<'a> Body<'_, 'a> {
         };
         let Some(first) = forms.first().map(strides) else { return true };
         let axes = first.iter().fold(0, |mask, index: &Polynomial| mask | index.axes());
+        // A proof counts in `i64`, and fails on any larger number.
+        let is_huge = |term: &Term| matches!(term, Term::Constant(it) if it.path.text().ends_with("MAX"));
         self.level == Level::Team
+            && !self.analysis.terms.iter().any(is_huge)
             && forms.iter().all(|it| it.context.doubt.is_none() && it.intent != Intent::Method && strides(it) == first)
             && (forms.len() == 1
                 || (axes.count_ones() == 1 && forms.iter().all(|it| it.context.bounds == forms[0].context.bounds)))

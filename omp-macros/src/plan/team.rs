@@ -15,6 +15,7 @@ use super::privates::Privates;
 use super::{Lowering, Planner};
 use crate::check::jumps::exits;
 use crate::check::{Body, Construct, Form, Holds, Loop, Role, VariableId};
+use crate::parse::print::{self, Serial};
 use crate::parse::tree::{Expr, Kind, Let, Opening, Part, Pattern, Statement, all_within};
 use crate::parse::words::mentions;
 
@@ -84,6 +85,8 @@ pub struct Reserved<'a> {
     pub lasting: BTreeSet<VariableId>,
     /// The constants and functions that the other steps use.
     pub items: BTreeSet<&'a Ident>,
+    /// Those of them that only look like constants, among a macro's tokens.
+    pub unsure: BTreeSet<&'a Ident>,
 }
 
 impl<'a> Step<'a> {
@@ -191,7 +194,10 @@ impl<'a> Team<'a, '_, '_> {
     /// `None` unless the step at `at` has a macro that could declare something.
     fn reserved(&self, steps: &[Step<'a>], at: usize) -> Option<Reserved<'a>> {
         let (model, mut reserved) = (self.planner.model, Reserved::default());
-        let horizon = model.horizon(steps[at].statements().into_iter().find(|it| it.may_declare())?);
+        let statements = steps[at].statements();
+        let horizon = model.horizon(statements.iter().find(|it| it.may_declare() || is_given_a_name(it))?);
+        let may_declare_items = statements.iter().any(|it| it.may_declare());
+        let is_mentioned = |name| statements.iter().any(|it| mentions(print::statement(&mut Serial, it), name));
         let may_be_generic = |name: &Ident| match self.planner.function.generic_constants {
             Some(generics) => generics.contains(name) || name.to_string().len() == 1,
             None => name.to_string().len() == 1 || name == "Self",
@@ -215,8 +221,11 @@ impl<'a> Team<'a, '_, '_> {
                             .lasting
                             .extend((other > at && self.in_registers.contains(&variable)).then_some(variable));
                     }
-                    None if !has_own_items && !unread.contains(&expr.id) && !may_be_generic(name) => {
+                    None if !may_declare_items || has_own_items || may_be_generic(name) => {}
+                    None if !unread.contains(&expr.id) => _ = reserved.items.insert(name),
+                    None if !name.to_string().contains(char::is_lowercase) && !is_mentioned(name) => {
                         reserved.items.insert(name);
+                        reserved.unsure.insert(name);
                     }
                     _ => {}
                 }
@@ -415,4 +424,10 @@ fn is_number(value: &Expr) -> bool {
         Kind::Range { .. } | Kind::Struct { .. } | Kind::Repeat(..) => false,
         _ => true,
     }
+}
+
+/// Whether it is a macro that is given a bare name. One that is named like the language's may still be the user's, and declare that.
+fn is_given_a_name(statement: &Statement) -> bool {
+    matches!(statement.as_expr().map(|expr| &expr.kind), Some(Kind::Macro(it))
+        if it.written_expressions().iter().any(|argument| argument.as_name().is_some()))
 }

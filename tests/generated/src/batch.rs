@@ -59,6 +59,17 @@ impl Trial {
         self.faults.push(Fault { kind: kind.to_owned(), details });
     }
 
+    /// No macro can see what a glob imports, or that `assert_ne!` is not the language's. If either hides a variable of an
+    /// index, the body finds that the proof was about another, and stops.
+    fn allow_for_hidden_names(&mut self) {
+        if ["glob_import", "lookalike_macro"].iter().any(|way| self.program.ways.contains(way)) {
+            let is_for_a_name = |fault: &mut Fault| {
+                fault.kind == "RefusedWithoutRace" && fault.details.contains("a name does not mean what it seems to")
+            };
+            self.agreements.extend(self.faults.extract_if(.., is_for_a_name).map(|_| "HiddenNameRefused".to_owned()));
+        }
+    }
+
     fn is_built(&self) -> bool {
         self.refusal.is_none() && self.faults.is_empty()
     }
@@ -96,6 +107,7 @@ impl Batch<'_> {
                 trial.fail("RefusedWithoutRace", trial.refusal.clone().unwrap_or_default());
             }
         }
+        trials.iter_mut().for_each(Trial::allow_for_hidden_names);
         fs::remove_dir_all(self.folder)?;
         Ok(trials)
     }

@@ -4,6 +4,7 @@
 //! the function, that test folds away. Elsewhere a long one is made once for the same inputs. The body compares its own index with the form all the same.
 
 use super::passed::Test;
+use crate::base::panic_place::try_quietly;
 use crate::kernel::argument::{Argument, Bits, Decoding};
 use crate::kernel::probe::Term;
 use crate::kernel::space::Progression;
@@ -53,9 +54,10 @@ pub struct Guess {
 }
 
 impl Guess {
+    /// If the user's function panics here, it will in the body too, unless something before it does.
     #[inline(always)]
     pub fn or_wrong(guess: impl FnOnce() -> Option<Self>) -> Self {
-        guess().unwrap_or(Self { offset: 0, factors: [1; LOOPS], holds: false })
+        try_quietly(guess).flatten().unwrap_or(Self { offset: 0, factors: [1; LOOPS], holds: false })
     }
 
     /// `index` is given the number of each loop's iteration. `inputs` are the bytes of all else that it is given.

@@ -161,10 +161,35 @@ fn threads_share_a_loop_at_the_end_of_its_type() {
                 y[i - (usize::MAX - 2)] += 1;
             }
         }
+        #[omp(teams num_teams(1))]
+        {
+            let mut tile = [0; 6];
+            #[omp(parallel for)]
+            for i in usize::MAX - 2..=usize::MAX {
+                tile[2 * (i - (usize::MAX - 2))] = 2;
+            }
+            y[3] = tile.iter().sum();
+        }
     }
     let mut y = [0; 4];
     fill(&mut y);
-    assert_eq!(y, [1, 1, 1, 0]);
+    assert_eq!(y, [1, 1, 1, 6]);
+}
+
+#[test]
+fn an_index_that_the_host_tries_does_not_panic_ahead_of_its_turn() {
+    fn place(i: usize) -> usize {
+        i.checked_sub(1).expect("the second to fail")
+    }
+    #[target]
+    fn fill(y: &mut [u32], x: &[u32]) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..y.len() {
+            let value = x[i];
+            y[place(i)] = value;
+        }
+    }
+    assert_fails(ErrorKind::Panic, &["the len is 0"], || fill(&mut [0; 3], &[]));
 }
 
 #[test]

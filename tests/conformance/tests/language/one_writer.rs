@@ -160,12 +160,13 @@ impl Odd {
 #[test]
 #[offload]
 fn a_method_of_the_users_may_choose_the_iteration() {
-    let (mut y, odd) = ([0; 3], Odd(1));
-    #[omp(target teams distribute parallel for)]
+    let (mut y, mut z, odd) = ([0; 3], [0; 2], Odd(1));
+    #[omp(target teams distribute parallel for ompx_checked(z))]
     for i in 0..3 {
         if i == odd.len() {
-            y[i] = 5;
+            y[2 * i] = 5;
+            z[0] = i;
         }
     }
-    assert_eq!(y, [0, 5, 0]);
+    assert_eq!((y, z), ([0, 0, 5], [1, 0]));
 }

@@ -116,6 +116,18 @@ fn a_static_and_a_constant_that_only_one_thread_would_see(y: &mut [usize], n: us
     }
 }
 
+#[target]
+fn a_constant_that_only_another_macro_names(y: &mut [usize]) {
+    #[omp(teams distribute)]
+    for team in 0..2_usize {
+        declare!(const WIDTH: usize = 3;);
+        #[omp(parallel for)]
+        for j in 0..2 {
+            y[team * 2 + j] = vec![WIDTH][0];
+        }
+    }
+}
+
 macro_rules! debug_assert_ne {
     ($place:expr, $value:expr $(,)?) => {
         $place = $value
@@ -128,6 +140,24 @@ fn a_macro_that_is_named_like_the_languages(y: &mut [usize]) {
     for i in 0..y.len() {
         y[i] = 0;
         debug_assert_ne!(y[i], 1);
+    }
+}
+
+macro_rules! assert_ne {
+    ($name:ident, $value:expr) => {
+        let $name = $value;
+    };
+}
+
+#[target]
+fn a_let_in_such_a_macro(y: &mut [usize]) {
+    #[omp(teams distribute)]
+    for team in 0..2_usize {
+        assert_ne!(team, team + 1);
+        #[omp(parallel for)]
+        for j in 0..2 {
+            y[team * 2 + j] = 1;
+        }
     }
 }
 
