@@ -109,6 +109,9 @@ impl Steps {
 
     /// Takes the steps out of `header`. It gives the pattern for what remains, and the item after the steps.
     fn peel(&mut self, header: &mut Expr) -> Option<(TokenStream, Item)> {
+        if let Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) = header {
+            return self.peel(expr);
+        }
         let Expr::MethodCall(ExprMethodCall { receiver, method, args, .. }) = header else { return self.whole() };
         let name = method.to_string();
         if ["map", "filter", "filter_map", "cloned", "copied"].contains(&&*name) {

@@ -6,6 +6,7 @@ use syn::parse::Parser;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprForLoop, Ident, Lifetime, parse_quote, parse_quote_spanned};
 
+use super::words::mentions;
 use super::{Clause, Operator, Reducing, list};
 use crate::emit::tokens::{hidden, near, runtime};
 
@@ -46,9 +47,14 @@ impl Exits {
         };
         let (Self { variable, numbers, label, .. }, value) = (&*self, hidden("value"));
         let leave = |given: TokenStream| {
+            // Another exit in it would borrow the variable too. Without a `let`, `None` gets its type at once, as a team needs.
+            let (binding, given) = match mentions(given.clone(), variable) {
+                true => (Some(quote_spanned!(span=> let #value = #given;)), quote!(#value)),
+                false => (None, given),
+            };
             quote_spanned!(span=> ({
-                let #value = #given;
-                #runtime::exit::leave(&mut #variable, [#(#numbers),*], #value);
+                #binding
+                #runtime::exit::leave(&mut #variable, [#(#numbers),*], #given);
                 continue #label
             }))
         };

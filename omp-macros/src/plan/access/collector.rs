@@ -500,7 +500,9 @@ fn is_likely_to_hide(statement: &Statement, name: &syn::Ident) -> bool {
     match statement {
         Statement::Item(_, item) => is_glob(item) && is_capitalised(name),
         Statement::Expr(Expr { kind: Kind::Macro(invocation), .. }, _) => {
-            invocation.may_interfere() && invocation.has_no_input() && invocation.definition.is_none()
+            invocation.may_interfere()
+                && ((invocation.has_no_input() && invocation.definition.is_none())
+                    || invocation.unread_names().contains(&name))
         }
         Statement::Expr(..) | Statement::Let(_) => false,
     }

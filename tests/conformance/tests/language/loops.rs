@@ -290,3 +290,19 @@ fn the_earliest_iteration_that_leaves_gives_the_result() {
         [Some((4, 5)), Some((19, 20)), None]
     );
 }
+
+#[test]
+fn a_team_may_return_none_from_a_reversed_loop_over_clones() {
+    #[offload]
+    fn all_positive(x: &[i32]) -> Option<usize> {
+        #[omp(target teams distribute)]
+        #[omp(reverse)]
+        for value in x.iter().cloned().take(3) {
+            if value <= 0 {
+                return None;
+            }
+        }
+        Some(x.len())
+    }
+    assert_eq!([all_positive(&[1, 2, 3, 0]), all_positive(&[1, 0])], [Some(4), None]);
+}

@@ -5,7 +5,7 @@ use super::scope::{Axis, Level, Role, Scope};
 use super::{Statements, Writer};
 
 fn on_device(scope: &Scope) -> bool {
-    scope.level != Level::Host
+    scope.level != Level::Host && !scope.is_on_host
 }
 
 pub const BINDINGS: Statements = ways![
@@ -24,7 +24,7 @@ pub const BINDINGS: Statements = ways![
     2 lookalike_constructor if on_device,
     8 lookalike_constructor if |scope| scope.level == Level::Region,
     2 lookalike_method if on_device,
-    10 lookalike_method if |scope| scope.level == Level::Team,
+    10 lookalike_method if |scope| scope.level == Level::Team && on_device(scope),
 ];
 
 /// A name and a value for a pattern to bind.

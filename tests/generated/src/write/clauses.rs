@@ -37,6 +37,7 @@ pub const FOR_ANY_THREADS: Clauses = ways![
     3 private,
     2 firstprivate,
     3 lastprivate,
+    1 conditional_lastprivate,
     1 linear,
     5 reduction,
     3 subtracting_reduction,
@@ -94,6 +95,11 @@ fn lasting_private(w: &mut Writer) -> Clause {
 fn lastprivate(w: &mut Writer) -> Clause {
     let s = variable(w, 5);
     Clause::new(format!("lastprivate({s})"), [format!("{s} = {};", w.value())])
+}
+
+fn conditional_lastprivate(w: &mut Writer) -> Clause {
+    let (s, condition) = (variable(w, 5), w.condition());
+    Clause::new(format!("lastprivate(conditional: {s})"), [format!("if {condition} {{ {s} = {}; }}", w.value())])
 }
 
 fn linear(w: &mut Writer) -> Clause {

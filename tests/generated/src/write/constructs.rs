@@ -5,7 +5,9 @@ use std::mem;
 use super::clauses::{self, Clause};
 use super::integer::{Expr, Type};
 use super::scope::{Axis, Buffer, Extent, Level, Role};
-use super::{Statements, Surroundings, Ways, Writer, exits, headers, items};
+use super::{Statements, Surroundings, Ways, Writer, exits, headers, items, rewrites, stores};
+
+const OF_A_FUNCTION: Statements = ways![5 target_region, 4 host_threads, 1 target_task];
 
 const OF_A_REGION: Statements = ways![
     10 league_loop,
@@ -13,7 +15,8 @@ const OF_A_REGION: Statements = ways![
     2 one_thread_loop,
     7 teams_distribute,
     1 teams_block,
-    5 parallel_block,
+    6 parallel_block,
+    1 ordered_loop,
     2 scalar_changed_by_method if |scope| scope.level == Level::Host,
 ];
 
@@ -21,9 +24,13 @@ const OF_A_TEAM: Statements = ways![6 parallel_loop, 1 one_thread_loop, 2 tile_e
 
 /// Writes a construct, and shows what it leaves in its clauses' variables.
 pub fn write(w: &mut Writer) {
-    let own = Surroundings { ahead: w.text.mark(), results: Vec::new() };
+    let own = Surroundings { ahead: w.text.mark(), ..Surroundings::default() };
     let outer = mem::replace(&mut w.surroundings, own);
-    w.scoped(|w| w.write(if w.scope.level == Level::Team { OF_A_TEAM } else { OF_A_REGION }));
+    w.scoped(|w| match w.scope.level {
+        Level::Host => w.write(OF_A_FUNCTION),
+        Level::Team => w.write(OF_A_TEAM),
+        Level::Region | Level::Thread => w.write(OF_A_REGION),
+    });
     let results = mem::replace(&mut w.surroundings, outer).results;
     for (position, result) in results.iter().enumerate() {
         if w.scope.level == Level::Team {
@@ -36,15 +43,36 @@ pub fn write(w: &mut Writer) {
     }
 }
 
-/// A directive of the present level, which on the host must start a region too.
+fn target_region(w: &mut Writer) {
+    w.write(OF_A_REGION);
+}
+
+fn host_threads(w: &mut Writer) {
+    w.scope.is_on_host = true;
+    w.write(OF_A_REGION);
+}
+
+fn target_task(w: &mut Writer) {
+    (w.surroundings.is_deferred, w.scope.way_out) = (true, None);
+    w.write(OF_A_REGION);
+    w.text.differing("omp!(taskwait);", "");
+}
+
+/// A directive of the present level, which on the host may start a region too.
 fn here(w: &Writer, directive: &str) -> String {
-    if w.scope.level == Level::Host { format!("target {directive}") } else { directive.to_owned() }
+    match w.scope.level {
+        Level::Host if w.surroundings.is_deferred => format!("target {directive} nowait"),
+        Level::Host if !w.scope.is_on_host => format!("target {directive}"),
+        _ => directive.to_owned(),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Takers {
     OneThread,
     Threads,
+    ThreadsInOrder,
+    /// Those of a block, or of tasks. No check can tell apart the iterations that one of them runs.
     ThreadsOfABlock,
     Teams,
 }
@@ -54,7 +82,7 @@ impl Takers {
     fn skips(self) -> &'static str {
         match self {
             Self::OneThread => "record::skips_task_alone()",
-            Self::ThreadsOfABlock => "record::skips_task_in_block()",
+            Self::ThreadsInOrder | Self::ThreadsOfABlock => "record::skips_task_in_block()",
             Self::Threads | Self::Teams => "record::skips_task()",
         }
     }
@@ -66,7 +94,12 @@ fn shared_loop(w: &mut Writer, directive: &str, takers: Takers, [before, after]:
         let is_outermost = w.scope.level != Level::Team && w.scope.level != Level::Thread;
         w.scope.level = if takers == Takers::Teams { Level::Team } else { Level::Thread };
         w.scope.may_continue = true;
+        let is_triangle = w.scope.axes.len() < 2 && w.chance(5);
         let (headers, mut clauses) = match unused_name(w).filter(|_| w.chance(if is_outermost { 5 } else { 18 })) {
+            _ if is_triangle => {
+                w.ways.insert("triangle");
+                (headers::triangle(w), Vec::new())
+            }
             Some(name) => loop_as_in_c(w, name),
             None => (loop_headers(w, is_outermost && takers != Takers::Teams), Vec::new()),
         };
@@ -88,12 +121,25 @@ fn shared_loop(w: &mut Writer, directive: &str, takers: Takers, [before, after]:
         let all = |part: fn(&Clause) -> &str| clauses.iter().map(part).collect::<Vec<_>>().join(" ");
         let (exits, (innermost, outer)) = (exits::gather(w), headers.split_last().expect("a nest has a loop"));
         let before = format!("{} {} {before}", exits.before, all(|it| &it.before));
-        w.text.directive(&format!("{directive} {}", all(|it| &it.text)), before);
+        let directive = rewrites::perhaps_selected(w, format!("{directive} {}", all(|it| &it.text)));
+        w.text.directive(&directive, before);
+        let has_order = !clauses.is_empty() || w.scope.way_out.is_some() || takers == Takers::ThreadsInOrder;
+        let is_transformed = !has_order && !is_triangle && w.chance(12);
+        if is_transformed {
+            let transformation = rewrites::transformation(w, headers.len());
+            w.text.directive(&transformation, "");
+        }
+        // One iteration of the loops that are shared may then stand for several of the twin's.
+        let is_grouped = (is_transformed || is_triangle) && takers != Takers::OneThread;
+        let skips = if is_grouped { Takers::ThreadsOfABlock } else { takers }.skips();
         outer.iter().for_each(|header| w.text.line(header));
         w.text.differing(innermost, exits.label + innermost);
-        w.text.then_serially(&format!("if {} {{ continue; }}", takers.skips()));
+        w.text.then_serially(&format!("if {skips} {{ continue; }}"));
         items::sometimes(w);
         clauses.iter().for_each(|clause| clause.start_iteration(w));
+        if takers == Takers::ThreadsInOrder {
+            stores::ordered_update(w);
+        }
         w.body();
         headers.iter().for_each(|_| w.text.line("}"));
         w.text.then_serially(&format!("{after} {} {}", all(|it| &it.after), exits.after));
@@ -138,8 +184,14 @@ fn league_loop(w: &mut Writer) {
 }
 
 fn parallel_loop(w: &mut Writer) {
-    let directive = format!("parallel for{}{}", w.one_of(&["", "", " simd", " num_threads(3)"]), schedule(w));
+    let options = ["", "", " simd", " num_threads(3)", " default(shared)", " order(concurrent) proc_bind(spread)"];
+    let directive = format!("parallel for{}{}", w.one_of(&options), schedule(w));
     shared_loop(w, &here(w, &directive), Takers::Threads, FORKED);
+}
+
+fn ordered_loop(w: &mut Writer) {
+    let directive = format!("parallel for ordered num_threads(3){}", schedule(w));
+    shared_loop(w, &here(w, &directive), Takers::ThreadsInOrder, FORKED);
 }
 
 fn one_thread_loop(w: &mut Writer) {
@@ -190,7 +242,8 @@ fn tile_exchange(w: &mut Writer) {
     parallel_loop(w);
 }
 
-const PHASES: Ways<fn(&mut Writer, usize)> = ways![4 every_thread, 5 worksharing_loop, 1 single, 1 masked];
+const PHASES: Ways<fn(&mut Writer, usize)> =
+    ways![4 every_thread, 5 worksharing_loop, 1 single, 1 masked, 2 sections, 1 scope, 2 taskloop, 1 task];
 
 /// Each phase but the first reads what the one before it wrote, so it needs the barrier that is most often there.
 fn parallel_block(w: &mut Writer) {
@@ -249,6 +302,56 @@ fn single(w: &mut Writer, threads: usize) {
 
 fn masked(w: &mut Writer, _: usize) {
     by_one_thread(w, "masked", Takers::OneThread.skips());
+}
+
+/// Each section has a number, which serves as its axis.
+fn sections(w: &mut Writer, threads: usize) {
+    let ((nowait, after), name, count) = (ending(w), headers::loop_variable(w), w.random.usize(2..4));
+    w.text.directive(&format!("sections{nowait}"), "");
+    w.text.line("{");
+    for number in 0..count {
+        w.text.directive("section", format!("if !{}", takers(threads).skips()));
+        w.text.line("{");
+        w.text.line(format!("let {name} = {number}_usize;"));
+        w.scoped(|w| {
+            w.scope.declare(name, Type::USIZE, Role::Number);
+            w.scope.axes.push(Axis { name, origin: None, extent: Extent::Literal(count) });
+            w.body();
+        });
+        w.text.line("}");
+    }
+    w.text.line("}");
+    w.text.then_serially(after);
+}
+
+fn scope(w: &mut Writer, threads: usize) {
+    let (nowait, after) = ending(w);
+    w.text.directive(&format!("scope{nowait}"), "");
+    every_thread(w, threads);
+    w.text.then_serially(after);
+}
+
+/// Writes a `single` around what `write` writes.
+fn in_single(w: &mut Writer, threads: usize, write: impl FnOnce(&mut Writer)) {
+    w.text.directive("single", format!("if !{}", takers(threads).skips()));
+    w.text.line("{");
+    w.scoped(write);
+    w.text.line("}");
+    w.text.then_serially("record::barrier();");
+}
+
+fn taskloop(w: &mut Writer, threads: usize) {
+    let directive = format!("taskloop{}", w.one_of(&["", " simd", " grainsize(2)", " num_tasks(strict: 3)"]));
+    in_single(w, threads, |w| shared_loop(w, &directive, Takers::ThreadsOfABlock, FORKED));
+}
+
+fn task(w: &mut Writer, threads: usize) {
+    in_single(w, threads, |w| {
+        w.text.directive("task", "");
+        w.text.line("{");
+        w.body();
+        w.text.line("}");
+    });
 }
 
 /// OpenMP would change a copy, and lose the change without a word.

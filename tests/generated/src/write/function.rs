@@ -31,11 +31,12 @@ const PARAMETERS: &[(&str, &str, &str)] = &[
 ];
 
 const ORIGINS: Statements = ways![4 written_out, 1 made_by_macro];
-const ATTRIBUTES: Statements = ways![3 target_function, 1 offload_function];
+const ATTRIBUTES: Statements = ways![3 target_function, 2 offload_function];
 
 pub fn outermost_scope(random: &mut Rng) -> Scope {
     Scope {
         level: Level::Region,
+        is_on_host: false,
         variables: Vec::new(),
         axes: Vec::new(),
         target: Buffer { name: "y", outer_axes: 0, seed: random.u64(..) },
@@ -101,8 +102,11 @@ fn file(w: &mut Writer, ending: Ending) -> Text {
         text.line("macro_rules! make { ($m:ident, $c:ident, $d:ident, $e:expr) => {");
     }
     text.differing(if w.scope.level == Level::Host { "#[offload]" } else { "#[target]" }, "");
+    // Host threads share a closure, where a device has a copy.
+    let bound = if w.ways.contains("host_threads") { "-> u32 + Sync" } else { "-> u32" };
+    let parameters = list(|(name, ty, _)| format!("{name}: {ty}")).replace("-> u32", bound);
     text.differing(
-        format!("fn program({}) -> {} {{", list(|(name, ty, _)| format!("{name}: {ty}")), ending.ty()),
+        format!("fn program({parameters}) -> {} {{", ending.ty()),
         format!("fn program({}) -> {} {{", list(|(name, _, ty)| format!("{name}: {ty}")), ending.ty()),
     );
     text.append(body);

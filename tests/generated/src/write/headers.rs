@@ -102,6 +102,15 @@ pub fn counted(w: &mut Writer, variable: &'static str, end: usize, ty: Type) -> 
     over(w, variable, Range::from_zero(format!("0..{end}_{ty}"), ty, Extent::Literal(end)))
 }
 
+/// Two loops, of which the second ends or starts at the first's variable.
+pub fn triangle(w: &mut Writer) -> Vec<String> {
+    let (end, ty, outer) = (w.random.usize(2..8), w.any_type(), loop_variable(w));
+    let first = counted(w, outer, end, ty);
+    let text = w.one_of(&[format!("0..{outer}"), format!("0..={outer}"), format!("{outer} + 1..{end}")]);
+    let inner = loop_variable(w);
+    vec![first, over(w, inner, Range::from_zero(text, ty, Extent::Literal(end)))]
+}
+
 fn over(w: &mut Writer, variable: &'static str, range: Range) -> String {
     w.scope.declare(variable, range.ty, Role::Number);
     w.scope.axes.push(Axis { name: variable, origin: range.origin, extent: range.extent });

@@ -29,6 +29,7 @@ mod headers;
 mod indices;
 mod integer;
 mod items;
+mod rewrites;
 mod scope;
 mod stores;
 mod text;
@@ -83,6 +84,7 @@ type Statements = Ways<fn(&mut Writer)>;
 struct Surroundings {
     ahead: Mark,
     results: Vec<Expr>,
+    is_deferred: bool,
 }
 
 struct Writer {

@@ -70,6 +70,8 @@ pub struct Buffer {
 #[derive(Clone)]
 pub struct Scope {
     pub level: Level,
+    /// Whether host threads run the constructs, without a `target` around them.
+    pub is_on_host: bool,
     pub variables: Vec<Variable>,
     pub axes: Vec<Axis>,
     pub target: Buffer,

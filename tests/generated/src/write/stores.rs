@@ -184,6 +184,13 @@ fn critical_update(w: &mut Writer) {
     protected(w, "critical", "Critical", format!("{{ {update} }}"));
 }
 
+/// Its result depends on the order of the iterations. No `critical` touches `r`, so the twin may take it for one.
+pub fn ordered_update(w: &mut Writer) {
+    let value = w.value();
+    w.text.line(format!("let next = {value};"));
+    protected(w, "ordered", "Critical", "{ r[0][0] = r[0][0].wrapping_mul(5) ^ next; }".to_owned());
+}
+
 /// A comparison with a NaN is false, whichever side it is on, so this is not `max` or `min`.
 fn atomic_compare(w: &mut Writer) {
     let (place, value) = (w.one_of(&["f[0]", "f[1]"]), w.value().with("%", 9));
