@@ -8,6 +8,7 @@ mod driver;
 mod entry;
 mod libdevice;
 mod line_tables;
+mod popular;
 mod primitives;
 mod ptx;
 
@@ -148,6 +149,7 @@ impl Target for Nvptx {
         entries.iter().for_each(|&entry| entry::expose_parameters(entry));
         barriers::guard_against_exits(&module, &entries);
         cycles::cut(&module);
+        popular::make_visible(&module);
         module.verify()?;
         let ptx = String::from_utf8(machine.emit(module, Output::Assembly)?)?;
         let ptx = cycles::close(atomics::restore_scopes(&line_tables::drop_other_debug_info(ptx)))?;
