@@ -197,7 +197,9 @@ impl<'a> Team<'a, '_, '_> {
         let statements = steps[at].statements();
         let horizon = model.horizon(statements.iter().find(|it| it.may_declare() || is_given_a_name(it))?);
         let may_declare_items = statements.iter().any(|it| it.may_declare());
-        let is_mentioned = |name| statements.iter().any(|it| mentions(print::statement(&mut Serial, it), name));
+        // A name in the other statements may be a type's, which the test of an unsure one would hide.
+        let is_mentioned =
+            |name| statements.iter().any(|it| !it.may_declare() && mentions(print::statement(&mut Serial, it), name));
         let may_be_generic = |name: &Ident| match self.planner.function.generic_constants {
             Some(generics) => generics.contains(name) || name.to_string().len() == 1,
             None => name.to_string().len() == 1 || name == "Self",
