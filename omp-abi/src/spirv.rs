@@ -65,8 +65,8 @@ impl Feature {
 }
 
 impl Data<'_> {
-    /// The alignment that the block needs.
-    pub const ALIGN: usize = 256;
+    /// The alignment that the block needs. A `static mut` has pages of its own.
+    pub const ALIGN: usize = 4096;
 
     /// Its contents, if it lies at `address`.
     pub fn placed_at(&self, address: usize) -> Vec<u8> {

@@ -14,7 +14,6 @@ use crate::backend::{Backend, Function, Kernel, Movement, Queue, Residence, Way}
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::exec::geometry::MAX_THREADS;
 use crate::exec::grid::Grid;
-use crate::types::ALIGN;
 
 const PARAMETERS: cl_uint = 0;
 const DATA: cl_uint = 1;
@@ -22,8 +21,6 @@ const TEAM_MEMORY: cl_uint = 2;
 
 /// OpenCL takes no empty argument in team memory.
 const LEAST_TEAM_MEMORY: usize = 16;
-
-const _: () = assert!(Data::ALIGN <= ALIGN);
 
 /// What a [`Function`] points to.
 struct Compiled {
@@ -45,7 +42,8 @@ impl OpenCl {
             if data.len == 0 {
                 return Ok(0);
             }
-            let (device, queue) = (self.allocate_as(Residence::Own, data.len)?, self.open_queue()?);
+            let device = self.allocate_as(Residence::Own, data.len + Data::ALIGN)?.next_multiple_of(Data::ALIGN);
+            let queue = self.open_queue()?;
             let mut contents = data.placed_at(device);
             let upload =
                 Movement { way: Way::Upload, host: contents.as_mut_ptr(), device, bytes: data.len, rows: None };
