@@ -5,9 +5,15 @@ use std::collections::{HashMap, HashSet};
 use super::stack::live_at_ends;
 use crate::llvm::{Block, Builder, Kind, Module, Opcode, Value};
 
-/// Ends each call's block with a jump to its [`resumption`], which may then be entered from any block that the
-/// function's slots are known in. `result` builds the call's value there, if that is used.
-pub fn prepare<'m>(function: Value<'m>, calls: &[Value<'m>], result: impl Fn(&Builder<'m>, Value<'m>) -> Value<'m>) {
+/// Ends each call's block with a jump to its [`resumption`]. `result` builds the call's value there, if that is used.
+///
+/// Gives the values that outlast each call. Once those are [in slots](keep_in_slot), a resumption may be entered from
+/// any block that the function's start leads to.
+pub fn prepare<'m>(
+    function: Value<'m>,
+    calls: &[Value<'m>],
+    result: impl Fn(&Builder<'m>, Value<'m>) -> Value<'m>,
+) -> Vec<HashSet<Value<'m>>> {
     function.instructions().into_iter().filter(|it| it.opcode() == Opcode::StackSlot).for_each(Value::move_to_start);
     for &call in calls {
         let rest = call.split_after();
@@ -15,13 +21,9 @@ pub fn prepare<'m>(function: Value<'m>, calls: &[Value<'m>], result: impl Fn(&Bu
             call.replace_uses_with(result(&Builder::at_top(rest), call));
         }
     }
-    let live = live_at_ends(function);
-    let lasting: HashSet<_> = calls.iter().filter_map(|call| live.get(&call.block())).flatten().collect();
-    for value in function.instructions() {
-        if lasting.contains(&value) && value.opcode() != Opcode::StackSlot {
-            keep_in_slot(function, value);
-        }
-    }
+    let mut live = live_at_ends(function);
+    let is_computed = |value: &Value| value.kind() == Kind::Instruction && value.opcode() != Opcode::StackSlot;
+    calls.iter().map(|call| live.remove(&call.block()).into_iter().flatten().filter(is_computed).collect()).collect()
 }
 
 /// Where a prepared call goes on.
@@ -29,11 +31,13 @@ pub fn resumption(call: Value<'_>) -> Block<'_> {
     call.block().successors()[0]
 }
 
-fn keep_in_slot<'m>(function: Value<'m>, value: Value<'m>) {
-    let slot = Builder::at_start(function).slot(value.ty());
+/// Gives the slot.
+pub fn keep_in_slot(value: Value<'_>) -> Value<'_> {
+    let slot = Builder::at_start(value.function()).slot(value.ty());
     rebuild_at_uses(value, |builder| builder.load(value.ty(), slot));
     let builder = if value.opcode() == Opcode::Phi { Builder::at_top(value.block()) } else { Builder::after(value) };
     builder.store(value, slot);
+    slot
 }
 
 /// Gives each user of `value` one that `build` makes just before it.

@@ -12,7 +12,7 @@ use crate::llvm::{AddressSpace, Block, Builder, Linkage, Module, Position, Type,
 
 const EXIT: &str = Primitive::Exit.symbol();
 
-/// Afterwards only kernels exit, each in one block that does nothing else.
+/// Afterwards only kernels exit, in blocks that do nothing else.
 pub fn return_to_kernels(module: &Module, kernels: &[Kernel]) {
     let Some(exit) = module.global(EXIT) else { return };
     let has_exited = module.add_variable("omp_has_exited", Type::int(1), AddressSpace::Thread);
@@ -24,12 +24,14 @@ pub fn return_to_kernels(module: &Module, kernels: &[Kernel]) {
     let may_exit: HashSet<_> = functions.iter().copied().chain([exit]).collect();
     let always_exits = |function: Value| function == exit || function.has_flag("noreturn");
     for &function in &functions {
-        let (instructions, way_out) = (function.instructions(), Block::new(function));
-        let builder = Builder::at_end(way_out);
-        if entries.contains(&function) {
-            builder.call(exit, &[]);
-            builder.unreachable();
-        } else {
+        let way_out = || {
+            let block = Block::new(function);
+            let builder = Builder::at_end(block);
+            if entries.contains(&function) {
+                builder.call(exit, &[]);
+                builder.unreachable();
+                return block;
+            }
             if !always_exits(function) {
                 builder.store(Value::int(Type::int(1), 1), has_exited);
             }
@@ -37,15 +39,15 @@ pub fn return_to_kernels(module: &Module, kernels: &[Kernel]) {
                 void if void == Type::void() => builder.return_void(),
                 result => builder.return_result_of(Value::zero(result)),
             }
-        }
-
-        for call in instructions {
+            block
+        };
+        for call in function.instructions() {
             let Some(callee) = call.callee().filter(|callee| may_exit.contains(callee)) else { continue };
             let rest = call.split_after();
             let builder = Builder::replacing_end_of(call.block());
             match always_exits(callee) {
-                true => builder.jump(way_out),
-                false => builder.branch(builder.load(Type::int(1), has_exited), way_out, rest),
+                true => builder.jump(way_out()),
+                false => builder.branch(builder.load(Type::int(1), has_exited), way_out(), rest),
             }
             call.remove_attribute(Position::Function, "noreturn");
             if callee == exit {

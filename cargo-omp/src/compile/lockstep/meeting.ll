@@ -12,8 +12,9 @@ declare i32 @omp.meeting.sum_over_team(i32) convergent
 declare i64 @llvm.cttz.i64(i64, i1)
 
 ; Updates the caller's state, and its value if its wait is over. The last three arguments say what the kernel has.
-define void @omp.meeting(ptr %state.slot, ptr %value.slot, i64 %mask, i32 %operand,
-                         i1 %has_warp_steps, i1 %has_match, i1 %has_sync) alwaysinline convergent {
+; Gives whether all threads leave the kernel.
+define i1 @omp.meeting(ptr %state.slot, ptr %value.slot, i64 %mask, i32 %operand,
+                       i1 %has_warp_steps, i1 %has_match, i1 %has_sync) alwaysinline convergent {
 start:
   %state = load i32, ptr %state.slot
   %value = load i64, ptr %value.slot
@@ -21,7 +22,7 @@ start:
 
 ; A step is made once all lanes of its mask wait with that mask.
 warp:
-  %is_in_step = icmp uge i32 %state, 6
+  %is_in_step = icmp uge i32 %state, 5
   %partners = call i64 @alike(i1 %is_in_step, i64 %mask)
   %are_all_here = icmp eq i64 %partners, %mask
   %is_ready = and i1 %is_in_step, %are_all_here
@@ -34,7 +35,7 @@ step:
   %word = trunc i64 %value to i32
   %shuffled.word = call i32 @omp.shuffle_from(i64 -1, i32 %word, i32 %source)
   %shuffled = zext i32 %shuffled.word to i64
-  %is_vote = icmp eq i32 %state, 9
+  %is_vote = icmp eq i32 %state, 8
   %is_yes = icmp ne i32 %word, 0
   %vote = and i1 %is_vote, %is_yes
   %votes = call i64 @omp.ballot(i64 %mask, i1 %vote)
@@ -42,7 +43,7 @@ step:
   br i1 %has_match, label %match, label %matched
 
 match:
-  %is_match = icmp eq i32 %state, 10
+  %is_match = icmp eq i32 %state, 9
   %equals = call i64 @alike(i1 %is_match, i64 %value)
   %equal_partners = and i64 %equals, %mask
   %with_match = select i1 %is_match, i64 %equal_partners, i64 %plain
@@ -80,13 +81,12 @@ team:
   ; All leave if one has failed, or if the sum is 0 and none can go on.
   %sum.less = sub i32 %sum, 1
   %leaves = icmp uge i32 %sum.less, 4194303
-  %state.last = select i1 %leaves, i32 5, i32 %state.passed
   store i64 %value.passed, ptr %value.slot
-  store i32 %state.last, ptr %state.slot
-  br label %end
+  store i32 %state.passed, ptr %state.slot
+  ret i1 %leaves
 
 end:
-  ret void
+  ret i1 false
 }
 
 ; The lane that a shuffle reads.
@@ -98,8 +98,8 @@ define internal i32 @source(i32 %state, i32 %operand) alwaysinline {
   %lower = sub i32 %lane, %operand
   %has_none = icmp ult i32 %lane, %operand
   %below = select i1 %has_none, i32 %lane, i32 %lower
-  %is_down = icmp eq i32 %state, 6
-  %is_up = icmp eq i32 %state, 7
+  %is_down = icmp eq i32 %state, 5
+  %is_up = icmp eq i32 %state, 6
   %other = select i1 %is_up, i32 %below, i32 %operand
   %source = select i1 %is_down, i32 %above, i32 %other
   ret i32 %source

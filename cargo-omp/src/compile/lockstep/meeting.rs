@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use omp_abi::hooks::Primitive;
 
-use super::primitive_of;
+use super::{luggage, primitive_of};
 use crate::compile::resumption::{self, resumption};
 use crate::llvm::{Block, Builder, Comparison, Form, Linkage, Machine, Module, Type, Value, reverse_post_order};
 use crate::target::Lockstep;
@@ -30,13 +30,12 @@ enum State {
     AtBarrier = 2,
     Ended = 3,
     Failed = 4,
-    Leaving = 5,
-    ShuffleDown = 6,
-    ShuffleUp = 7,
-    ShuffleFrom = 8,
-    Ballot = 9,
-    MatchAny = 10,
-    SyncWarp = 11,
+    ShuffleDown = 5,
+    ShuffleUp = 6,
+    ShuffleFrom = 7,
+    Ballot = 8,
+    MatchAny = 9,
+    SyncWarp = 10,
 }
 
 impl State {
@@ -87,7 +86,8 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
     let mut stops = entry.instructions();
     stops.retain(|&call| primitive_of(call).is_some());
     stops.extend(mark_ways_into_loop(module, entry, &stops));
-    resumption::prepare(entry, &stops, |builder, call| builder.narrow(builder.load(Type::int(64), value), call.ty()));
+    let result = |builder: &Builder<'m>, call: Value<'m>| builder.narrow(builder.load(Type::int(64), value), call.ty());
+    luggage::carry(entry, &stops, &resumption::prepare(entry, &stops, result));
     let (in_loop, mut ends) = (after(&stops), entry.blocks());
     ends.retain(|block| block.terminator().form() == Some(Form::Return));
 
@@ -115,12 +115,10 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
         call.erase();
     }
 
-    let is = |builder: &Builder<'m>, it: State| {
-        builder.compare(Comparison::Equal, builder.load(Type::int(32), state), it.value())
-    };
     Builder::at_end(before_loop).jump(top);
     let builder = Builder::at_end(top);
-    builder.branch(is(&builder, State::Running), choice, meeting);
+    let is_running = builder.compare(Comparison::Equal, builder.load(Type::int(32), state), State::Running.value());
+    builder.branch(is_running, choice, meeting);
     let builder = Builder::at_end(choice);
     builder.switch(builder.load(Type::int(32), place), resumptions, meeting);
 
@@ -132,8 +130,7 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
     ];
     let mut arguments = vec![state, value, builder.load(Type::int(64), mask), builder.load(Type::int(32), operand)];
     arguments.extend(has.map(|has| Value::int(Type::int(1), has.into())));
-    builder.call_named(module, MEETING, &arguments, Type::void());
-    builder.branch(is(&builder, State::Leaving), end, top);
+    builder.branch(builder.call_named(module, MEETING, &arguments, Type::int(1)), end, top);
     Builder::at_end(end).return_void();
 }
 

@@ -6,6 +6,7 @@
 //! [provably wait together](uniformity), nothing more is needed. In any other kernel they wait at [one place](meeting).
 
 mod exits;
+mod luggage;
 mod meeting;
 mod uniformity;
 

@@ -12,7 +12,7 @@ use omp_abi::image::Stack;
 use crate::compile::call_graph::CallGraph;
 use crate::compile::frames::{after_slots, hold_frame};
 use crate::compile::kernel::Kernel;
-use crate::compile::resumption::{self, rebuild_at_uses, resumption};
+use crate::compile::resumption::{self, keep_in_slot, rebuild_at_uses, resumption};
 use crate::llvm::{
     AddressSpace, Attribute, Block, Builder, Form, Linkage, Module, Opcode, Operation, Position, Type, Value,
 };
@@ -138,7 +138,9 @@ impl<'m> ThreadStack<'m> {
         for &function in cycle {
             let mut calls = function.instructions();
             calls.retain(|call| call.callee().is_some_and(|callee| cycle.contains(&callee)));
-            resumption::prepare(function, &calls, |builder, call| self.load_result(builder, call));
+            let live = resumption::prepare(function, &calls, |builder, call| self.load_result(builder, call));
+            let lasting: HashSet<_> = live.into_iter().flatten().collect();
+            function.instructions().into_iter().filter(|it| lasting.contains(it)).for_each(|it| _ = keep_in_slot(it));
             self.move_to_record(function, &calls, record, returns);
             starts.insert(function, function.blocks()[0]);
             function.blocks().into_iter().for_each(|block| block.move_to(merged));
