@@ -192,6 +192,8 @@ hooks! {
         Exit => fn exit() -> !;
         /// Lets other threads run, for about this long and at most a millisecond.
         Sleep => fn sleep(nanoseconds: u32);
+        /// Lets the team's other threads run, if they would not while the caller does.
+        Yield => fn yield_to_team();
         /// Whether an address lies in team memory.
         IsInTeamMemory => fn is_in_team_memory(place: *const u8) -> bool;
 

@@ -156,7 +156,7 @@ impl<'a> Compiler<'a> {
         widening::move_to_products(&module);
         team_memory::require_room(&module, &kernels, self.target)?;
         if let Some(lockstep) = self.target.lockstep() {
-            lockstep::lower(&mut module, &kernels, self.target, lockstep, &self.machine)?;
+            lockstep::lower(&mut module, &kernels, lockstep, &self.machine)?;
         }
         team_memory::release_addresses(&module)?;
 

@@ -25,6 +25,17 @@ pub fn separate(module: &mut Module, machine: &Machine) -> Result<()> {
     machine.run(module, "function(unreachableblockelim)")
 }
 
+/// Copies even the ways that have no phi. The originals are left, and cannot be reached.
+pub fn give_each_check_its_own(function: Value) {
+    for check in function.blocks().into_iter().filter(|&block| !is_dead_end(block)) {
+        let mut ways = check.successors();
+        ways.dedup();
+        for way in ways.into_iter().filter(|&way| is_dead_end(way)) {
+            check.redirect(way, copy(way, check, HashMap::new()));
+        }
+    }
+}
+
 /// Whether every path from `block` soon ends the thread.
 pub fn is_dead_end(block: Block) -> bool {
     let mut pending = vec![block];

@@ -92,9 +92,12 @@ pub trait Target: Display {
 
 /// A target whose threads must all come to a barrier or a shuffle by the same way, and cannot end in a function.
 ///
-/// Its [`build`](Target::build) gets those only where that holds, and never [`Primitive::Exit`], [`Primitive::Sleep`]
-/// or [`Primitive::MatchAny`]. Each thread must have its own copy of a variable in [`AddressSpace::Thread`].
-pub trait Lockstep {
+/// Its [`build`](Target::build) gets those only where that holds, and never [`Primitive::Exit`], [`Primitive::Sleep`],
+/// [`Primitive::Yield`] or [`Primitive::MatchAny`]. Each thread must have its own copy of a variable in [`AddressSpace::Thread`].
+pub trait Lockstep: Target {
+    /// What [`Primitive::WarpWidth`] gives.
+    fn warp_width(&self) -> u64;
+
     /// Whether a call is one of the target's instructions, and gives all threads the same for the same arguments.
     fn is_same_in_team(&self, call: Value) -> bool;
 

@@ -41,7 +41,7 @@ enum State {
 impl State {
     fn at(call: Value) -> Self {
         match primitive_of(call) {
-            Some(Primitive::Sleep) => Self::Paused,
+            Some(Primitive::Sleep | Primitive::Yield) => Self::Paused,
             Some(Primitive::Barrier | Primitive::BarrierCount) => Self::AtBarrier,
             Some(Primitive::Exit) => Self::Failed,
             Some(Primitive::ShuffleDown) => Self::ShuffleDown,

@@ -3,12 +3,14 @@
 //! The runtime lets a thread exit anywhere, wait for a lock that its neighbour holds, and come to a barrier or a
 //! shuffle on a way of its own. On a [`Lockstep`] target each of those may hang, or is undefined. So a thread that
 //! exits [returns to its kernel](exits), and all functions that wait are inlined there. Where all threads
-//! [provably wait together](uniformity), nothing more is needed. In any other kernel they wait at [one place](meeting).
+//! [provably wait together](uniformity), the waits stay where they are, and a thread that fails is [voted out](votes).
+//! In any other kernel they wait at [one place](meeting).
 
 mod exits;
 mod luggage;
 mod meeting;
 mod uniformity;
+mod votes;
 
 use std::collections::HashSet;
 
@@ -16,15 +18,16 @@ use anyhow::Result;
 use omp_abi::hooks::Primitive;
 
 use super::kernel::Kernel;
-use super::{hooks, resumption};
+use super::{hooks, panic_paths, resumption};
 use crate::llvm::{Attribute, Kind, Machine, Module, Position, Value};
-use crate::target::{Lockstep, Target};
+use crate::target::Lockstep;
+use uniformity::{Uniformity, needed_by};
 
 /// Whether a primitive must stay a hook until this pass.
 pub fn involves_other_threads(primitive: Primitive) -> bool {
     use Primitive::*;
     match primitive {
-        Barrier | BarrierCount | Exit | Sleep => true,
+        Barrier | BarrierCount | Exit | Sleep | Yield => true,
         ShuffleDown | ShuffleUp | ShuffleFrom | Ballot | MatchAny | SyncWarp => true,
         ThreadX | ThreadY | ThreadZ | ThreadsX | ThreadsY | ThreadsZ => false,
         TeamX | TeamY | TeamZ | TeamsX | TeamsY | TeamsZ => false,
@@ -39,13 +42,7 @@ pub fn defer(module: &Module, primitive: Primitive) {
     }
 }
 
-pub fn lower(
-    module: &mut Module,
-    kernels: &[Kernel],
-    target: &dyn Target,
-    lockstep: &dyn Lockstep,
-    machine: &Machine,
-) -> Result<()> {
+pub fn lower(module: &mut Module, kernels: &[Kernel], target: &dyn Lockstep, machine: &Machine) -> Result<()> {
     let waits = Primitive::ALL.iter().filter(|&&it| involves_other_threads(it) && it != Primitive::Exit);
     for function in callers(waits.flat_map(|wait| module.calls_of(wait.symbol())).collect()) {
         function.remove_attribute(Position::Function, "noinline");
@@ -57,14 +54,19 @@ pub fn lower(
     exits::return_to_kernels(module, kernels);
     machine.run(module, "function(unreachableblockelim)")?;
 
-    let mut parted: Vec<_> = kernels.iter().collect();
-    parted.retain(|kernel| !uniformity::waits_together(kernel.entry(module), lockstep));
-    if !parted.is_empty() {
-        meeting::link(module, lockstep, machine)?;
-    }
-    for kernel in &parted {
-        machine.run_on_function(module, &kernel.symbol, "break-crit-edges")?;
-        meeting::join(module, kernel.entry(module));
+    meeting::link(module, target, machine)?;
+    for kernel @ Kernel { symbol, .. } in kernels {
+        if kernel.entry(module).instructions().into_iter().all(|it| needed_by(it).is_none()) {
+            continue;
+        }
+        machine.run_on_function(module, symbol, "lower-switch")?;
+        panic_paths::give_each_check_its_own(kernel.entry(module));
+        machine.run_on_function(module, symbol, "unreachableblockelim,break-crit-edges")?;
+        let entry = kernel.entry(module);
+        let is_in_place = Uniformity::prove(entry, target).is_some_and(|it| votes::hold(module, entry, &it, target));
+        if !is_in_place {
+            meeting::join(module, entry);
+        }
     }
     exits::end_kernels(module);
     machine.run(module, "always-inline,globaldce,function(unreachableblockelim,mem2reg)")?;

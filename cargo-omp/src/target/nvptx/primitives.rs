@@ -43,6 +43,8 @@ pub fn build<'m>(
         // A trap would spoil the process's context for good.
         Primitive::Exit => intrinsic("exit", &[], void),
         Primitive::Sleep => intrinsic("nanosleep", arguments, void),
+        // Each thread gets its turns anyway.
+        Primitive::Yield => builder.call_named(module, "llvm.donothing", &[], void),
         Primitive::IsInTeamMemory => intrinsic("isspacep.shared", arguments, Type::int(1)),
         Primitive::Architecture => Value::int(Type::int(64), architecture_code(Vendor::Nvidia.architecture())),
         Primitive::InstructionSet => Value::int(Type::int(64), instruction_set_code(&arch.to_string())),

@@ -16,7 +16,7 @@ use std::fmt::{self, Display};
 use anyhow::Result;
 use omp_abi::hooks::Primitive;
 use omp_abi::image::Vendor;
-use omp_abi::spirv::Program;
+use omp_abi::spirv::{Program, WARP_WIDTH};
 use serde::{Deserialize, Serialize};
 
 use super::{CallStack, INSTRUCTION_PREFIX, Launch, Lockstep, MathsLibrary, Row, Target};
@@ -29,7 +29,7 @@ pub const ARCH: &str = "spirv64";
 /// Leaves only what [`body`] translates: no vector arithmetic, no long division and no `switch`. Drivers want each loop
 /// to have one way in.
 const SIMPLIFY: &str = "require<libcall-lowering-info>,function(\
-    lower-constant-intrinsics,scalarize-masked-mem-intrin,expand-reductions,\
+    lower-constant-intrinsics,scalarize-masked-mem-intrin,\
     scalarizer<load-store;variable-insert-extract>,expand-ir-insts<O2>,\
     lower-switch,unreachableblockelim,fix-irreducible,dce)";
 
@@ -43,6 +43,10 @@ impl Display for Spirv {
 }
 
 impl Lockstep for Spirv {
+    fn warp_width(&self) -> u64 {
+        WARP_WIDTH.into()
+    }
+
     fn is_same_in_team(&self, call: Value) -> bool {
         call.callee().and_then(|callee| Instruction::named(&callee.name())).is_some_and(Instruction::is_same_in_team)
     }

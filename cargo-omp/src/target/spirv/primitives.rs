@@ -145,7 +145,9 @@ pub fn build<'m>(
             builder.compute(Operation::And, builder.widen(call(Instruction::WarpSum, &[bit], word), long), arguments[0])
         }
         Primitive::SyncWarp => call(Instruction::WarpBarrier, &[], void),
-        Primitive::Exit | Primitive::Sleep | Primitive::MatchAny => unreachable!("threads in lockstep meet instead"),
+        Primitive::Exit | Primitive::Sleep | Primitive::Yield | Primitive::MatchAny => {
+            unreachable!("threads in lockstep meet instead")
+        }
     }
 }
 

@@ -86,7 +86,7 @@ impl<'m> Body<'_, '_, 'm> {
         self.code.add(Op::MemoryBarrier, &operands);
     }
 
-    fn updated(&mut self, update: Update, old: &Int, operand: &Int) -> Int {
+    pub(super) fn updated(&mut self, update: Update, old: &Int, operand: &Int) -> Int {
         match update {
             Update::Exchange => operand.clone(),
             Update::Integer(operation) => self.arithmetic(operation, old, operand),

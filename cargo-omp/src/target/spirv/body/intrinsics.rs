@@ -5,9 +5,9 @@ use spirv::{Op, OpenclStd100Op as Library};
 
 use super::integers::Int;
 use super::memory::{Place, Source};
-use super::values::bits_in;
+use super::values::{bits_in, types_in};
 use super::{Body, Registers};
-use crate::llvm::{Arithmetic, Predicate, Shape, Value};
+use crate::llvm::{Arithmetic, FloatArithmetic, Predicate, Shape, Update, Value};
 use crate::target::spirv::assembler::Register;
 use crate::target::spirv::primitives::maths;
 
@@ -24,6 +24,7 @@ impl<'m> Body<'_, '_, 'm> {
             // The optimiser has found that no thread comes here.
             ["trap"] => Ok(Vec::new()),
             ["memcpy" | "memmove" | "memset", ..] => self.bulk_memory(call, words[0]).map(|()| Vec::new()),
+            ["vector", "reduce", operation, ..] => self.reduce(call, operation),
             _ if call.arguments().iter().any(is_vector) => bail!("it computes with no vectors"),
             _ if matches!(call.operands().next().map(|it| it.ty().shape()), Some(Shape::Float(_))) => {
                 self.float_intrinsic(call, &words)
@@ -42,6 +43,33 @@ impl<'m> Body<'_, '_, 'm> {
             _ => Source::Apart(place(second, 1)),
         };
         self.write_range(place(first, 0), source, call.operand(2))
+    }
+
+    /// Combines a vector's elements in order, after the first argument if that is no vector.
+    fn reduce(&mut self, call: Value<'m>, name: &str) -> Result<Registers> {
+        use {Arithmetic::*, Predicate::*};
+        let update = match name {
+            "add" => Update::Integer(Add),
+            "mul" => Update::Integer(Multiply),
+            "and" => Update::Integer(And),
+            "or" => Update::Integer(Or),
+            "xor" => Update::Integer(Xor),
+            "smax" => Update::Extreme(Greater),
+            "smin" => Update::Extreme(Less),
+            "umax" => Update::Extreme(Above),
+            "umin" => Update::Extreme(Below),
+            "fadd" => Update::Float(FloatArithmetic::Add),
+            "fmul" => Update::Float(FloatArithmetic::Multiply),
+            _ => bail!("it has no such function"),
+        };
+        let mut elements = Vec::new();
+        for argument in call.arguments() {
+            for registers in self.value(argument)?.chunks(types_in(call.ty())?.len()) {
+                elements.push(self.bits_of(registers, call.ty())?);
+            }
+        }
+        let total = elements.into_iter().reduce(|total, next| self.updated(update, &total, &next));
+        self.registers_with(&total.context("the vector is empty")?, call.ty())
     }
 
     fn float_intrinsic(&mut self, call: Value<'m>, words: &[&str]) -> Result<Registers> {
