@@ -61,8 +61,11 @@ impl<'a> Checker<'a, '_> {
     fn can_share_tasks(&self, clauses: &Clauses) -> bool {
         let maker = self.model.enclosing(self.parent).find(|outer| !matches!(outer.form, Form::TaskGroup | Form::Task));
         let is_for_one = maker.is_some_and(|it| matches!(it.form, Form::Single | Form::Masked | Form::Section));
+        // In a league, or a team inside another, several threads make one each.
+        let forks = self.model.enclosing(self.parent).filter(|it| it.form.has_parallel() || it.form.has_teams());
         self.is_on_host()
             && (self.within == Within::Host || is_for_one)
+            && forks.count() <= 1
             && !clauses.privates.iter().any(|private| matches!(private.privacy, Privacy::First))
     }
 

@@ -60,11 +60,12 @@ impl Trial {
     }
 
     /// No macro can see what a glob imports, or that `assert_ne!` is not the language's. If either hides a variable of an
-    /// index, the body finds that the proof was about another, and stops.
+    /// index, that looks like a race, or the body finds that the proof was about another index.
     fn allow_for_hidden_names(&mut self) {
         if ["glob_import", "lookalike_macro"].iter().any(|way| self.program.ways.contains(way)) {
             let is_for_a_name = |fault: &mut Fault| {
-                fault.kind == "RefusedWithoutRace" && fault.details.contains("a name does not mean what it seems to")
+                let reasons = ["a name does not mean what it seems to", "could write the same part"];
+                fault.kind == "RefusedWithoutRace" && reasons.iter().any(|it| fault.details.contains(it))
             };
             self.agreements.extend(self.faults.extract_if(.., is_for_a_name).map(|_| "HiddenNameRefused".to_owned()));
         }

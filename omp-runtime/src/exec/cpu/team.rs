@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 
 use super::{Place, block, host_team};
+use crate::exec::Reducer;
 use crate::exec::sync::Lock;
 
 /// Stands for the end of the block among the barriers' numbers.
@@ -16,8 +17,10 @@ pub(crate) const END: u32 = u32::MAX;
 /// What the threads of a block share.
 #[derive(Default)]
 pub(crate) struct Commons {
-    /// The thread whose call of [`in_order`] comes next.
+    /// The thread whose call of [`total`] comes next.
     pub(super) next_in_order: AtomicUsize,
+    /// What the threads before it have combined.
+    running_total: Mutex<Option<Box<dyn Any + Send>>>,
     /// The iteration whose `ordered` block comes next.
     pub turn: AtomicUsize,
     /// Keeps apart the `ordered` blocks of an iteration that has several from those of the next.
@@ -57,12 +60,17 @@ pub(crate) fn commons<'a>() -> Option<&'a Commons> {
     unsafe { Place::current().gathering.as_ref() }.map(|gathering| &gathering.commons).or_else(block::commons)
 }
 
-/// Runs each thread's `work` after that of the thread before it. All `count` threads call it, after a barrier.
-pub(crate) fn in_order(number: usize, count: usize, work: impl FnOnce()) {
-    let Some(Commons { next_in_order: next, .. }) = commons() else { return work() };
+/// Combines the threads' partial results in their order, and gives the last thread the total. All `count` threads call it,
+/// between barriers.
+pub(crate) fn total<R: Reducer<Partial: 'static>>(number: usize, count: usize, own: R::Partial) -> Option<R::Partial> {
+    let Some(Commons { next_in_order: next, running_total, .. }) = commons() else { return Some(own) };
     while next.load(Ordering::Acquire) != number {
         super::back_off();
     }
-    work();
-    next.store(if number + 1 == count { 0 } else { number + 1 }, Ordering::Release);
+    let before = running_total.lock().take().filter(|_| number > 0);
+    let total = before.map_or(own, |it| R::combine(*it.downcast().expect("all are in one construct"), own));
+    let is_last = number + 1 == count;
+    *running_total.lock() = (!is_last).then(|| Box::new(total) as _);
+    next.store(if is_last { 0 } else { number + 1 }, Ordering::Release);
+    is_last.then_some(total)
 }

@@ -177,14 +177,14 @@ impl Thread {
         }
     }
 
-    /// Hands `finish` the threads' partial results: all in one on a GPU, and one by one on a CPU.
+    /// Has one thread hand `finish` the total of the threads' partial results.
     ///
     /// # Safety
     ///
     /// All threads of the block call it, and `Tag` is this call's own.
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn total<Tag, R: Reducer>(
+    pub unsafe fn total<Tag, R: Reducer<Partial: 'static>>(
         self,
         _: Tag,
         barrier: u32,
@@ -194,7 +194,7 @@ impl Thread {
     ) {
         self.barrier(barrier);
         if !self.on_gpu {
-            return team::in_order(self.number(), self.count as usize, || finish(partial));
+            return team::total::<R>(self.number(), self.count as usize, partial).map_or((), finish);
         }
         // SAFETY: all threads of the block are here, as the barrier has checked, and `Tag` gives this call
         // team memory of its own.

@@ -111,6 +111,18 @@ fn teams_and_simd_need_no_target() {
 
 #[test]
 #[offload]
+fn each_team_may_have_a_taskloop() {
+    let mut y = [0; 6];
+    #[omp(teams num_teams(2))]
+    #[omp(parallel masked taskloop)]
+    for i in 0..3 {
+        y[omp::get_team_num() * 3 + i] = i;
+    }
+    assert_eq!(y, [0, 1, 2, 0, 1, 2]);
+}
+
+#[test]
+#[offload]
 fn a_taskloop_is_shared_by_its_team() {
     let (mut owner, mut sum, mut again) = ([0; 12], 0, 0);
     #[omp(parallel num_threads(3))]

@@ -124,3 +124,17 @@ fn modifiers_have_their_meaning_and_hints_none() {
     }
     assert_eq!((scratch, at, teams), (30, 12, 9));
 }
+
+#[test]
+#[offload]
+fn the_last_assignment_may_be_any_threads() {
+    let mut last = 9;
+    #[omp(target parallel num_threads(2) map(last))]
+    #[omp(for schedule(static, 1) lastprivate(conditional: last))]
+    for i in 0..6 {
+        if i < 3 {
+            last = i;
+        }
+    }
+    assert_eq!(last, 2);
+}
