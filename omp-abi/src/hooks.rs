@@ -112,6 +112,10 @@ hooks! {
         /// Whether the running kernel has such code, at any call depth. It becomes a constant.
         IsActivityAsked => fn is_activity_asked() -> bool;
 
+        /// Whether the calling entry must look for an earlier kernel's panic, and so [halts](crate::image::Kernel::halts).
+        /// It becomes a constant: whether the caller `is_fallback`, or one of the same name and file that is none may panic.
+        MayFollowPanic => fn may_follow_panic(is_fallback: bool) -> bool;
+
         /// A variable in team memory, one for each value that `tag` gives. Its caller is never
         /// inlined on the host, so that the arguments stay constants.
         TeamVariable => fn team_variable(size: usize, align: usize, tag: fn() -> u128) -> *mut u8;

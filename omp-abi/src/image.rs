@@ -54,6 +54,10 @@ pub struct Kernel<'a> {
     pub uses_heap: bool,
     /// Whether a launch must give it a buffer for what it prints.
     pub prints: bool,
+    /// Whether a thread of it can exit, as one that panics does.
+    pub may_panic: bool,
+    /// Whether it does nothing after a kernel that has panicked.
+    pub halts: bool,
 }
 
 impl Kernel<'_> {
@@ -115,7 +119,7 @@ pub fn encode(images: &[Image]) -> Vec<u8> {
     contents.number(images.len());
     for Image { vendor, arch, code, kernels } in images {
         contents.number(*vendor as usize).bytes(arch.as_bytes()).bytes(code).number(kernels.len());
-        for &Kernel { symbol, frame_bytes, stack, uses_heap, prints } in kernels {
+        for &Kernel { symbol, frame_bytes, stack, uses_heap, prints, may_panic, halts } in kernels {
             contents.bytes(symbol.as_bytes()).number(frame_bytes);
             match stack {
                 Stack::Static => contents.number(0),
@@ -123,7 +127,7 @@ pub fn encode(images: &[Image]) -> Vec<u8> {
                 Stack::Recursive { reserve } => contents.number(2).number(reserve),
                 Stack::InFrame => contents.number(3),
             };
-            contents.number(uses_heap.into()).number(prints.into());
+            contents.number(uses_heap.into()).number(prints.into()).number(may_panic.into()).number(halts.into());
         }
     }
     let mut table = Writer::default();
@@ -176,7 +180,16 @@ impl<'a> Reader<'a> {
             3 => Stack::InFrame,
             _ => return None,
         };
-        Some(Kernel { symbol, frame_bytes, stack, uses_heap: self.number()? != 0, prints: self.number()? != 0 })
+        let mut flag = || self.number().map(|number| number != 0);
+        Some(Kernel {
+            symbol,
+            frame_bytes,
+            stack,
+            uses_heap: flag()?,
+            prints: flag()?,
+            may_panic: flag()?,
+            halts: flag()?,
+        })
     }
 
     pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
@@ -210,6 +223,8 @@ mod tests {
             stack,
             uses_heap: stack != Stack::Static,
             prints: stack == Stack::Static,
+            may_panic: matches!(stack, Stack::Bounded { .. }),
+            halts: matches!(stack, Stack::Recursive { .. }),
         });
         let images = [
             Image { vendor: Vendor::Nvidia, arch: "sm_70", code: b"one\0two", kernels: kernels.into() },

@@ -12,7 +12,7 @@ use super::{borrowed_slots, captured_pointers, host_code, subjects, team_memory}
 use crate::llvm::{Frame, Kind, Module, Value};
 use crate::target::INSTRUCTION_PREFIX;
 
-const LOWERED_LATER: [Hook; 3] = [Hook::LaunchState, Hook::Heap, Hook::MarkPrinting];
+const LOWERED_LATER: [Hook; 4] = [Hook::LaunchState, Hook::Heap, Hook::MarkPrinting, Hook::MayFollowPanic];
 
 /// The first culprit of each region, or declared static, that has one.
 #[derive(Debug)]

@@ -14,6 +14,7 @@ mod captured_pointers;
 mod cpu_features;
 mod extract;
 mod frames;
+mod halts;
 mod heap;
 mod hooks;
 mod host_code;
@@ -254,12 +255,15 @@ impl<'a> Compiler<'a> {
         let calls = CallGraph::of(module);
         let (mut stacks, heap_uses) = (stack::Needs::new(module, &calls), module.calls_of(Hook::Heap.symbol()));
         let prints = module.calls_of(Hook::MarkPrinting.symbol());
+        let conduct = halts::lower(module, kernels, &calls);
         let facts = |kernel: &'k Kernel| image::Kernel {
             symbol: &kernel.symbol,
             frame_bytes: kernel.frame_bytes as usize,
             stack: if kernel.has_stack_in_frame { Stack::InFrame } else { stacks.of(kernel.entry(module)) },
             uses_heap: calls.may_run(kernel.entry(module), &heap_uses),
             prints: calls.may_run(kernel.entry(module), &prints),
+            may_panic: conduct.may_panic.contains(&kernel.entry(module)),
+            halts: conduct.halts.contains(&kernel.entry(module)),
         };
         kernels.iter().map(facts).collect()
     }

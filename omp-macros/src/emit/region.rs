@@ -10,9 +10,10 @@ use super::arguments::Arguments;
 use super::host::site_of;
 use super::tokens::{chain, exact, hidden, near, valued};
 use super::{Emitter, Storage};
-use crate::check::{Construct, DataClauses, Sizes};
+use crate::check::{Construct, DataClauses, Form, Sizes};
 use crate::parse::print::Print;
 use crate::parse::{Custom, Listed};
+use crate::plan::Lowering;
 use crate::plan::captures::{Captures, View};
 use crate::plan::hoist::Evaluations;
 use crate::plan::launch::Description;
@@ -21,7 +22,7 @@ use crate::plan::region::{Region, Run};
 
 impl<'a> Emitter<'a> {
     pub(super) fn region(&mut self, target: &'a Construct<'a>, plan: &'a Region<'a>) -> TokenStream {
-        let Region { entries, enter, exit, run, foreign, returns, returned: _ } = plan;
+        let Region { entries, enter, exit, run, has_several_launches: _, foreign, returns, returned: _ } = plan;
         // The plan has the others, as each variable's transfer.
         let DataClauses { allocators, maps: _, defaults: _, on_device: _, use_device: _ } = &target.clauses.data;
         let ([region, value, task], site) = (["region", "value", "task"].map(hidden), site_of(target));
@@ -36,10 +37,13 @@ impl<'a> Emitter<'a> {
         if let Some(foreign) = foreign {
             run = self.foreign(target, foreign, run);
         }
-        let [enter, exit] = [enter, exit].map(|list| (!list.entries.is_empty()).then(|| self.items(list)).into_iter());
+        let span = near(target.span());
+        let [enter, exit] = [enter, exit].map(|list| (!list.entries.is_empty()).then(|| self.items(list)));
+        let (enter, exit) =
+            (enter.into_iter(), exit.map_or(quote_spanned!(span=> end()), |list| quote_spanned!(span=> exit(#list))));
         let defer = target.clauses.task.is_deferred.then(|| quote!(#region.defer_to(#task);));
         let check = returns.as_ref().and_then(|written| returned(&value, written));
-        quote_spanned! {near(target.span())=>
+        quote_spanned! {span=>
             #sections
             let mut #region = __omp::Region::new(#site, #choice);
             #defer
@@ -47,7 +51,7 @@ impl<'a> Emitter<'a> {
             #(#region.enter(#enter);)*
             let #value = #run;
             #check
-            #(#region.exit(#exit);)*
+            #region.#exit;
             #value
         }
     }
@@ -91,7 +95,8 @@ impl<'a> Emitter<'a> {
             .then(|| self.description(target, &Description::default(), quote!(__OmpStatement)));
         let (site, written) = (site_of(target), returns.into_iter());
         let statements = quote!(|| #(-> #written)* { #description #(let #names = #values;)* #body });
-        returning(quote!(__omp::hoisted::run(#site, #statements)), returns)
+        let region = hidden("region");
+        returning(quote!(__omp::hoisted::run(#site, #region.queued_kernels(), #statements)), returns)
     }
 
     fn one_thread(
@@ -187,6 +192,10 @@ impl<'a> Emitter<'a> {
         let Description { threads, contracts, is_light, is_scheduled, is_capped } = description;
         let threads = threads.map_or(quote!(0), |limit| quote!(__omp::constant_threads((#limit) as i128)));
         let (site, function) = (site_of(construct), &self.name);
+        let target = self.model.enclosing(Some(construct.id)).find(|outer| outer.form == Form::Target);
+        let is_in_sequence = target.is_some_and(|target| {
+            matches!(&self.plan.lowerings[&target.id], Lowering::Region(region) if region.has_several_launches)
+        });
         quote! {
             #[allow(dead_code)]
             struct #name;
@@ -199,6 +208,7 @@ impl<'a> Emitter<'a> {
                     light: #is_light,
                     scheduled: #is_scheduled,
                     capped: #is_capped,
+                    in_sequence: #is_in_sequence,
                 };
             }
         }

@@ -24,6 +24,8 @@ pub struct Region<'a> {
     pub enter: List<'a>,
     pub exit: List<'a>,
     pub run: Run<'a>,
+    /// Whether the host may launch more than one kernel for it.
+    pub has_several_launches: bool,
     pub foreign: Option<Foreign<'a>>,
     /// The type of a function's value.
     pub returns: Option<TokenStream>,
@@ -45,7 +47,9 @@ impl<'a> Planner<'a, '_> {
             launches.iter().filter(|launch| !launch.is_faulty).for_each(|launch| _ = self.launch(launch, &mut mapping));
             return None;
         }
-        let run = match Hoist::of(target, &mut mapping) {
+        let hoist = Hoist::of(target, &mut mapping);
+        let has_several_launches = hoist.as_ref().is_some_and(|hoist| hoist.launches > 1);
+        let run = match hoist {
             Some(Hoist { evaluations, launches: count, .. }) => {
                 self.map_for_whole_region(&mut mapping, launches[0], count == 1);
                 self.plan_launches(&launches, &mut mapping);
@@ -63,6 +67,7 @@ impl<'a> Planner<'a, '_> {
             enter: List::reading(&entries, self.model),
             exit: List::returning(&entries, self.model),
             run,
+            has_several_launches,
             returns,
             foreign: self.errors.keep(foreign)?,
             returned: entries.iter().filter(|entry| entry.kind.copies_back()).cloned().chain(written).collect(),

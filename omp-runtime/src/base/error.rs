@@ -89,8 +89,11 @@ impl Error {
         Self::new(kind, format!("the region panicked{place}: {message}"))
     }
 
+    /// One that has its place already is an earlier directive's, which a wait has found.
     pub(crate) fn about(mut self, variable: &'static str) -> Self {
-        self.0.variable.get_or_insert(variable);
+        if self.0.site.is_none() {
+            self.0.variable.get_or_insert(variable);
+        }
         self
     }
 

@@ -50,13 +50,16 @@ pub(crate) trait Stream: Any {
     ///
     /// # Safety
     ///
-    /// As for [`Gpu::run`](super::Gpu::run), and what the kernel uses has been claimed.
+    /// `launch.parameters` are what that kernel expects, and what it uses has been claimed.
     unsafe fn run(&self, launch: GpuLaunch<'_>, result: usize) -> Result<()>;
 
     /// How many bytes its uploads hold on the host.
     fn staged_bytes(&self) -> usize;
 
     fn is_done(&self) -> bool;
+
+    /// Waits for the device, and leaves the rest to [`wait`](Self::wait). That may spare earlier streams their calls.
+    fn await_end(&self) {}
 
     /// Waits for all operations, and gives the first failure. No other may follow.
     fn wait(&self) -> Result<()>;

@@ -19,7 +19,9 @@ pub(crate) struct Header {
     pub partials: *mut u8,
     /// Host memory for what the kernel returns.
     pub result: *mut u8,
-    pub team_memory: usize,
+    pub team_memory: u32,
+    /// How many bytes from `state` the launch state is whose flag the kernel [halts](super::gpu::halts) at.
+    pub earlier_state: i32,
 }
 
 impl Header {

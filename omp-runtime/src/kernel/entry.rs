@@ -2,7 +2,7 @@
 
 use super::job::{Construct, Description, Job};
 use crate::exec::geometry::MAX_THREADS;
-use crate::exec::gpu::{hooks, id, is_running};
+use crate::exec::gpu::{halts, hooks, id, is_running};
 use crate::exec::parameters::Parameters;
 
 struct Kernel<J, const PROVEN: bool>(J);
@@ -33,6 +33,9 @@ pub(crate) fn kernel<J: Job, const PROVEN: bool>() -> u128 {
             );
             // The host's link finds this false, and so spends no time on the kernel.
             if is_running() {
+                if const { J::Construct::DESCRIPTION.in_sequence } && halts(parameters, J::HAS_PROVEN_FORM && !PROVEN) {
+                    return;
+                }
                 J::on_gpu::<PROVEN>(parameters);
             }
         }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use super::argument::Argument;
 use super::entry::kernel;
 use crate::base::error::{Result, Site};
-use crate::device::{Gpu, GpuLaunch, KernelIds};
+use crate::device::{Batch, GpuLaunch, KernelIds};
 use crate::exec::cpu::{Place, Rounding};
 use crate::exec::geometry::{DEFAULT_THREADS, Geometry, Work};
 use crate::exec::parameters::Parameters;
@@ -24,6 +24,8 @@ pub struct Description {
     pub scheduled: bool,
     /// Whether the clauses limit the number of teams.
     pub capped: bool,
+    /// Whether it may be queued next to other kernels, with no wait between them.
+    pub in_sequence: bool,
 }
 
 impl Description {
@@ -87,10 +89,12 @@ pub unsafe trait Job: Sized {
     ///
     /// The launch is this job's.
     #[doc(hidden)]
-    unsafe fn drive(gpu: &'static Gpu, launch: GpuLaunch<'_>) -> Result<Self::Output> {
+    unsafe fn drive(batch: &Batch, launch: GpuLaunch<'_>) -> Result<Self::Output> {
         let mut output = MaybeUninit::<Self::Output>::uninit();
         // SAFETY: the caller's promise; a kernel that ends well has written its output.
-        unsafe { gpu.run(launch, output.as_mut_ptr().cast(), size_of::<Self::Output>()).map(|()| output.assume_init()) }
+        unsafe {
+            batch.run(launch, output.as_mut_ptr().cast(), size_of::<Self::Output>()).map(|()| output.assume_init())
+        }
     }
 }
 

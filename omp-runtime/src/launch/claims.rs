@@ -1,9 +1,9 @@
 //! What a launch does for the variables whose accesses are not proved apart.
 
 use super::Launch;
-use crate::base::error::{Error, ErrorKind, OrRaise, Result, Site};
+use crate::base::error::{Error, ErrorKind, OrRaise, Site};
 use crate::base::trace;
-use crate::device::{Allocation, Gpu};
+use crate::device::Allocation;
 use crate::kernel::HostNest;
 use crate::kernel::claim::{OnCpu, Zeroed};
 use crate::kernel::proof::host_nest::Accesses;
@@ -39,11 +39,14 @@ impl Launch<Captures<'_>> {
     #[track_caller]
     fn ledger_memory(&self, bytes: usize, name: &'static str) -> Zeroed<Storage> {
         trace::note_checks();
-        let Some(gpu) = self.0.region.device.gpu() else {
+        let Some(batch) = self.0.region.batch() else {
             let memory = Zeroed::on_cpu(bytes);
             return Zeroed::at(memory.address(), Some(Storage { _on_gpu: None, _on_cpu: Some(memory) }));
         };
-        let memory = zeroed_on(gpu, bytes).map_err(|error| error.about(name)).or_raise(self.0.region.site);
+        // A task's kernel is on another queue than the fill.
+        let await_fill = || if self.0.region.route().batch().is_some() { Ok(()) } else { batch.wait() };
+        let memory = batch.allocate_zeroed(bytes).and_then(|memory| await_fill().map(|()| memory));
+        let memory = memory.map_err(|error| error.about(name)).or_raise(self.0.region.site);
         Zeroed::at(memory.address, Some(Storage { _on_gpu: Some(memory), _on_cpu: None }))
     }
 
@@ -76,10 +79,4 @@ pub(super) fn separate(
         Error::new(ErrorKind::Race, cause).about(name).raise(site);
     }
     None
-}
-
-pub(super) fn zeroed_on(gpu: &'static Gpu, bytes: usize) -> Result<Allocation> {
-    let memory = Allocation::new(gpu, bytes.max(1))?;
-    // SAFETY: it is new.
-    unsafe { gpu.zero(memory.address, bytes) }.map(|()| memory)
 }

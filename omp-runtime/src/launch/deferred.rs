@@ -13,7 +13,7 @@ use crate::exec::gpu;
 use crate::exec::parameters::Parameters;
 use crate::kernel::argument::Bits;
 use crate::kernel::construct::serial::Serial;
-use crate::kernel::job::{Construct, Job};
+use crate::kernel::job::{Construct, Description, Job};
 use crate::kernel::view::window::Window;
 use crate::mapping::{Captures, Region};
 use crate::memory::DeviceHeap;
@@ -44,9 +44,9 @@ impl Launch<Captures<'_>> {
             // SAFETY: the parameters are the job's, which still has the borrows of all that was shared.
             unsafe {
                 Parameters::encode(&raw mut parameters, job.arguments());
-                let (name, kernels) = (J::Construct::DESCRIPTION.name, KernelIds::of(&job));
+                let (Description { site, name, .. }, kernels) = (J::Construct::DESCRIPTION, KernelIds::of(&job));
                 let (exposed, turns) = (&region.exposed.borrow().clone(), region.turns);
-                let launch = GpuLaunch { name, kernels, parameters: &mut parameters, geometry, exposed, turns };
+                let launch = GpuLaunch { site, name, kernels, parameters: &mut parameters, geometry, exposed, turns };
                 stream.run(launch, output.as_ref().map_or(ALIGN, |output| output.address))?;
                 drop(held);
                 self.0.finish()?;

@@ -1,7 +1,7 @@
 //! A job without its type, so that the steps of a launch are compiled once, and not for each construct.
 
 use crate::base::error::Result;
-use crate::device::{Gpu, GpuLaunch, KernelIds};
+use crate::device::{Batch, GpuLaunch, KernelIds};
 use crate::exec::cpu::Place;
 use crate::exec::geometry::{Geometry, Work};
 use crate::exec::parameters::Parameters;
@@ -14,7 +14,7 @@ pub(super) trait AnyJob {
     fn prepare(&self, parameters: &mut Parameters) -> Work;
     fn kernels(&self) -> KernelIds;
     unsafe fn on_cpu(&mut self, parameters: &Parameters, geometry: &Geometry, place: Place);
-    unsafe fn drive(&mut self, gpu: &'static Gpu, launch: GpuLaunch<'_>) -> Result<()>;
+    unsafe fn drive(&mut self, batch: &Batch, launch: GpuLaunch<'_>) -> Result<()>;
 }
 
 /// A job, with room for its output.
@@ -51,9 +51,9 @@ impl<J: Job> AnyJob for Erased<'_, J> {
         self.output = Some(unsafe { self.job.on_cpu(parameters, geometry, place) });
     }
 
-    unsafe fn drive(&mut self, gpu: &'static Gpu, launch: GpuLaunch<'_>) -> Result<()> {
+    unsafe fn drive(&mut self, batch: &Batch, launch: GpuLaunch<'_>) -> Result<()> {
         // SAFETY: the contract is the same.
-        self.output = Some(unsafe { J::drive(gpu, launch) }?);
+        self.output = Some(unsafe { J::drive(batch, launch) }?);
         Ok(())
     }
 }

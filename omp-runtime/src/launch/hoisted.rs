@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::panic::{self, AssertUnwindSafe};
 
-use crate::base::error::{Site, resume_region_panic};
+use crate::base::error::{OrRaise, Site, resume_region_panic};
 use crate::exec::geometry::Limits;
 use crate::kernel::argument::Bits;
 use crate::kernel::construct::serial::{Serial, require_plain_result};
@@ -16,19 +16,22 @@ use crate::kernel::probe::family::{Member, Primitives};
 use crate::kernel::probe::{Probe, Sealed, answers};
 use crate::kernel::view::whole::{Variable, mode};
 use crate::launch::Launch;
-use crate::mapping::{Item, Region};
+use crate::mapping::{Item, QueuedKernels, Region};
 use crate::types::{Map, Plain};
 
-/// A panic in the statements is the region's.
+/// A panic in the statements is the region's, unless one of the `kernels` before it has panicked.
 #[inline(always)]
-pub fn run<R: Map>(site: &'static Site, statements: impl FnOnce() -> R) -> R {
+pub fn run<R: Map>(site: &'static Site, kernels: QueuedKernels, statements: impl FnOnce() -> R) -> R {
     /// It is not generic, so that the statements are not optimised again in each layer of `catch_unwind`.
-    fn guarded(site: &'static Site, statements: &mut dyn FnMut()) {
-        panic::catch_unwind(AssertUnwindSafe(statements)).unwrap_or_else(|payload| resume_region_panic(payload, site));
+    fn guarded(site: &'static Site, kernels: QueuedKernels, statements: &mut dyn FnMut()) {
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(statements)) {
+            kernels.wait().or_raise(site);
+            resume_region_panic(payload, site);
+        }
     }
     const { require_plain_result::<R>() };
     let (mut statements, mut value) = (Some(statements), None);
-    guarded(site, &mut || value = statements.take().map(|statements| statements()));
+    guarded(site, kernels, &mut || value = statements.take().map(|statements| statements()));
     value.expect("they have not panicked")
 }
 

@@ -1,10 +1,10 @@
-//! Starts a job on a GPU or on host cores, and waits for it.
+//! Runs a job on host cores, or gives it to the batch of its region on a GPU.
 
 use super::erased::{AnyJob, Erased};
 use crate::base::error::{Error, ErrorKind, OrRaise, Site, resume_region_panic};
 use crate::base::settings::settings;
 use crate::base::trace::Interval;
-use crate::device::{Gpu, GpuLaunch};
+use crate::device::{Batch, GpuLaunch};
 use crate::exec::cpu::{self, Place};
 use crate::exec::geometry::{Geometry, MAX_HOST_TEAM_MEMORY, Work};
 use crate::exec::parameters::Parameters;
@@ -24,8 +24,8 @@ pub(super) unsafe fn with_captures(captures: &mut Captures, description: &Descri
         route.stop_deferring().or_raise(site);
     }
     let (region, held) = captures.hold_for_kernel().or_raise(site);
-    match region.device.gpu() {
-        Some(gpu) => on_gpu(gpu, region, description, job),
+    match region.batch() {
+        Some(batch) => on_gpu(batch, region, description, job),
         None => on_host_cores(region, description.site, |place| in_place(description, job, place)),
     }
     drop(held);
@@ -34,14 +34,14 @@ pub(super) unsafe fn with_captures(captures: &mut Captures, description: &Descri
 }
 
 #[track_caller]
-fn on_gpu(gpu: &'static Gpu, region: &Region, &Description { site, name, .. }: &Description, job: &mut dyn AnyJob) {
-    let _heap = DeviceHeap::provide(gpu).or_raise(site);
+fn on_gpu(batch: &Batch, region: &Region, &Description { site, name, .. }: &Description, job: &mut dyn AnyJob) {
+    let _heap = DeviceHeap::provide(batch.gpu()).or_raise(site);
     let mut parameters = Parameters::EMPTY;
     let geometry = geometry(job.prepare(&mut parameters), site);
     let (kernels, exposed, turns) = (job.kernels(), &*region.exposed.borrow(), region.turns);
-    let launch = GpuLaunch { name, kernels, parameters: &mut parameters, geometry, exposed, turns };
-    // SAFETY: the parameters are the job's, which keeps what they point to alive.
-    unsafe { job.drive(gpu, launch) }.or_raise(site);
+    let launch = GpuLaunch { site, name, kernels, parameters: &mut parameters, geometry, exposed, turns };
+    // SAFETY: the parameters are the job's, whose memory the region has claimed, or has from the batch.
+    unsafe { job.drive(batch, launch) }.or_raise(site);
 }
 
 #[inline]

@@ -51,7 +51,7 @@ impl<C: Construct, T: Plain, I: Fn(&T) -> T + Copy> PrivateCopies<C, T, I> {
             Some(gpu) => Plan::for_gpu::<C, T>(indices.len(), gpu.processors(), gpu.warp_width()),
             None => Plan::for_cores(settings().or_raise(site).host_threads),
         };
-        let storage = Allocation::new(region.device, plan.bytes::<C, T>(indices.len())).or_raise(site);
+        let storage = region.route().allocate(plan.bytes::<C, T>(indices.len())).or_raise(site);
         let layout = Layout::new(plan, storage.address, indices.clone(), len);
 
         let mut launch = Launch::new(region);

@@ -10,11 +10,10 @@ use std::mem::MaybeUninit;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, RawWakerVTable, Waker};
 
-use super::claims::zeroed_on;
 use crate::base::error::Result;
 use crate::base::settings::settings;
 use crate::base::trace;
-use crate::device::{Allocation, Device, Gpu, GpuLaunch, KernelIds, Transfer};
+use crate::device::{Allocation, Batch, GpuLaunch, KernelIds, Transfer};
 use crate::exec::cpu::{self, Place};
 use crate::exec::geometry::{Geometry, Limits, Work};
 use crate::exec::gpu;
@@ -130,9 +129,9 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
         })
     }
 
-    unsafe fn drive(gpu: &'static Gpu, launch: GpuLaunch<'_>) -> Result<Body::Output> {
-        let GpuLaunch { name, kernels, parameters, geometry, exposed, turns } = launch;
-        let frame = Allocation::new(gpu, size_of::<Frame<Body>>())?;
+    unsafe fn drive(batch: &Batch, launch: GpuLaunch<'_>) -> Result<Body::Output> {
+        let GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns } = launch;
+        let frame = batch.allocate(size_of::<Frame<Body>>())?;
         let (mut started, mut ledgers, mut scratch) = (false, Vec::new(), Vec::<Allocation>::new());
         loop {
             let mut step = MaybeUninit::<Step<Body::Output>>::uninit();
@@ -140,8 +139,8 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
             // a whole request for a kernel of this program.
             unsafe {
                 Parameters::encode(parameters, &Bits((frame.address as *mut u8, started)));
-                let poll = GpuLaunch { name, kernels, parameters, geometry, exposed, turns };
-                gpu.run(poll, step.as_mut_ptr().cast(), size_of_val(&step))?;
+                let poll = GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns };
+                batch.run(poll, step.as_mut_ptr().cast(), size_of_val(&step))?;
                 let Step { request, result } = step.assume_init();
                 if let Some(result) = result {
                     return Ok(result);
@@ -149,17 +148,17 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
                 started = true;
                 let answer = |memory: &Allocation| {
                     let (address, output) = (&raw const memory.address, (*request.as_ptr()).output);
-                    gpu.upload(&[Transfer::new(address.cast(), output.addr(), size_of::<usize>())])
+                    batch.upload(&[Transfer::new(address.cast(), output.addr(), size_of::<usize>())])
                 };
                 let ids = match (*request.as_ptr()).wish.expect("a target region cannot `await`") {
                     Wish::Launch(ids) => ids,
                     Wish::Zeroed(bytes) => {
                         trace::note_checks();
-                        answer(ledgers.push_mut(zeroed_on(gpu, bytes)?))?;
+                        answer(ledgers.push_mut(batch.allocate_zeroed(bytes)?))?;
                         continue;
                     }
                     Wish::Scratch(bytes) => {
-                        answer(scratch.push_mut(Allocation::new(gpu, bytes.max(1))?))?;
+                        answer(scratch.push_mut(batch.allocate(bytes.max(1))?))?;
                         continue;
                     }
                     Wish::Release(address) => {
@@ -170,10 +169,17 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
                 let mut request = request.assume_init();
                 let geometry = Geometry::new(request.work, settings()?)?;
                 let mut output = Box::<[u8]>::new_uninit_slice(request.output_bytes);
-                let launch =
-                    GpuLaunch { name, kernels: ids, parameters: &mut request.parameters, geometry, exposed, turns };
-                gpu.run(launch, output.as_mut_ptr().cast(), output.len())?;
-                gpu.upload(&[Transfer::new(output.as_ptr().cast(), request.output.addr(), output.len())])?;
+                let launch = GpuLaunch {
+                    site,
+                    name,
+                    kernels: ids,
+                    parameters: &mut request.parameters,
+                    geometry,
+                    exposed,
+                    turns,
+                };
+                batch.run(launch, output.as_mut_ptr().cast(), output.len())?;
+                batch.upload(&[Transfer::new(output.as_ptr().cast(), request.output.addr(), output.len())])?;
             }
             ledgers.clear();
         }

@@ -74,7 +74,7 @@ impl Environment {
             return unsafe { refreshed.upload(route) };
         }
 
-        let new = self.packing().allocate(&mut absent, route.site)?;
+        let new = self.packing().allocate(&mut absent, route)?;
         // Another thread that finds one of the blocks waits until it is filled.
         let filling: SmallVec<[_; 2]> =
             new.storages.iter().filter(|_| is_shared).map(|it| it.hold_exclusively()).collect();

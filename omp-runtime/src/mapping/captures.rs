@@ -317,9 +317,10 @@ impl<'r> Captures<'r> {
         let leaves: Leaves =
             leaves.iter().map(|leaf| Leaf { clause: Clause::new(leaf.clause.name, Motion::TO), ..*leaf }).collect();
         let mut leaves: SmallVec<[_; 8]> = leaves.iter().collect();
-        let packing = Packing { device: self.region.device, linked: &[], is_watched: false };
-        let copies =
-            packing.allocate(&mut leaves, self.region.site)?.distribute(|block| blocks.push(block, Origin::Copied))?;
+        let packing = Packing { linked: &[], is_watched: false };
+        let copies = packing
+            .allocate(&mut leaves, self.region.route())?
+            .distribute(|block| blocks.push(block, Origin::Copied))?;
         // SAFETY: the leaves are borrowed.
         unsafe { copies.fill(self.region.route()) }
     }
@@ -358,6 +359,9 @@ impl<'r> Captures<'r> {
             }
         }
         let mut changes = AtomicChanges::all_or_none();
+        if !self.images.is_empty() {
+            route.await_batch()?;
+        }
         for (image, item, _) in &mut *self.images {
             image.fetch().map_err(|error| error.about(item.clause.name))?;
             image.list_atomic_changes(&mut changes);

@@ -10,7 +10,7 @@ use super::block::Block;
 use super::storage::Storage;
 use crate::base::error::Result;
 use crate::base::trace::Interval;
-use crate::device::{Transfer, Usage};
+use crate::device::{Downloads, Transfer, Usage};
 use crate::task::{Route, pending};
 use crate::types::{Clause, Element, Leaf, Static};
 
@@ -20,20 +20,20 @@ const RECENT: usize = 8;
 /// Copies that one directive has decided on, to be made once the table is unlocked.
 #[derive(Default)]
 pub(super) struct Copies {
-    batches: SmallVec<[Batch; 2]>,
+    groups: SmallVec<[Group; 2]>,
     /// What each transfer's tag stands for.
     items: SmallVec<[(&'static Element, Clause); 2]>,
 }
 
 /// Copies that a device can be given at once.
-struct Batch {
+struct Group {
     storage: Arc<Storage>,
     /// The host may touch atomics only atomically, so they go through a buffer.
     is_atomic: bool,
     transfers: SmallVec<[Transfer; 1]>,
 }
 
-impl Batch {
+impl Group {
     /// Atomics come first, so that a conflict over them can leave all else as it was.
     fn order(&self) -> (bool, u64) {
         (!self.is_atomic, self.storage.serial)
@@ -60,9 +60,9 @@ impl Copies {
         let (Leaf { host, bytes, .. }, is_atomic) = (leaf.clipped(&block.host), leaf.is_atomic());
         let lead = if host.addr() == block.host.start { block.lead.into() } else { 0 };
         let transfer = Transfer { host, device: block.translate(host.addr()), bytes, lead, tag: tag as u32 };
-        match recent(&self.batches, |it| Arc::ptr_eq(&it.storage, &block.storage) && it.is_atomic == is_atomic) {
-            Some(index) => self.batches[index].transfers.push(transfer),
-            None => self.batches.push(Batch {
+        match recent(&self.groups, |it| Arc::ptr_eq(&it.storage, &block.storage) && it.is_atomic == is_atomic) {
+            Some(index) => self.groups[index].transfers.push(transfer),
+            None => self.groups.push(Group {
                 storage: Arc::clone(&block.storage),
                 is_atomic,
                 transfers: smallvec![transfer],
@@ -79,7 +79,7 @@ impl Copies {
     pub unsafe fn fill(mut self, route: Route<'_>) -> Result<()> {
         self.sort();
         // SAFETY: the leaves are borrowed, and the storage is this thread's alone.
-        self.batches.iter().try_for_each(|batch| unsafe { self.send(batch, route) })
+        self.groups.iter().try_for_each(|group| unsafe { self.send(group, route) })
     }
 
     /// Uploads to storage that kernels of other threads may be using, after them.
@@ -90,10 +90,10 @@ impl Copies {
     #[inline]
     pub unsafe fn upload(mut self, route: Route<'_>) -> Result<()> {
         self.sort();
-        self.batches.iter().try_for_each(|batch| {
-            let _exclusive = batch.storage.hold_exclusively();
+        self.groups.iter().try_for_each(|group| {
+            let _exclusive = group.storage.hold_exclusively();
             // SAFETY: the leaves are borrowed, and the lock keeps others from the storage.
-            unsafe { self.send(batch, route) }
+            unsafe { self.send(group, route) }
         })
     }
 
@@ -105,20 +105,24 @@ impl Copies {
     #[inline]
     pub unsafe fn download(mut self, route: Route<'_>, mut changes: AtomicChanges) -> Result<()> {
         self.sort();
-        let (atomic, plain) = self.batches.split_at(self.batches.partition_point(|batch| batch.is_atomic));
+        let (atomic, plain) = self.groups.split_at(self.groups.partition_point(|group| group.is_atomic));
         // SAFETY: the leaves are borrowed as these need.
         unsafe {
-            atomic.iter().try_for_each(|batch| self.receive_atomics(batch, route, &mut changes))?;
-            changes.commit(|| plain.iter().try_for_each(|batch| self.receive(batch, &batch.transfers, route)))
+            atomic.iter().try_for_each(|group| self.receive_atomics(group, route, &mut changes))?;
+            changes.commit(|| {
+                let mut together = route.downloads();
+                plain.iter().try_for_each(|group| self.receive(group, &group.transfers, route, together.as_mut()))?;
+                together.map_or(Ok(()), Downloads::finish)
+            })
         }
     }
 
-    /// Leaves one batch for each storage and kind, in order of device address.
+    /// Leaves one group for each storage and kind, in order of device address.
     #[inline]
     fn sort(&mut self) {
-        if self.batches.len() > 1 {
-            self.batches.sort_unstable_by_key(Batch::order);
-            self.batches.dedup_by(|later, earlier| {
+        if self.groups.len() > 1 {
+            self.groups.sort_unstable_by_key(Group::order);
+            self.groups.dedup_by(|later, earlier| {
                 let is_same = later.order() == earlier.order();
                 if is_same {
                     earlier.transfers.append(&mut later.transfers);
@@ -126,7 +130,7 @@ impl Copies {
                 is_same
             });
         }
-        self.batches.iter_mut().for_each(|batch| batch.transfers.sort_unstable_by_key(|transfer| transfer.device));
+        self.groups.iter_mut().for_each(|group| group.transfers.sort_unstable_by_key(|transfer| transfer.device));
     }
 
     fn leaf(&self, transfer: &Transfer) -> Leaf {
@@ -135,72 +139,86 @@ impl Copies {
     }
 
     /// Each with its device address.
-    fn leaves(&self, batch: &Batch) -> impl Iterator<Item = (Leaf, usize)> {
-        batch.transfers.iter().map(|transfer| (self.leaf(transfer), transfer.device))
+    fn leaves(&self, group: &Group) -> impl Iterator<Item = (Leaf, usize)> {
+        group.transfers.iter().map(|transfer| (self.leaf(transfer), transfer.device))
     }
 
     /// # Safety
     ///
     /// The leaves are still borrowed, and nothing else uses the storage.
-    unsafe fn send(&self, batch: &Batch, route: Route<'_>) -> Result<()> {
-        if let Some(watch) = &batch.storage.watch {
-            self.leaves(batch).for_each(|(leaf, address)| watch.upload(&leaf, address, route.site));
+    unsafe fn send(&self, group: &Group, route: Route<'_>) -> Result<()> {
+        if let Some(watch) = &group.storage.watch {
+            self.leaves(group).for_each(|(leaf, address)| watch.upload(&leaf, address, route.site));
         }
-        Interval::name_next_copy(self.leaves(batch).map(|(leaf, _)| leaf.clause.name));
+        Interval::name_next_copy(self.leaves(group).map(|(leaf, _)| leaf.clause.name));
         // SAFETY: each transfer leads from a borrowed leaf, or from its place in the storage's buffer, to its block.
         let sent = unsafe {
-            if batch.is_atomic {
-                let mut last = batch.storage.last_atomics();
-                let buffered = batch.through(&mut last);
-                for ((leaf, _), transfer) in self.leaves(batch).zip(&buffered) {
+            if group.is_atomic {
+                let mut last = group.storage.last_atomics();
+                let buffered = group.through(&mut last);
+                for ((leaf, _), transfer) in self.leaves(group).zip(&buffered) {
                     leaf.element.repr.copy(leaf.host, transfer.host, leaf.bytes);
                 }
                 route.upload(&buffered)
             } else {
-                let mut overlaid = self.leaves(batch).take_while(|_| pending::any());
-                (route.upload(&batch.transfers))
+                let mut overlaid = self.leaves(group).take_while(|_| pending::any());
+                (route.upload(&group.transfers))
                     .and_then(|()| overlaid.try_for_each(|(leaf, address)| route.forward(&leaf, address)))
             }
         };
-        sent.map_err(|error| error.about(self.leaf(&batch.transfers[0]).clause.name))
+        sent.map_err(|error| error.about(self.leaf(&group.transfers[0]).clause.name))
     }
 
-    /// Makes the batch's downloads, to the host sides of `transfers`.
+    /// Makes the group's downloads, to the host sides of `transfers`, or adds them to those that go `together`.
     ///
     /// # Safety
     ///
     /// Those may be written, and the leaves are still borrowed.
-    unsafe fn receive(&self, batch: &Batch, transfers: &[Transfer], route: Route<'_>) -> Result<()> {
-        let (storage, name) = (&batch.storage, self.leaf(&transfers[0]).clause.name);
+    unsafe fn receive(
+        &self,
+        group: &Group,
+        transfers: &[Transfer],
+        route: Route<'_>,
+        together: Option<&mut Downloads<'_>>,
+    ) -> Result<()> {
+        let (storage, name) = (&group.storage, self.leaf(&transfers[0]).clause.name);
         let _held = storage.hold(name)?;
         // Other threads see atomics at once, and the check compares with what the host holds.
-        if batch.is_atomic || storage.watch.is_some() {
+        if group.is_atomic || storage.watch.is_some() {
             route.stop_deferring()?;
         }
+        let together = together.filter(|_| !storage.is_foreign());
         if storage.is_foreign() {
+            route.await_batch()?;
             // A static is only known to be read by every kernel, though one may change it.
-            transfers.iter().try_for_each(|transfer| route.claim(transfer.on_device(), Usage::Write))?;
+            let direct = Route { batch: None, ..route };
+            transfers.iter().try_for_each(|transfer| direct.claim(transfer.on_device(), Usage::Write))?;
         }
         if let Some(watch) = &storage.watch {
-            self.leaves(batch).for_each(|(leaf, address)| watch.download(&leaf, address, route.site));
+            self.leaves(group).for_each(|(leaf, address)| watch.download(&leaf, address, route.site));
         }
-        Interval::name_next_copy(self.leaves(batch).map(|(leaf, _)| leaf.clause.name));
+        Interval::name_next_copy(self.leaves(group).map(|(leaf, _)| leaf.clause.name));
         let is_static = |leaf: &Leaf| storage.is_foreign() && Static::is_writable(leaf.host.addr());
         // SAFETY: the host sides may be written, and the lock keeps uploads from the device's.
-        unsafe { route.download(transfers, self.leaves(batch).map(|(leaf, _)| leaf), is_static) }
-            .map_err(|error| error.about(name))
+        let received = unsafe {
+            match together {
+                Some(downloads) => downloads.add(transfers),
+                None => route.download(transfers, self.leaves(group).map(|(leaf, _)| leaf), is_static),
+            }
+        };
+        received.map_err(|error| error.about(name))
     }
 
     /// # Safety
     ///
     /// The leaves are still borrowed.
-    unsafe fn receive_atomics(&self, batch: &Batch, route: Route<'_>, changes: &mut AtomicChanges) -> Result<()> {
-        let mut buffer = vec![0; batch.storage.device.len().div_ceil(size_of::<u64>())];
-        let arrived = batch.through(&mut buffer);
+    unsafe fn receive_atomics(&self, group: &Group, route: Route<'_>, changes: &mut AtomicChanges) -> Result<()> {
+        let mut buffer = vec![0; group.storage.device.len().div_ceil(size_of::<u64>())];
+        let arrived = group.through(&mut buffer);
         // SAFETY: the buffer has the storage's size.
-        unsafe { self.receive(batch, &arrived, route) }?;
-        let mut last = batch.storage.last_atomics();
-        for (((leaf, _), now), before) in self.leaves(batch).zip(arrived).zip(batch.through(&mut last)) {
+        unsafe { self.receive(group, &arrived, route, None) }?;
+        let mut last = group.storage.last_atomics();
+        for (((leaf, _), now), before) in self.leaves(group).zip(arrived).zip(group.through(&mut last)) {
             // SAFETY: both buffers hold a copy of the leaf there, aligned as on the device.
             unsafe {
                 if leaf.clause.overwrites_host() {

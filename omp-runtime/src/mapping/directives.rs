@@ -54,7 +54,7 @@ fn apply(
     let _interval = Interval::directive(site, device.number(), environment.map(|it| it as _));
     let leaves = list.separate_leaves().or_raise(site);
     environment
-        .map_or(Ok(()), |environment| operation(environment, leaves, Route { device, site, task }))
+        .map_or(Ok(()), |environment| operation(environment, leaves, Route { device, site, task, batch: None }))
         .or_raise(site);
 }
 

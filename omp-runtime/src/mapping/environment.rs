@@ -117,7 +117,7 @@ impl Environment {
     }
 
     pub(super) fn packing(&self) -> Packing<'_> {
-        Packing { device: self.device, linked: &self.linked, is_watched: self.is_checked }
+        Packing { linked: &self.linked, is_watched: self.is_checked }
     }
 
     #[inline]

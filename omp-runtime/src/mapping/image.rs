@@ -240,7 +240,7 @@ impl Image {
             self.home = Home::Heap;
             sent.iter_mut().for_each(|node| node.address = heap(node.layout).expose_provenance());
         } else if !sent.is_empty() {
-            let allocation = Allocation::new(route.device, self.bytes.len())?;
+            let allocation = route.allocate(self.bytes.len())?;
             sent.iter_mut().for_each(|node| node.address = allocation.address + node.offset);
             self.home = Home::Device(allocation);
         }

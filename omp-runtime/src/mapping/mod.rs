@@ -39,6 +39,7 @@ mod packing;
 mod region;
 #[warn(missing_docs)]
 mod resident;
+mod sequence;
 mod storage;
 mod table;
 #[cfg(test)]
@@ -59,5 +60,6 @@ pub(crate) use environment::Environment;
 pub use lifetime::VariableScope;
 pub(crate) use lifetime::deallocating;
 pub use list::{Borrow, Exclusive, ExclusiveAccess, List, Reborrow, Relend, Shared, SharedAccess};
-pub use region::Region;
+pub use region::{QueuedKernels, Region};
 pub use resident::{HostView, Resident, ResidentError};
+pub use sequence::Sequence;

@@ -13,8 +13,8 @@ use super::block::Block;
 use super::check::Watch;
 use super::copies::Copies;
 use super::storage::{BLOCK_ALIGN, Label, Labels, Storage};
-use crate::base::error::{Result, Site};
-use crate::device::{Allocation, Device};
+use crate::base::error::Result;
+use crate::task::Route;
 use crate::types::{ALIGN, Leaf, Repr};
 
 /// Blocks below this size share an allocation, until that has the second size.
@@ -24,7 +24,6 @@ const FULL_ALLOCATION: usize = 4 << 20;
 /// What decides where new blocks go.
 #[derive(Clone, Copy)]
 pub(super) struct Packing<'a> {
-    pub device: &'static dyn Device,
     /// The `link` statics, whose storage exists already.
     pub linked: &'a [Block],
     /// Whether `OMPX_CHECK` watches each, for which it needs an allocation to itself.
@@ -50,7 +49,7 @@ struct Slot<'a> {
 }
 
 impl<'a> Packing<'a> {
-    pub fn allocate(self, leaves: &'a mut [&Leaf], site: &'static Site) -> Result<NewStorage<'a>> {
+    pub fn allocate(self, leaves: &'a mut [&Leaf], route: Route<'_>) -> Result<NewStorage<'a>> {
         leaves.sort_unstable_by_key(|leaf| leaf.order());
         // For each storage its first slot, and the offsets of its last.
         let mut plans = SmallVec::<[(Slot<'_>, Range<usize>, Labels); 2]>::new();
@@ -74,9 +73,9 @@ impl<'a> Packing<'a> {
                 )));
             }
             let clause = first.leaves[0].clause;
-            let allocation = Allocation::new(self.device, last.end).map_err(|error| error.about(clause.name))?;
-            let mut storage = Storage::owning(allocation, last.start, labels, site);
-            storage.watch = self.is_watched.then(|| Watch::new(storage.device.clone(), clause, site));
+            let allocation = route.allocate(last.end).map_err(|error| error.about(clause.name))?;
+            let mut storage = Storage::owning(allocation, last.start, labels, route.site);
+            storage.watch = self.is_watched.then(|| Watch::new(storage.device.clone(), clause, route.site));
             Ok(Arc::new(storage))
         };
         Ok(NewStorage { packing: self, leaves, storages: plans.into_iter().map(make).collect::<Result<_>>()? })

@@ -16,8 +16,9 @@ use super::lookup::{Extent, Found, Lookup, allow_absence};
 use super::trace;
 use crate::base::drop_here;
 use crate::base::error::{OrRaise, Result, Site};
+use crate::base::requirement::Requirement;
 use crate::base::trace::Interval;
-use crate::device::{Device, Transfer, Usage};
+use crate::device::{Batch, Device, Transfer, Usage};
 use crate::exec::gpu::Turns;
 use crate::task::{Route, Task, Wait, pending};
 use crate::types::{Clause, Leaf, Map, Motion};
@@ -32,18 +33,36 @@ pub struct Region {
     /// For the loop whose sections' copies are being made.
     pub(crate) turns: Turns,
     task: ManuallyDrop<Option<Task>>,
+    /// Each region on a GPU has one, for the work that is not its task's.
+    pub(super) batch: ManuallyDrop<Option<Batch>>,
+    /// Whether that outlives it, in a [`Sequence`](super::Sequence).
+    pub(super) is_in_sequence: bool,
     atomics: ManuallyDrop<CountedAtomics>,
     pub(super) atomics_turn: ManuallyDrop<Turn>,
     interval: ManuallyDrop<Interval>,
 }
 
-drop_here!(Region: blocks, task, atomics, atomics_turn, interval);
+drop_here!(Region: batch, blocks, task, atomics, atomics_turn, interval);
+
+/// The kernels that a region has not waited for.
+pub struct QueuedKernels(Option<Batch>);
+
+impl QueuedKernels {
+    pub(crate) fn wait(self) -> Result<()> {
+        self.0.map_or(Ok(()), |batch| batch.wait())
+    }
+}
 
 impl Region {
     #[track_caller]
     pub fn new(site: &'static Site, choice: Choice) -> Self {
         let (device, environment) = choice.resolve().or_raise(site);
-        Self::on(site, device, environment)
+        let this = Self::on(site, device, environment);
+        // Its kernels then use the host's memory, which they may borrow no longer than a launch does.
+        if this.batch.is_some() && Requirement::shares_host_memory() {
+            this.route().stop_deferring().or_raise(site);
+        }
+        this
     }
 
     #[inline]
@@ -60,6 +79,8 @@ impl Region {
             exposed: RefCell::default(),
             turns: Turns::default(),
             task: Default::default(),
+            batch: ManuallyDrop::new(device.gpu().map(Batch::new)),
+            is_in_sequence: false,
             atomics: Default::default(),
             atomics_turn: Default::default(),
             interval: ManuallyDrop::new(Interval::region(site, device.number(), environment.map(|it| it as _))),
@@ -72,8 +93,16 @@ impl Region {
         self.task.insert(task.clone()).start(self.device).or_raise(self.site);
     }
 
+    pub(crate) fn batch(&self) -> Option<&Batch> {
+        self.batch.as_ref()
+    }
+
+    pub fn queued_kernels(&self) -> QueuedKernels {
+        QueuedKernels((*self.batch).clone())
+    }
+
     pub(crate) fn route(&self) -> Route<'_> {
-        Route { device: self.device, site: self.site, task: self.task.as_ref() }
+        Route { device: self.device, site: self.site, task: self.task.as_ref(), batch: self.batch.as_ref() }
     }
 
     /// Notes that a kernel gets `address` without a borrow that keeps other threads from changing its memory.
@@ -96,7 +125,8 @@ impl Region {
         let leaves = list.separate_leaves().or_raise(self.site);
         let Some(environment) = self.environment else { return };
         trace::items(leaves);
-        let route = Route { device: self.device, site: self.site, task: self.task.as_ref() };
+        let route =
+            Route { device: self.device, site: self.site, task: self.task.as_ref(), batch: self.batch.as_ref() };
         // SAFETY: a list's leaves are borrowed until it is used.
         unsafe {
             environment.acquire(
@@ -108,6 +138,8 @@ impl Region {
             )
         }
         .or_raise(self.site);
+        // The clauses and headers come next. In a sequence they are known to be arithmetic.
+        self.batch.iter().filter(|_| !self.is_in_sequence).for_each(|batch| batch.expect_other_libraries());
     }
 
     /// Finds or makes the blocks for a launch's leaves, which the construct has none for.
@@ -118,7 +150,8 @@ impl Region {
     #[inline]
     pub(super) unsafe fn acquire(&mut self, leaves: &[Leaf], extent: Extent, keeper: Keeper<'_>) -> Result<()> {
         let environment = self.environment.expect("only private items are copied on the host");
-        let route = Route { device: self.device, site: self.site, task: self.task.as_ref() };
+        let route =
+            Route { device: self.device, site: self.site, task: self.task.as_ref(), batch: self.batch.as_ref() };
         // SAFETY: the leaves are borrowed.
         unsafe { environment.acquire(leaves, extent, keeper, &mut self.atomics_turn, route) }
     }
@@ -141,9 +174,19 @@ impl Region {
         }
         // SAFETY: a list's leaves are borrowed until it is used.
         unsafe { copies.download(self.route(), AtomicChanges::all_or_none()) }.or_raise(self.site);
-        let route = Route { device: self.device, site: self.site, task: self.task.as_ref() };
+        let route =
+            Route { device: self.device, site: self.site, task: self.task.as_ref(), batch: self.batch.as_ref() };
         // SAFETY: the list has borrowed these again.
         unsafe { self.atomics.exit_among(leaves, route) }.or_raise(self.site);
+        self.end();
+    }
+
+    /// Ends a construct that has no `from` item.
+    #[track_caller]
+    pub fn end(self) {
+        if !self.is_in_sequence {
+            self.route().await_batch().or_raise(self.site);
+        }
     }
 
     /// The block that holds `leaf`, if any, and whether it may differ from the host's memory.
@@ -182,6 +225,7 @@ impl Region {
     unsafe fn read_leaf(&self, leaf @ Leaf { clause, .. }: Leaf, value: *mut u8) -> Result<()> {
         match self.block_of(&leaf)? {
             Some((block, true)) => {
+                self.route().await_batch()?;
                 let _held = block.storage.hold(clause.name)?;
                 block.check_use(&leaf, self.site);
                 Interval::name_next_copy([clause.name]);
@@ -225,6 +269,7 @@ impl Region {
             return Ok(());
         };
         self.note_write(&block);
+        self.route().await_batch()?;
         let _held = block.storage.hold(name)?;
         let mut values = Box::<[T]>::new_uninit_slice(run.len());
         let transfer = [Transfer::new(values.as_mut_ptr().cast(), block.translate(run.addr()), leaf.bytes)];

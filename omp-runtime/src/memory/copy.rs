@@ -239,7 +239,7 @@ impl Plan {
         let transfers: Vec<_> = self.rows.iter().map(transfer).collect();
         let destinations: Vec<_> =
             self.rows.iter().filter(|_| to.is_host()).map(|&(dst, _)| leaf(dst, "dst")).collect();
-        let route = Route { device: if is_download { from } else { to }, site, task };
+        let route = Route { device: if is_download { from } else { to }, site, task, batch: None };
         // SAFETY: each row is valid on its device, and nothing else uses its destination.
         unsafe {
             if is_download {

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::thread;
 
-use super::{Depend, Task, end_group, finish_from, pending, predecessors, siblings, take_failures};
+use super::{Depend, Task, end_group, finish_all, finish_from, pending, predecessors, siblings, take_failures};
 use crate::base::error::{Site, catch};
 
 /// An open `taskgroup`. Dropping it waits for its tasks.
@@ -48,7 +48,7 @@ pub enum Wait {
 impl Wait {
     /// Starts a `taskwait` with `depend` clauses.
     pub fn for_predecessors(depends: &[Depend]) -> Self {
-        predecessors(depends).iter().for_each(|task| _ = task.finish());
+        finish_all(predecessors(depends).iter());
         Self::Finished
     }
 

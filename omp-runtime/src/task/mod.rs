@@ -1,6 +1,6 @@
 //! Deferred directives: `taskgroup`, `nowait`, `depend` and `taskwait`.
 //!
-//! A task changes the presence table when it is made, and queues its copies and launches on a stream of its own. The
+//! A task changes the presence table when it is made, and queues its copies and launches on its stream. The
 //! device orders those by the memory that they use, and `depend` adds order by host address. So the results are those of
 //! running a thread's tasks in the order in which it made them; these tasks are *siblings*.
 //!
@@ -27,7 +27,7 @@ use crate::base::requirement::Requirement;
 use crate::base::sync::thread_local;
 use crate::device::{Device, Stream};
 
-/// Past this many, making a task waits for the oldest, as a driver's full queue does.
+/// Past this many, making a task waits for the older half, as a driver's full queue does.
 const MOST_UNFINISHED: usize = 64;
 /// Past this much staged data, making a task first looks for tasks that have ended.
 const STAGED_BYTES_WORTH_REUSING: usize = 64 << 20;
@@ -156,22 +156,29 @@ fn make_room() {
         siblings.dependences.retain(|(_, task)| !task.is_finished());
         siblings.unfinished.clone()
     });
+    let excess = if unfinished.len() < MOST_UNFINISHED { 0 } else { unfinished.len() - MOST_UNFINISHED / 2 };
+    finish_all(unfinished.iter().take(excess));
     let mut staged: usize = unfinished.iter().filter_map(Task::stream).map(|stream| stream.staged_bytes()).sum();
-    for (index, task) in unfinished.iter().enumerate() {
-        let bytes = task.stream().map_or(0, |stream| stream.staged_bytes());
-        let is_spent = || staged > STAGED_BYTES_WORTH_REUSING && task.stream().is_none_or(|stream| stream.is_done());
-        if unfinished.len() - index < MOST_UNFINISHED && !is_spent() {
+    for task in unfinished.iter().skip(excess) {
+        let stream = task.stream();
+        if staged <= STAGED_BYTES_WORTH_REUSING || stream.as_ref().is_some_and(|stream| !stream.is_done()) {
             return;
         }
+        staged = staged.saturating_sub(stream.map_or(0, |stream| stream.staged_bytes()));
         _ = task.finish();
-        staged = staged.saturating_sub(bytes);
     }
+}
+
+/// Waits for the newest first, since the older ones may share its queue, but takes their results in order.
+fn finish_all<'t>(tasks: impl DoubleEndedIterator<Item = &'t Task> + Clone) {
+    tasks.clone().rev().filter_map(Task::stream).for_each(|stream| stream.await_end());
+    tasks.for_each(|task| _ = task.finish());
 }
 
 /// Waits for this thread's tasks from number `first` on.
 fn finish_from(first: u64) {
     let unfinished = siblings(|siblings| siblings.unfinished.clone());
-    unfinished.iter().filter(|task| task.0.number >= first).for_each(|task| _ = task.finish());
+    finish_all(unfinished.iter().filter(|task| task.0.number >= first));
 }
 
 /// The failures that are known of the tasks from number `first` on, led by the earliest.

@@ -138,6 +138,7 @@ impl<'r> ForeignLaunch<'r> {
         let Some(grid) = grid(sizes)? else { return Ok(()) };
         let gpu = self.captures.region.device.gpu().expect("the launch is possible");
         let module = module.on(gpu.number(), gpu.foreign().cuda().expect("the launch is possible"))?;
+        self.captures.region.route().stop_deferring()?;
         let _held = self.captures.hold_for_kernel()?;
         let places: SmallVec<[_; 8]> =
             self.arguments.iter().map(|argument| argument.bytes.as_ptr().cast_mut().cast()).collect();

@@ -40,6 +40,12 @@ pub(crate) fn is_on() -> bool {
     TOPICS.load(Ordering::Relaxed) != 0
 }
 
+/// Whether the time of each copy and kernel is wanted.
+#[inline]
+pub(crate) fn takes_times() -> bool {
+    Topic::Profile.is_on() || Topic::Summary.is_on()
+}
+
 impl Topic {
     #[inline]
     pub(crate) fn is_on(self) -> bool {

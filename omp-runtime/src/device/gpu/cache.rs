@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
+use super::bind;
 use crate::backend::Backend;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::types::ALIGN;
@@ -44,7 +45,7 @@ impl Cache {
         if let Some(address) = self.take(size) {
             return Ok(address);
         }
-        self.backend.bind()?;
+        bind(self.backend)?;
         let is_shortage =
             |outcome: &Result<usize>| outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfMemory);
         let mut outcome = self.backend.allocate(size);
@@ -71,7 +72,7 @@ impl Cache {
         let is_full = spare.bytes > self.backend.hardware().memory / SHARE;
         drop(spare);
         // Sizes that fill the cache and are not asked for again would otherwise stay for good.
-        if is_full && self.backend.bind().is_ok() {
+        if is_full && bind(self.backend).is_ok() {
             self.empty();
         }
     }

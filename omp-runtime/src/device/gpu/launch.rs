@@ -8,20 +8,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use omp_abi::symbols;
 use parking_lot::RwLock;
 
-use super::workspace::Workspace;
+use super::workspace::{Conduct, Workspace};
 use super::{Gpu, scope, stack};
 use crate::backend;
 use crate::backend::interop::{ForeignGrid, ForeignModule};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result, Site};
 use crate::base::trace::Interval;
-use crate::device::Transfer;
 use crate::exec::geometry::{DEFAULT_THREADS, Geometry, Mode};
-use crate::exec::gpu::fault::{DevicePanic, Fault, Report, UNFIT_UPDATE};
-use crate::exec::gpu::{Frames, Setup, Turns};
+use crate::exec::gpu::fault::{DevicePanic, Report, UNFIT_UPDATE};
+use crate::exec::gpu::{Frames, LaunchState, Setup, Turns};
 use crate::exec::grid::Grid;
 use crate::exec::parameters::{Header, Parameters};
 
 pub struct GpuLaunch<'a> {
+    pub site: &'static Site,
     pub name: &'static str,
     pub kernels: KernelIds,
     pub parameters: &'a mut Parameters,
@@ -54,6 +54,7 @@ struct Kernel {
     frame_bytes: usize,
     stack_budget: usize,
     prints: bool,
+    conduct: Conduct,
     granted_team_memory: AtomicUsize,
 }
 
@@ -77,6 +78,7 @@ impl Gpu {
             frame_bytes: facts.frame_bytes,
             stack_budget,
             prints: facts.prints,
+            conduct: Conduct { may_panic: facts.may_panic, halts: facts.halts },
             granted_team_memory,
         };
         Ok(self.kernels.0.write().entry(id).or_insert_with(|| Box::leak(Box::new(kernel))))
@@ -89,6 +91,11 @@ impl Gpu {
         let is_too_large = matches!(geometry.work.mode, Mode::Teams | Mode::Bare)
             && geometry.threads.is_some_and(|threads| threads > best.code.most_threads);
         if is_too_large { self.kernel(name, kernels.checked) } else { Ok(best) }
+    }
+
+    /// That of the kernel which would make the launch. The device is bound.
+    pub(super) fn conduct(&self, launch: &GpuLaunch<'_>) -> Result<Conduct> {
+        self.choose(launch.name, launch.kernels, &launch.geometry).map(|kernel| kernel.conduct)
     }
 
     fn resident_teams(&self, kernel: &Kernel, threads: usize) -> usize {
@@ -142,14 +149,14 @@ impl Gpu {
     ///
     /// # Safety
     ///
-    /// As for [`Gpu::run`], until the workspace has been waited for.
+    /// `launch.parameters` are what that kernel expects, and all that they point to lasts until it has ended.
     pub(super) unsafe fn enqueue(
         &self,
         workspace: &mut Workspace,
         launch: GpuLaunch<'_>,
         result: usize,
     ) -> Result<Interval> {
-        let GpuLaunch { name, kernels, parameters, geometry, exposed, turns } = launch;
+        let GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns } = launch;
         let kernel = self.choose(name, kernels, &geometry)?;
         let (teams, threads) = self.size(kernel, &geometry);
         self.grant_team_memory(kernel, geometry.team_memory)?;
@@ -164,52 +171,27 @@ impl Gpu {
         let output = if kernel.prints { self.output(workspace)? } else { Default::default() };
         let setup =
             Setup { scope: self.scope(workspace, exposed)?, frames, turns, stack_budget: kernel.stack_budget, output };
-        let header = Header {
-            state: workspace.state(work.mode, setup)?,
-            partials: ptr::without_provenance_mut(partials),
-            result: ptr::without_provenance_mut(result),
-            team_memory: geometry.team_memory,
-        };
         let interval = Interval::kernel(name, || {
             format!("`{}`: {teams} teams of {threads} threads, {} iterations", kernel.entry, work.items)
         });
-        let (queue, parameters) = (workspace.main().handle, ptr::from_mut(parameters));
-        // SAFETY: the caller's promise; the header's buffers are the workspace's, and large enough.
-        unsafe {
-            parameters.cast::<Header>().write(header);
-            workspace.clear(partials, zeroed)?;
-            self.backend
-                .launch(queue, kernel.code.function, grid, geometry.team_memory, &[parameters.cast()])
-                .map(|()| interval)
-        }
-    }
-}
-
-impl Workspace {
-    /// Waits for the kernels, and reports the first that panicked.
-    pub fn finish(&mut self) -> Result<()> {
-        self.main().wait("finish the kernel")?;
-        let printed = self.print_output();
-        // SAFETY: the kernels have ended, and the buffer holds a `Fault`.
-        if unsafe { (*self.fault.host.cast::<Fault>()).kind } == 0 { printed } else { Err(take_panic(self)) }
-    }
-}
-
-impl Gpu {
-    /// Runs a kernel and waits for it. `result` receives `bytes` that the kernel left for the host.
-    ///
-    /// # Safety
-    ///
-    /// `launch.parameters` are what that kernel expects, and all they point to is alive.
-    pub(crate) unsafe fn run(&self, launch: GpuLaunch<'_>, result: *mut u8, bytes: usize) -> Result<()> {
-        self.with_workspace(|workspace| {
-            workspace.result.reserve(bytes.max(1))?;
-            // SAFETY: the caller's promise, and a kernel that has ended well has left its output.
+        // SAFETY: the partial results are the workspace's.
+        unsafe { workspace.clear(partials, zeroed) }?;
+        let (queue, parameters) = (workspace.queue, ptr::from_mut(parameters));
+        let launch = |state: *const LaunchState, earlier: *const LaunchState| {
+            let header = Header {
+                state,
+                partials: ptr::without_provenance_mut(partials),
+                result: ptr::without_provenance_mut(result),
+                team_memory: geometry.team_memory as u32,
+                earlier_state: earlier.addr().wrapping_sub(state.addr()) as i32,
+            };
+            // SAFETY: the caller's promise; the header's buffers are the workspace's, and large enough.
             unsafe {
-                let _interval = self.enqueue(workspace, launch, workspace.result.host.addr())?;
-                workspace.finish().map(|()| result.copy_from_nonoverlapping(workspace.result.host, bytes))
+                parameters.cast::<Header>().write(header);
+                self.backend.launch(queue, kernel.code.function, grid, geometry.team_memory, &[parameters.cast()])
             }
-        })
+        };
+        workspace.launch((site, kernel.conduct), (work.mode, setup), launch).map(|()| interval)
     }
 
     /// Runs an entry of another compiler's module, and waits for it.
@@ -224,12 +206,12 @@ impl Gpu {
         grid: ForeignGrid,
         arguments: &[*mut c_void],
     ) -> Result<()> {
-        self.with_workspace(|workspace| {
+        self.with_copier(|copier| {
             let details = || format!("`{entry}`: {:?} teams of {:?} threads", grid.teams, grid.threads);
             let _interval = Interval::kernel(entry, details);
             // SAFETY: the module's contract is the same.
-            unsafe { module.launch(workspace.main().handle, entry, grid, arguments) }?;
-            workspace.main().wait("finish the kernel")
+            unsafe { module.launch(copier.main().handle, entry, grid, arguments) }?;
+            copier.main().wait("finish the kernel")
         })
     }
 }
@@ -241,33 +223,30 @@ impl Gpu {
     pub(crate) fn panics() -> usize {
         PANICS.load(Ordering::Relaxed)
     }
-}
 
-#[cold]
-fn take_panic(workspace: &mut Workspace) -> Error {
-    PANICS.fetch_add(1, Ordering::Relaxed);
-    // SAFETY: the kernel has ended, and the buffer holds a `Report`, which counts the notes that were written.
-    let (fault, notes) = unsafe {
-        let report = workspace.fault.host.cast::<Report>();
-        let len = (*report).notes_len.min(Report::MOST_NOTES);
-        ((*report).fault, std::slice::from_raw_parts((&raw const (*report).notes).cast(), len).to_vec())
-    };
-    let workspace = std::cell::RefCell::new(workspace);
-    let panic = fault.decode(&notes, |address, bytes| {
-        // SAFETY: the driver refuses an address that is not the device's.
-        unsafe { workspace.borrow_mut().download(&[Transfer::new(bytes.as_mut_ptr(), address as usize, bytes.len())]) }
-            .is_ok()
-    });
-    if let Err(error) = workspace.into_inner().reset() {
-        return error;
+    /// # Safety
+    ///
+    /// A kernel that has ended has left the report.
+    #[cold]
+    pub(super) unsafe fn read_panic(&self, report: *const Report) -> Error {
+        PANICS.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: a report counts the notes that were written.
+        let (fault, notes) = unsafe {
+            let len = (*report).notes_len.min(Report::MOST_NOTES);
+            ((*report).fault, std::slice::from_raw_parts((&raw const (*report).notes).cast(), len).to_vec())
+        };
+        let panic = fault.decode(&notes, |address, bytes| self.read_back(address as usize, bytes).is_ok());
+        if fault.kind == UNFIT_UPDATE {
+            return scope::unfit_update();
+        }
+        if let Some(budget) = fault.exhausted_stack() {
+            return stack::overflow(budget);
+        }
+        panic.map_or(
+            Error::new(ErrorKind::Panic, "the region panicked"),
+            |DevicePanic { file, line, column, message }| {
+                Error::of_panic(&message, Some(format!("{file}:{line}:{column}")))
+            },
+        )
     }
-    if fault.kind == UNFIT_UPDATE {
-        return scope::unfit_update();
-    }
-    if let Some(budget) = fault.exhausted_stack() {
-        return stack::overflow(budget);
-    }
-    panic.map_or(Error::new(ErrorKind::Panic, "the region panicked"), |DevicePanic { file, line, column, message }| {
-        Error::of_panic(&message, Some(format!("{file}:{line}:{column}")))
-    })
 }

@@ -1,34 +1,44 @@
 //! A GPU of any vendor.
 
+mod batch;
 mod cache;
+mod footprint;
 mod frames;
 mod launch;
 mod order;
 mod output;
+mod parcel;
+mod pinned;
+mod queue;
 mod scope;
 mod stack;
 mod staging;
+mod strand;
 mod task_stream;
 mod transfer;
 mod workspace;
 
-use std::iter;
+use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
+use std::{iter, mem, ptr};
 
 use omp_abi::symbols;
 use parking_lot::Mutex;
 
+pub use self::batch::Batch;
+pub(crate) use self::batch::Downloads;
 use self::cache::Cache;
 use self::launch::Kernels;
 pub use self::launch::{GpuLaunch, KernelIds};
 use self::order::Unfinished;
 use self::staging::StagingPool;
 use self::task_stream::TaskStream;
+use self::transfer::Copier;
 use self::workspace::Workspace;
 use super::{Device, Location, Stream, Transfer, Usage, trace_copy};
 use crate::backend::interop::Foreign;
-use crate::backend::{Backend, Event, Hardware, Residence, SharedMemory};
+use crate::backend::{Backend, Hardware, Residence, SharedMemory};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::trace::Direction;
 use crate::types::Static;
@@ -42,10 +52,18 @@ pub struct Gpu {
     cache: Cache,
     /// Those that no thread is using.
     workspaces: Mutex<Vec<Workspace>>,
+    copiers: Mutex<Vec<Copier>>,
     unfinished: Unfinished,
-    /// What tasks that have ended leave for the next.
-    events: Mutex<Vec<Event>>,
     staging: StagingPool,
+}
+
+thread_local! {
+    /// The back end that the runtime has last bound on this thread. Other libraries may have changed that since.
+    static BOUND: Cell<*const ()> = const { Cell::new(ptr::null()) };
+}
+
+fn bind(backend: &'static dyn Backend) -> Result<()> {
+    backend.bind().map(|()| BOUND.set(ptr::from_ref(backend).cast()))
 }
 
 impl Gpu {
@@ -57,26 +75,19 @@ impl Gpu {
             kernels: Kernels::default(),
             cache: Cache::new(backend),
             workspaces: Mutex::default(),
+            copiers: Mutex::default(),
             unfinished: Unfinished::default(),
-            events: Mutex::default(),
             staging: StagingPool::new(backend),
         }
     }
 
     fn bound(&self) -> Result<&'static dyn Backend> {
-        self.backend.bind().map(|()| self.backend)
+        bind(self.backend).map(|()| self.backend)
     }
 
-    /// Returns when the bytes are zero.
-    ///
-    /// # Safety
-    ///
-    /// They are this device's, and nothing else uses them meanwhile.
-    pub(crate) unsafe fn zero(&self, address: usize, bytes: usize) -> Result<()> {
-        self.with_workspace(|workspace| {
-            // SAFETY: nothing else uses the bytes until this has waited.
-            unsafe { workspace.clear(address, bytes) }.and_then(|()| workspace.main().wait("clear memory"))
-        })
+    /// Binds it only if the runtime has bound another since, for a caller who knows that no other library has run.
+    fn keep_bound(&self) -> Result<()> {
+        if ptr::addr_eq(BOUND.get(), self.backend) { Ok(()) } else { bind(self.backend) }
     }
 
     pub(crate) fn hardware(&self) -> &Hardware {
@@ -144,17 +155,17 @@ impl Device for Gpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<usize> {
-        // Tasks keep what was freed under them until they end.
+        // Strands keep what was freed under them until they end.
         let may_help = |error: &Error| error.kind() == ErrorKind::OutOfMemory && self.unfinished.any();
         match self.cache.allocate(bytes) {
-            Err(error) if may_help(&error) => self.await_all_tasks().and_then(|()| self.cache.allocate(bytes)),
+            Err(error) if may_help(&error) => self.await_all_strands().and_then(|()| self.cache.allocate(bytes)),
             outcome => outcome,
         }
     }
 
     unsafe fn free(&self, address: usize, bytes: usize) {
         if !self.unfinished.retire(address, bytes) {
-            // SAFETY: its owner has given it up, and no task is unfinished.
+            // SAFETY: its owner has given it up, and no work is unfinished.
             unsafe { self.cache.give_back(address, bytes) }
         }
     }
@@ -163,28 +174,28 @@ impl Device for Gpu {
         self.await_conflicts(transfers.iter().map(Transfer::on_device), Usage::Write)?;
         let _interval = trace_copy(Direction::ToDevice, self.number, transfers);
         // SAFETY: the ranges are valid, and no task uses them any more.
-        self.with_workspace(|workspace| unsafe { workspace.upload(transfers) })
+        self.with_copier(|copier| unsafe { copier.upload(transfers) })
     }
 
     unsafe fn download(&self, transfers: &[Transfer]) -> Result<()> {
         self.await_conflicts(transfers.iter().map(Transfer::on_device), Usage::Read)?;
         let _interval = trace_copy(Direction::FromDevice, self.number, transfers);
         // SAFETY: the ranges are valid, and no task writes them any more.
-        self.with_workspace(|workspace| unsafe { workspace.download(transfers) })
+        self.with_copier(|copier| unsafe { copier.download(transfers) })
     }
 
     unsafe fn copy_from_device(&self, transfers: &[Transfer]) -> Result<()> {
         self.await_conflicts(transfers.iter().map(Transfer::on_device), Usage::Write)?;
-        self.with_workspace(|workspace| {
+        self.with_copier(|copier| {
             transfers.iter().take(1).for_each(|first| self.backend.link_to_owner(first.host.addr()));
             // SAFETY: the ranges are valid until this returns, and the copies are waited for.
-            unsafe { workspace.main().forward(transfers) }?;
-            workspace.main().wait("copy between devices")
+            unsafe { copier.main().forward(transfers) }?;
+            copier.main().wait("copy between devices")
         })
     }
 
     fn stream(&'static self) -> Result<Rc<dyn Stream>> {
-        Ok(Rc::new(TaskStream::new(self)?))
+        Ok(Rc::new(TaskStream::new(self)))
     }
 
     fn await_uses(&self, range: Range<usize>, usage: Usage) -> Result<()> {
@@ -213,20 +224,22 @@ impl Device for Gpu {
     }
 
     fn start(&self) -> Result<()> {
-        self.with_workspace(|_| self.backend.load_program())
+        self.with_copier(|_| self.backend.load_program())
     }
 
     fn wait(&self) -> Result<()> {
         if !self.backend.is_started() {
             return Ok(());
         }
-        self.await_all_tasks()?;
+        self.await_all_strands()?;
         self.bound()?.wait_for_all()
     }
 
     fn trim(&self) {
-        if self.backend.is_started() && self.backend.bind().is_ok() {
-            let _freed_with_the_list_unlocked = std::mem::take(&mut *self.workspaces.lock());
+        if self.backend.is_started() && self.bound().is_ok() {
+            let _freed_with_the_list_unlocked = mem::take(&mut *self.workspaces.lock());
+            let _likewise = mem::take(&mut *self.copiers.lock());
+            self.unfinished.drop_idle_queues();
             self.staging.empty();
             self.cache.empty();
         }

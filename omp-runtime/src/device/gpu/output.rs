@@ -4,7 +4,6 @@ use super::Gpu;
 use super::workspace::Workspace;
 use crate::base::error::Result;
 use crate::base::settings::settings;
-use crate::device::Transfer;
 use crate::exec::gpu::output::{self, Output, Stream};
 
 const COUNT_BYTES: usize = size_of::<usize>();
@@ -21,20 +20,14 @@ impl Gpu {
         unsafe { workspace.clear(address, COUNT_BYTES) }?;
         Ok(*workspace.output.insert(Output { address, room }))
     }
-}
 
-impl Workspace {
-    /// Prints what the kernels have, which have ended. It uses the macros, so that a test's harness captures it.
-    pub(super) fn print_output(&mut self) -> Result<()> {
-        let Some(Output { address, room }) = self.output.take() else { return Ok(()) };
-        let mut asked = 0_usize;
-        // SAFETY: the buffer starts with the count.
-        unsafe { self.download(&[Transfer::new((&raw mut asked).cast(), address, COUNT_BYTES)]) }?;
+    /// Prints what kernels have, which have ended. It uses the macros, so that a test's harness captures it.
+    pub(super) fn print(&self, Output { address, room }: Output) -> Result<()> {
+        let mut count = [0; COUNT_BYTES];
+        self.read_back(address, &mut count)?;
+        let asked = usize::from_ne_bytes(count);
         let mut records = vec![0_u8; asked.min(room)];
-        if !records.is_empty() {
-            // SAFETY: the records follow the count, and these are no more than the buffer has room for.
-            unsafe { self.download(&[Transfer::new(records.as_mut_ptr(), address + COUNT_BYTES, records.len())]) }?;
-        }
+        self.read_back(address + COUNT_BYTES, &mut records)?;
         output::for_each_line(&records, asked > room, |stream, line| match stream {
             Stream::Out => print!("{line}"),
             Stream::Error => eprint!("{line}"),

@@ -26,7 +26,7 @@ impl Gpu {
         if !unfit.is_empty() {
             scope.unfit = self.lease(workspace, size_of_val(&*unfit))?;
             // SAFETY: the lease has that size.
-            unsafe { workspace.send(unfit, scope.unfit) }?;
+            unsafe { workspace.send(&unfit, scope.unfit) }?;
         }
         Ok(scope)
     }

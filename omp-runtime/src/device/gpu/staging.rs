@@ -1,4 +1,4 @@
-//! The pinned memory in which a task's copies wait.
+//! The pinned memory in which the copies of a task or a batch wait.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -6,9 +6,12 @@ use std::rc::Rc;
 
 use parking_lot::Mutex;
 
-use super::workspace::Pinned;
+use super::pinned::Pinned;
+use super::queue::DriverQueue;
+use super::transfer::Staging;
 use crate::backend::Backend;
 use crate::base::error::Result;
+use crate::device::Transfer;
 use crate::types::ALIGN;
 
 /// Pinning takes several times as long as a copy, so this much is kept for later tasks.
@@ -36,7 +39,8 @@ impl StagingPool {
         let best = fitting.min_by_key(|(_, spare)| spare.bytes).map(|(index, _)| index);
         let found = best.and_then(|index| spares.remove(index));
         drop(spares);
-        found.map_or_else(|| Pinned::new(self.backend, bytes), Ok).map(|pinned| StagingBuffer { pinned, pool: self })
+        let allocate = || super::bind(self.backend).and_then(|()| Pinned::new(self.backend, bytes));
+        found.map_or_else(allocate, Ok).map(|pinned| StagingBuffer { pinned, pool: self })
     }
 
     fn keep(&self, pinned: Pinned) {
@@ -65,7 +69,7 @@ impl Drop for StagingBuffer {
     }
 }
 
-/// One task's stages. Its copies run in order, so a download may overwrite what an upload has read.
+/// One strand's stages. Its copies run in order, so a download may overwrite what an upload has read.
 pub(super) struct Stages {
     pool: &'static StagingPool,
     /// Each with the bytes at its start that downloads have taken.
@@ -82,8 +86,24 @@ impl Stages {
         self.add(bytes).map(|index| self.buffers[index].0.pinned.host)
     }
 
-    /// Memory that the task's next copy may write, and what keeps it alive.
-    pub fn for_download(&mut self, bytes: usize) -> Result<(Rc<StagingBuffer>, *mut u8)> {
+    /// Queues the downloads, and points their host sides to where the bytes will be. The result keeps those alive.
+    ///
+    /// # Safety
+    ///
+    /// Each is valid on the device, and the queue is waited for before the stages are released.
+    pub unsafe fn download(&mut self, transfers: &mut [Transfer], queue: &DriverQueue) -> Result<Rc<StagingBuffer>> {
+        let staging = Staging::for_download(transfers);
+        let (stage, host) = self.for_download(staging.bytes)?;
+        // SAFETY: the caller's promise, and the stage has room.
+        unsafe { staging.download(host, queue) }?;
+        let offsets: Vec<_> = staging.places().map(|(_, offset)| offset).collect();
+        drop(staging);
+        transfers.iter_mut().zip(offsets).for_each(|(transfer, offset)| transfer.host = host.wrapping_add(offset));
+        Ok(stage)
+    }
+
+    /// Memory that the strand's next copy may write, and what keeps it alive.
+    fn for_download(&mut self, bytes: usize) -> Result<(Rc<StagingBuffer>, *mut u8)> {
         let room = self.buffers.iter().map(|(buffer, taken)| buffer.pinned.bytes - taken).enumerate();
         let tightest = room.filter(|&(_, room)| room >= bytes).min_by_key(|&(_, room)| room);
         let index = tightest.map_or_else(|| self.add(bytes), |(index, _)| Ok(index))?;
@@ -92,7 +112,7 @@ impl Stages {
         Ok((Rc::clone(buffer), buffer.pinned.host.wrapping_add(start)))
     }
 
-    /// The task's copies have ended.
+    /// The strand's copies have ended.
     pub fn release(&mut self) {
         self.buffers.clear();
     }

@@ -4,23 +4,23 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
+use std::{mem, ptr};
 
 use super::Gpu;
-use super::order::Footprint;
+use super::queue::DriverQueue;
 use super::staging::Stages;
+use super::strand::Strand;
 use super::transfer::{LARGE, Staging};
 use super::workspace::Workspace;
-use crate::backend::Event;
 use crate::base::error::Result;
 use crate::base::trace::Direction;
 use crate::device::{GpuLaunch, Stage, Stream, Transfer, Usage, trace_copy};
 
 pub(super) struct TaskStream {
     gpu: &'static Gpu,
-    /// `None` after the wait.
+    strand: RefCell<Strand>,
+    /// From its first kernel to the wait.
     workspace: RefCell<Option<Workspace>>,
-    event: Event,
-    claimed: RefCell<Footprint>,
     stages: RefCell<Stages>,
     /// Other tasks' stages, from which it copies.
     borrowed: RefCell<Vec<Stage>>,
@@ -28,77 +28,52 @@ pub(super) struct TaskStream {
 }
 
 impl TaskStream {
-    pub fn new(gpu: &'static Gpu) -> Result<Self> {
-        let workspace = RefCell::new(Some(gpu.take_workspace()?));
-        let spare = gpu.events.lock().pop();
-        let event = spare.map_or_else(|| gpu.backend.create_event(), Ok)?;
-        let (claimed, borrowed, staged_bytes) = Default::default();
-        let stages = RefCell::new(Stages::new(&gpu.staging));
-        Ok(Self { gpu, workspace, event, claimed, stages, borrowed, staged_bytes })
+    pub fn new(gpu: &'static Gpu) -> Self {
+        let (strand, stages) = (RefCell::new(Strand::new(gpu)), RefCell::new(Stages::new(&gpu.staging)));
+        let (workspace, borrowed, staged_bytes) = Default::default();
+        Self { gpu, strand, workspace, stages, borrowed, staged_bytes }
     }
 
-    /// Queues `operation` behind what conflicts with the claims, and makes it known to later work.
-    fn queue<R>(&self, operation: impl FnOnce(&mut Workspace) -> Result<R>) -> Result<R> {
-        let (mut workspace, mut footprint) = (self.workspace.borrow_mut(), self.claimed.take());
-        let workspace = workspace.as_mut().expect("nothing follows the wait");
-        let handle = workspace.main().handle;
-        let queue = || {
-            let backend = self.gpu.bound()?;
-            let conflicts = self.gpu.unfinished.conflicting(&mut footprint).into_iter();
-            conflicts.filter(|&event| event != self.event).try_for_each(|event| backend.follow(handle, event))?;
-            let outcome = operation(workspace)?;
-            backend.record(handle, self.event).map(|()| outcome)
-        };
-        // No footprint tells of the part that was queued before a failure, so it must end here.
-        let outcome = { queue }().inspect_err(|_| workspace.drain())?;
-        self.gpu.unfinished.publish(self.event, footprint);
-        Ok(outcome)
+    fn bind(&self) -> Result<()> {
+        self.gpu.bound().map(drop)
     }
 
-    fn claim_all(&self, transfers: &[Transfer], usage: Usage) {
-        transfers.iter().for_each(|transfer| self.claim(transfer.on_device(), usage));
+    fn queue<R>(&self, operation: impl FnOnce(&DriverQueue) -> Result<R>) -> Result<R> {
+        self.bind().and_then(|()| self.strand.borrow_mut().queue(operation))
     }
 }
 
 impl Stream for TaskStream {
     fn follow(&self, earlier: &dyn Stream) -> Result<()> {
         let earlier: &Self = (earlier as &dyn Any).downcast_ref().expect("all devices are of one kind");
-        self.queue(|workspace| self.gpu.backend.follow(workspace.main().handle, earlier.event))
+        if ptr::eq(self, earlier) { Ok(()) } else { self.strand.borrow_mut().follow(&earlier.strand.borrow()) }
     }
 
     fn claim(&self, range: Range<usize>, usage: Usage) {
-        self.claimed.borrow_mut().add(range, usage);
+        self.strand.borrow_mut().claimed.add(range, usage);
     }
 
     unsafe fn upload(&self, transfers: &[Transfer]) -> Result<()> {
         let _interval = trace_copy(Direction::ToDevice, self.gpu.number, transfers);
         let staging = Staging::for_upload(transfers);
         self.staged_bytes.set(self.staged_bytes.get() + staging.bytes);
-        self.claim_all(transfers, Usage::Write);
-        self.queue(|workspace| {
+        self.strand.borrow_mut().claim_all(transfers, Usage::Write);
+        self.queue(|queue| {
             let stage = self.stages.borrow_mut().for_upload(staging.bytes)?;
             // SAFETY: the caller's promise, and the stage has room.
-            unsafe { staging.upload(stage, workspace.main()) }
+            unsafe { staging.upload(stage, queue) }
         })
     }
 
     unsafe fn download(&self, transfers: &mut [Transfer]) -> Result<Stage> {
         let _interval = trace_copy(Direction::FromDevice, self.gpu.number, transfers);
-        self.claim_all(transfers, Usage::Read);
-        self.queue(|workspace| {
-            let mut stages = Vec::new();
+        self.strand.borrow_mut().claim_all(transfers, Usage::Read);
+        self.queue(|queue| {
             // Each large one goes alone, so that it can take the place of an upload.
-            for group in transfers.chunk_by_mut(|a, b| a.bytes.max(b.bytes) < LARGE) {
-                let staging = Staging::for_download(group);
-                let (stage, host) = self.stages.borrow_mut().for_download(staging.bytes)?;
-                // SAFETY: the caller's promise, and the stage has room.
-                unsafe { staging.download(host, workspace.main()) }?;
-                let offsets: Vec<_> = staging.places().map(|(_, offset)| offset).collect();
-                drop(staging);
-                group.iter_mut().zip(offsets).for_each(|(transfer, offset)| transfer.host = host.wrapping_add(offset));
-                stages.push(stage);
-            }
-            Ok(Rc::new(stages) as Stage)
+            let groups = transfers.chunk_by_mut(|a, b| a.bytes.max(b.bytes) < LARGE);
+            // SAFETY: the caller's promise, and the stages last until the wait.
+            let stages = groups.map(|group| unsafe { self.stages.borrow_mut().download(group, queue) });
+            Ok(Rc::new(stages.collect::<Result<Vec<_>>>()?) as Stage)
         })
     }
 
@@ -107,14 +82,17 @@ impl Stream for TaskStream {
             Some(stage) => self.borrowed.borrow_mut().push(Rc::clone(stage)),
             None => transfers.iter().for_each(|transfer| self.claim(transfer.on_host(), Usage::Read)),
         }
-        self.claim_all(transfers, Usage::Write);
+        self.strand.borrow_mut().claim_all(transfers, Usage::Write);
         // SAFETY: the caller's promise; the stage is kept, and device memory is retired.
-        self.queue(|workspace| unsafe { workspace.main().forward(transfers) })
+        self.queue(|queue| unsafe { queue.forward(transfers) })
     }
 
     unsafe fn run(&self, launch: GpuLaunch<'_>, result: usize) -> Result<()> {
-        // SAFETY: what the kernel uses is claimed, so it outlives the wait.
-        self.queue(|workspace| unsafe { self.gpu.enqueue(workspace, launch, result) }.map(drop))
+        self.queue(|queue| {
+            let mut workspace = self.workspace.borrow_mut();
+            // SAFETY: what the kernel uses is claimed, so it outlives the wait.
+            unsafe { self.gpu.enqueue(self.gpu.workspace(&mut workspace, queue.handle)?, launch, result) }.map(drop)
+        })
     }
 
     fn staged_bytes(&self) -> usize {
@@ -122,17 +100,23 @@ impl Stream for TaskStream {
     }
 
     fn is_done(&self) -> bool {
-        self.gpu.bound().is_ok_and(|backend| backend.is_reached(self.event))
+        self.strand.borrow().is_done()
+    }
+
+    fn await_end(&self) {
+        _ = self.strand.borrow().wait(|| self.bind());
     }
 
     fn wait(&self) -> Result<()> {
+        let mut strand = self.strand.borrow_mut();
+        let mut outcome = strand.end(|| self.bind());
         // What was claimed last may be for work that is done after the wait.
-        let ordered = if self.claimed.borrow().is_empty() { self.gpu.backend.bind() } else { self.queue(|_| Ok(())) };
-        let mut workspace = self.workspace.take().expect("it is waited for once");
-        let outcome = ordered.and_then(|()| workspace.finish()).inspect_err(|_| workspace.drain());
-        self.gpu.note_end(self.event);
-        self.gpu.events.lock().push(self.event);
-        self.gpu.give_back_workspace(workspace);
+        if !strand.claimed.is_empty() {
+            outcome = outcome.and_then(|()| self.gpu.await_footprint(mem::take(&mut strand.claimed)));
+        }
+        if let Some(workspace) = self.workspace.take() {
+            outcome = self.gpu.close(workspace, outcome);
+        }
         self.stages.borrow_mut().release();
         self.borrowed.take();
         outcome

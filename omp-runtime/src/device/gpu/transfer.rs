@@ -6,7 +6,9 @@
 
 use smallvec::SmallVec;
 
-use super::workspace::{StagedQueue, Workspace};
+use super::Gpu;
+use super::pinned::Pinned;
+use super::queue::DriverQueue;
 use crate::backend::{Movement, Rows, Way};
 use crate::base::error::Result;
 use crate::device::Transfer;
@@ -18,14 +20,14 @@ const PIECE: usize = 8 << 20;
 const WIDEST_GAP: usize = 16 << 10;
 
 /// Small transfers that one call can make.
-struct Batch<'a> {
+struct Bundle<'a> {
     transfers: &'a [Transfer],
     /// The distance between equally long ones on the device, if they travel without what lies between.
     pitch: Option<usize>,
 }
 
-impl<'a> Batch<'a> {
-    /// The longest batch at the start of `transfers`, where `gap` may be spanned before each.
+impl<'a> Bundle<'a> {
+    /// The longest bundle at the start of `transfers`, where `gap` may be spanned before each.
     fn first(transfers: &'a [Transfer], gap: impl Fn(&Transfer) -> usize) -> Self {
         let first = &transfers[0];
         let run = |follows: &dyn Fn(&Transfer, &Transfer) -> bool| {
@@ -71,12 +73,12 @@ impl<'a> Batch<'a> {
 
     /// # Safety
     ///
-    /// `stage` is pinned and has room for the batch, whose device ranges are valid.
-    unsafe fn enqueue(&self, stage: *mut u8, way: Way, queue: &StagedQueue) -> Result<()> {
+    /// `stage` is pinned and has room for the bundle, whose device ranges are valid.
+    unsafe fn enqueue(&self, stage: *mut u8, way: Way, queue: &DriverQueue) -> Result<()> {
         let Transfer { device, bytes, .. } = self.transfers[0];
         let rows = self.pitch.map(|pitch| Rows { count: self.transfers.len(), pitch });
         let bytes = if rows.is_some() { bytes } else { self.staged_bytes() };
-        // SAFETY: this spans the batch on the device, and its place in the stage.
+        // SAFETY: this spans the bundle on the device, and its place in the stage.
         unsafe { queue.backend.copy(queue.handle, Movement { way, host: stage, device, bytes, rows }) }
     }
 }
@@ -84,7 +86,7 @@ impl<'a> Batch<'a> {
 /// Transfers, laid out in one pinned buffer.
 pub(super) struct Staging<'a> {
     /// Each with its offset.
-    batches: SmallVec<[(Batch<'a>, usize); 4]>,
+    bundles: SmallVec<[(Bundle<'a>, usize); 4]>,
     count: usize,
     pub bytes: usize,
 }
@@ -98,27 +100,27 @@ impl<'a> Staging<'a> {
         Self::until(transfers, Way::Download, |_, _| false)
     }
 
-    /// The first transfers, up to the batch of which `is_full` says so, given the bytes before it.
-    fn until(transfers: &'a [Transfer], way: Way, is_full: impl Fn(usize, &Batch<'_>) -> bool) -> Self {
-        let mut this = Self { batches: SmallVec::new(), count: 0, bytes: 0 };
+    /// The first transfers, up to the bundle of which `is_full` says so, given the bytes before it.
+    fn until(transfers: &'a [Transfer], way: Way, is_full: impl Fn(usize, &Bundle<'_>) -> bool) -> Self {
+        let mut this = Self { bundles: SmallVec::new(), count: 0, bytes: 0 };
         while this.count < transfers.len() {
-            let batch = Batch::first(&transfers[this.count..], |transfer| {
+            let bundle = Bundle::first(&transfers[this.count..], |transfer| {
                 if way == Way::Upload { transfer.lead as usize } else { WIDEST_GAP }
             });
-            if is_full(this.bytes, &batch) {
+            if is_full(this.bytes, &bundle) {
                 break;
             }
             let offset = this.bytes;
-            this.count += batch.transfers.len();
-            this.bytes += batch.staged_bytes();
-            this.batches.push((batch, offset));
+            this.count += bundle.transfers.len();
+            this.bytes += bundle.staged_bytes();
+            this.bundles.push((bundle, offset));
         }
         this
     }
 
     /// Each transfer with its offset in the buffer.
     pub fn places(&self) -> impl Iterator<Item = (&Transfer, usize)> {
-        self.batches.iter().flat_map(|(batch, offset)| batch.places(*offset))
+        self.bundles.iter().flat_map(|(bundle, offset)| bundle.places(*offset))
     }
 
     /// Fills the buffer, and queues the copies from it.
@@ -126,20 +128,20 @@ impl<'a> Staging<'a> {
     /// # Safety
     ///
     /// The transfers are valid. `stage` is pinned, has room, and is left alone until the queue has been waited for.
-    pub unsafe fn upload(&self, stage: *mut u8, queue: &StagedQueue) -> Result<()> {
-        for (batch, offset) in &self.batches {
+    pub unsafe fn upload(&self, stage: *mut u8, queue: &DriverQueue) -> Result<()> {
+        for (bundle, offset) in &self.bundles {
             // SAFETY: each transfer is valid, and has its place within the stage.
             unsafe {
                 let stage = stage.add(*offset);
-                if let [whole @ Transfer { bytes: LARGE.., .. }] = batch.transfers {
+                if let [whole @ Transfer { bytes: LARGE.., .. }] = bundle.transfers {
                     for piece in pieces(whole) {
                         let staged = stage.add(piece.device - whole.device);
                         copy_in_parallel(piece.host, staged, piece.bytes);
                         queue.enqueue(Transfer { host: staged, ..piece }, Way::Upload)?;
                     }
                 } else {
-                    batch.places(0).for_each(|(one, at)| stage.add(at).copy_from_nonoverlapping(one.host, one.bytes));
-                    batch.enqueue(stage, Way::Upload, queue)?;
+                    bundle.places(0).for_each(|(one, at)| stage.add(at).copy_from_nonoverlapping(one.host, one.bytes));
+                    bundle.enqueue(stage, Way::Upload, queue)?;
                 }
             }
         }
@@ -151,13 +153,13 @@ impl<'a> Staging<'a> {
     /// # Safety
     ///
     /// As for [`upload`](Self::upload).
-    pub unsafe fn download(&self, stage: *mut u8, queue: &StagedQueue) -> Result<()> {
-        // SAFETY: each batch has its place within the stage.
-        self.batches.iter().try_for_each(|(batch, at)| unsafe { batch.enqueue(stage.add(*at), Way::Download, queue) })
+    pub unsafe fn download(&self, stage: *mut u8, queue: &DriverQueue) -> Result<()> {
+        // SAFETY: each bundle has its place within the stage.
+        self.bundles.iter().try_for_each(|(bundle, at)| unsafe { bundle.enqueue(stage.add(*at), Way::Download, queue) })
     }
 }
 
-impl StagedQueue {
+impl DriverQueue {
     /// # Safety
     ///
     /// Both sides are valid until the queue has been waited for.
@@ -176,7 +178,7 @@ impl StagedQueue {
         transfers.iter().try_for_each(|&transfer| unsafe { self.enqueue(transfer, Way::Forward) })
     }
 
-    fn can_copy_in_place(&self, transfer: &Transfer) -> bool {
+    pub fn can_copy_in_place(&self, transfer: &Transfer) -> bool {
         [0, transfer.bytes - 1].into_iter().all(|offset| self.backend.can_copy_in_place(transfer.host.addr() + offset))
     }
 }
@@ -188,8 +190,43 @@ fn pieces(whole: &Transfer) -> impl Iterator<Item = Transfer> {
     })
 }
 
+/// For copies that the host waits for. Large ones alternate, so that one stage is filled while the other travels.
+pub(super) struct Copier {
+    queues: [DriverQueue; 2],
+    stages: [Pinned; 2],
+}
+
+impl Gpu {
+    /// Runs `work` with a copier that no other thread has.
+    pub(super) fn with_copier<R>(&self, work: impl FnOnce(&mut Copier) -> Result<R>) -> Result<R> {
+        let (backend, spare) = (self.bound()?, self.copiers.lock().pop());
+        let mut copier = match spare {
+            Some(copier) => copier,
+            None => Copier {
+                queues: [DriverQueue::new(backend)?, DriverQueue::new(backend)?],
+                stages: [Pinned::empty(backend), Pinned::empty(backend)],
+            },
+        };
+        // After a failure, work that was queued before it may still be reading the caller's memory.
+        let outcome = work(&mut copier).inspect_err(|_| copier.queues.iter().for_each(DriverQueue::drain));
+        self.copiers.lock().push(copier);
+        outcome
+    }
+
+    /// Copies from device memory that no kernel is writing.
+    pub(super) fn read_back(&self, address: usize, bytes: &mut [u8]) -> Result<()> {
+        let transfer = Transfer::new(bytes.as_mut_ptr(), address, bytes.len());
+        // SAFETY: the driver refuses an address that is not the device's.
+        self.with_copier(|copier| unsafe { copier.download(&[transfer]) })
+    }
+}
+
 #[allow(clippy::missing_safety_doc, reason = "the contracts are those of `Device`")]
-impl Workspace {
+impl Copier {
+    pub fn main(&self) -> &DriverQueue {
+        &self.queues[0]
+    }
+
     pub unsafe fn upload(&mut self, transfers: &[Transfer]) -> Result<()> {
         // SAFETY: the transfers are valid until this returns, when all copies have ended.
         unsafe { self.copy(transfers, Way::Upload) }
@@ -221,14 +258,13 @@ impl Workspace {
 
     /// Copies as many small transfers as fit in the stage, and gives back the rest.
     unsafe fn copy_small<'a>(&mut self, transfers: &'a [Transfer], way: Way) -> Result<&'a [Transfer]> {
-        let is_full = |used, next: &Batch<'_>| {
+        let is_full = |used, next: &Bundle<'_>| {
             used > 0 && (used + next.staged_bytes() > PIECE || !(1..LARGE).contains(&next.transfers[0].bytes))
         };
         let staging = Staging::until(transfers, way, is_full);
-        let queue = &mut self.queues[0];
-        queue.stage.reserve(staging.bytes)?;
-        let stage = queue.stage.host;
-        // SAFETY: the caller's promise; the stage has room for all batches, and is idle around them.
+        self.stages[0].reserve(staging.bytes)?;
+        let (queue, stage) = (self.main(), self.stages[0].host);
+        // SAFETY: the caller's promise; the stage has room for all bundles, and is idle around them.
         unsafe {
             if way == Way::Upload { staging.upload(stage, queue) } else { staging.download(stage, queue) }?;
             queue.wait(way.doing())?;
@@ -241,13 +277,13 @@ impl Workspace {
 
     unsafe fn upload_large(&mut self, whole: &Transfer) -> Result<()> {
         for (turn, piece) in pieces(whole).enumerate() {
-            let queue = &mut self.queues[turn % 2];
+            let (queue, stage) = (&self.queues[turn % 2], &mut self.stages[turn % 2]);
             queue.wait(Way::Upload.doing())?;
-            queue.stage.reserve(piece.bytes)?;
+            stage.reserve(piece.bytes)?;
             // SAFETY: the caller's promise; the stage is idle, and has room.
             unsafe {
-                copy_in_parallel(piece.host, queue.stage.host, piece.bytes);
-                queue.enqueue(Transfer { host: queue.stage.host, ..piece }, Way::Upload)?;
+                copy_in_parallel(piece.host, stage.host, piece.bytes);
+                queue.enqueue(Transfer { host: stage.host, ..piece }, Way::Upload)?;
             }
         }
         self.queues.iter().try_for_each(|queue| queue.wait(Way::Upload.doing()))
@@ -257,16 +293,16 @@ impl Workspace {
         let mut arriving = None::<Transfer>;
         for (turn, next) in pieces(whole).map(Some).chain([None]).enumerate() {
             if let Some(piece) = next {
-                let queue = &mut self.queues[turn % 2];
-                queue.stage.reserve(piece.bytes)?;
+                let (queue, stage) = (&self.queues[turn % 2], &mut self.stages[turn % 2]);
+                stage.reserve(piece.bytes)?;
                 // SAFETY: the caller's promise; the stage was emptied in the last turn.
-                unsafe { queue.enqueue(Transfer { host: queue.stage.host, ..piece }, Way::Download) }?;
+                unsafe { queue.enqueue(Transfer { host: stage.host, ..piece }, Way::Download) }?;
             }
             if let Some(piece) = std::mem::replace(&mut arriving, next) {
-                let queue = &self.queues[(turn + 1) % 2];
+                let (queue, stage) = (&self.queues[(turn + 1) % 2], &self.stages[(turn + 1) % 2]);
                 queue.wait(Way::Download.doing())?;
                 // SAFETY: the caller's promise; the piece has arrived.
-                unsafe { copy_in_parallel(queue.stage.host, piece.host, piece.bytes) };
+                unsafe { copy_in_parallel(stage.host, piece.host, piece.bytes) };
             }
         }
         Ok(())

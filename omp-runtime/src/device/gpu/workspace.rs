@@ -1,64 +1,20 @@
-//! A queue with the buffers that its copies and launches need. One thread uses it at a time.
+//! The buffers that launches need. One task or batch has them at a time, and its kernels run in order.
 
-use std::any::Any;
+use std::mem::{self, MaybeUninit};
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
-use std::{mem, ptr};
+use std::{ptr, slice};
 
-use super::{Gpu, cache};
-use crate::backend::{Backend, Queue, SharedMemory, Way};
-use crate::base::error::Result;
-use crate::device::{Device, Transfer};
+use super::Gpu;
+use super::pinned::Pinned;
+use crate::backend::{Backend, Movement, Queue, Way};
+use crate::base::error::{Result, Site};
+use crate::device::Device;
 use crate::exec::geometry::Mode;
 use crate::exec::gpu::fault::{Fault, Report};
 use crate::exec::gpu::output::Output;
 use crate::exec::gpu::{LaunchState, Setup};
 use crate::exec::sync::CriticalLocks;
-
-const PAGE: usize = 4096;
-
-/// Page-locked host memory, which kernels can write at the same address.
-pub(super) struct Pinned {
-    backend: &'static dyn Backend,
-    pub host: *mut u8,
-    pub bytes: usize,
-}
-
-// SAFETY: it owns its memory.
-unsafe impl Send for Pinned {}
-
-impl Pinned {
-    pub fn empty(backend: &'static dyn Backend) -> Self {
-        Self { backend, host: ptr::null_mut(), bytes: 0 }
-    }
-
-    pub fn size_class(bytes: usize) -> usize {
-        cache::size_class(bytes).next_multiple_of(PAGE)
-    }
-
-    pub fn new(backend: &'static dyn Backend, bytes: usize) -> Result<Self> {
-        let bytes = Self::size_class(bytes);
-        let host = ptr::with_exposed_provenance_mut(backend.allocate_shared(SharedMemory::Pinned, bytes)?);
-        Ok(Self { backend, host, bytes })
-    }
-
-    /// Makes it at least this large, while nothing uses it. Its contents are lost if it grows.
-    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
-        if bytes > self.bytes {
-            *self = Self::new(self.backend, bytes.next_power_of_two())?;
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Pinned {
-    fn drop(&mut self) {
-        if !self.host.is_null() {
-            // SAFETY: it came from the back end, and its queue is idle.
-            unsafe { self.backend.free_shared(SharedMemory::Pinned, self.host.addr()) };
-        }
-    }
-}
 
 /// Device memory that stays with a workspace.
 struct Scratch {
@@ -82,106 +38,132 @@ impl Drop for Scratch {
     }
 }
 
-/// A queue, and the pinned buffer through which it copies.
-pub(super) struct StagedQueue {
-    pub backend: &'static dyn Backend,
-    pub handle: Queue,
-    pub stage: Pinned,
-}
-
-impl StagedQueue {
-    fn new(backend: &'static dyn Backend) -> Result<Self> {
-        Ok(Self { backend, handle: backend.create_queue()?, stage: Pinned::empty(backend) })
-    }
-
-    pub fn wait(&self, doing: &str) -> Result<()> {
-        self.backend.wait(self.handle, doing)
-    }
-}
-
-impl Drop for StagedQueue {
-    fn drop(&mut self) {
-        // SAFETY: copies of the handle last only while this is borrowed.
-        unsafe { self.backend.destroy_queue(self.handle) }
-    }
-}
-
 const MODES: [Mode; 4] = [Mode::Serial, Mode::Loop, Mode::Teams, Mode::Bare];
+/// Each mode has two, so that a kernel never sets the flag that it halts at.
+const STATES: usize = 2 * MODES.len();
+
+/// What the linker has found out of a kernel and panics.
+#[derive(Clone, Copy)]
+pub(super) struct Conduct {
+    pub may_panic: bool,
+    /// Whether it does nothing if the kernel before it has panicked or halted.
+    pub halts: bool,
+}
 
 pub(super) struct Workspace {
-    /// Kernels use the first. Large copies alternate, so that one is filled while the other travels.
-    pub queues: [StagedQueue; 2],
-    pub fault: Pinned,
+    backend: &'static dyn Backend,
+    /// That of its present owner.
+    pub queue: Queue,
+    fault: Pinned,
     pub result: Pinned,
     /// The leased buffer for what the queued kernels print, if any can.
     pub output: Option<Output>,
     partials: Scratch,
     /// Earlier `partials`, which queued kernels may still use. The driver need not wait for those before it frees.
     outgrown: Vec<Scratch>,
-    /// One launch state for each mode.
     states: Scratch,
-    /// What each of them holds.
-    setups: [Setup; MODES.len()],
+    /// What each of the launch states holds; `None` until they are first written, and after a failure.
+    setups: Option<[Setup; STATES]>,
+    /// The queued kernels that may have panicked or halted, each with the number of its launch state.
+    suspects: Vec<(&'static Site, usize)>,
     /// The sources of queued uploads.
-    sent: Vec<Box<dyn Any + Send>>,
+    sent: Vec<Box<[MaybeUninit<u8>]>>,
     /// The device's allocations that queued kernels use.
     leases: Vec<Range<usize>>,
     device: i32,
 }
 
 impl Workspace {
-    fn new(backend: &'static dyn Backend, device: i32) -> Result<Self> {
+    fn new(backend: &'static dyn Backend, queue: Queue, device: i32) -> Result<Self> {
         let mut this = Self {
-            queues: [StagedQueue::new(backend)?, StagedQueue::new(backend)?],
+            backend,
+            queue,
             fault: Pinned::new(backend, size_of::<Report>())?,
             result: Pinned::empty(backend),
             output: None,
             partials: Scratch::new(backend, 0)?,
             outgrown: Vec::new(),
-            states: Scratch::new(backend, size_of::<[LaunchState; MODES.len()]>())?,
-            setups: Default::default(),
+            states: Scratch::new(backend, size_of::<[LaunchState; STATES]>())?,
+            setups: None,
+            suspects: Vec::new(),
             sent: Vec::new(),
             leases: Vec::new(),
             device,
         };
-        this.reset()?;
+        this.reset();
         Ok(this)
-    }
-
-    pub fn main(&self) -> &StagedQueue {
-        &self.queues[0]
     }
 
     /// The address of this much device memory for the next kernel's partial results.
     pub fn partials(&mut self, bytes: usize) -> Result<usize> {
         if bytes > self.partials.bytes {
-            let larger = Scratch::new(self.partials.backend, bytes.next_power_of_two())?;
+            let larger = Scratch::new(self.backend, bytes.next_power_of_two())?;
             self.outgrown.push(mem::replace(&mut self.partials, larger));
         }
         Ok(self.partials.address)
     }
 
-    /// The launch state for the next kernel.
-    pub fn state(&mut self, mode: Mode, setup: Setup) -> Result<*const LaunchState> {
-        let state = ptr::without_provenance::<LaunchState>(self.states.address).wrapping_add(mode as usize);
-        if self.setups[mode as usize] != setup {
+    /// Has `launch` queue a kernel with a launch state, and with that whose flag it halts at.
+    pub fn launch(
+        &mut self,
+        (site, conduct): (&'static Site, Conduct),
+        (mode, setup): (Mode, Setup),
+        launch: impl FnOnce(*const LaunchState, *const LaunchState) -> Result<()>,
+    ) -> Result<()> {
+        let (first, suspect) = (2 * mode as usize, self.suspects.last().filter(|_| conduct.halts));
+        let (earlier, may_halt) = (suspect.map_or(first + 1, |&(_, state)| state), suspect.is_some());
+        let own = if earlier == first { first + 1 } else { first };
+        self.set_up(own, setup)?;
+        launch(self.state(own), self.state(earlier))?;
+        self.suspects.extend((conduct.may_panic || may_halt).then_some((site, own)));
+        Ok(())
+    }
+
+    fn state(&self, number: usize) -> *const LaunchState {
+        ptr::without_provenance::<LaunchState>(self.states.address).wrapping_add(number)
+    }
+
+    fn set_up(&mut self, state: usize, setup: Setup) -> Result<()> {
+        let mut setups = match self.setups.take() {
+            Some(setups) => setups,
+            None => self.send_fresh_states().map(|()| Default::default())?,
+        };
+        if mem::replace(&mut setups[state], setup) != setup {
             // SAFETY: that is the field's place.
-            unsafe { self.send(vec![setup], state.addr() + mem::offset_of!(LaunchState, setup)) }?;
-            self.setups[mode as usize] = setup;
+            unsafe { self.send(&[setup], self.state(state).addr() + mem::offset_of!(LaunchState, setup)) }?;
         }
-        Ok(state)
+        self.setups = Some(setups);
+        Ok(())
+    }
+
+    fn send_fresh_states(&mut self) -> Result<()> {
+        let states: [_; STATES] = std::array::from_fn(|number| LaunchState {
+            panicked: AtomicU32::new(0),
+            finished_teams: AtomicU32::new(0),
+            fault: self.fault.host,
+            setup: Setup::default(),
+            mode: MODES[number / 2],
+            device: self.device,
+            critical: CriticalLocks::new(),
+            seats: [const { AtomicU32::new(0) }; _],
+        });
+        // SAFETY: the buffer was made for these.
+        unsafe { self.send(&states, self.states.address) }
     }
 
     /// Queues an upload before the next kernel.
     ///
     /// # Safety
     ///
-    /// `address` has room for the values, and only this workspace's kernels use it.
-    pub unsafe fn send<T: Copy + Send + 'static>(&mut self, values: Vec<T>, address: usize) -> Result<()> {
-        let transfer = Transfer::new(values.as_ptr().cast(), address, size_of_val(&*values));
-        self.sent.push(Box::new(values));
-        // SAFETY: the address has room, and the values are kept until the workspace is idle.
-        unsafe { self.main().enqueue(transfer, Way::Upload) }
+    /// `device` has room for the values, and only this workspace's kernels use it.
+    pub unsafe fn send<T>(&mut self, values: &[T], device: usize) -> Result<()> {
+        let bytes = size_of_val(values);
+        // SAFETY: any value may be read as such bytes. The copy is kept until the workspace is idle.
+        unsafe {
+            let copy = self.sent.push_mut(slice::from_raw_parts(values.as_ptr().cast(), bytes).into());
+            let host = copy.as_mut_ptr().cast();
+            self.backend.copy(self.queue, Movement { way: Way::Upload, host, device, bytes, rows: None })
+        }
     }
 
     /// Queues a fill with zeros before the next kernel.
@@ -194,64 +176,77 @@ impl Workspace {
             return Ok(());
         }
         // SAFETY: they are this workspace's until it is idle.
-        unsafe { self.main().backend.zero(self.main().handle, address..address + bytes) }
+        unsafe { self.backend.zero(self.queue, address..address + bytes) }
     }
 
-    /// Clears what a launch that panicked has left.
-    pub fn reset(&mut self) -> Result<()> {
-        self.setups = Default::default();
-        let states = MODES.map(|mode| LaunchState {
-            panicked: AtomicU32::new(0),
-            finished_teams: AtomicU32::new(0),
-            fault: self.fault.host,
-            setup: Setup::default(),
-            mode,
-            device: self.device,
-            critical: CriticalLocks::new(),
-            seats: [const { AtomicU32::new(0) }; _],
-        });
-        // SAFETY: both buffers were reserved for these, and no kernel is running on this workspace.
-        unsafe {
-            let report = self.fault.host.cast::<Report>();
-            ((*report).fault, (*report).notes_len) = (Fault::default(), 0);
-            self.upload(&[Transfer::new(states.as_ptr().cast(), self.states.address, size_of_val(&states))])
+    /// Whether a queued kernel can panic.
+    pub fn has_suspects(&self) -> bool {
+        !self.suspects.is_empty()
+    }
+
+    /// Whether it holds device memory until it is closed.
+    pub fn has_leases(&self) -> bool {
+        !self.leases.is_empty()
+    }
+
+    /// What a kernel that has panicked has left. All of the workspace's have ended.
+    pub fn report(&self) -> Option<*const Report> {
+        // SAFETY: the buffer holds a `Report`, which no kernel is writing.
+        (unsafe { (*self.fault.host.cast::<Fault>()).kind } != 0).then_some(self.fault.host.cast_const().cast())
+    }
+
+    /// The construct whose kernel has panicked, if all since then have halted. The last one's flag counts them.
+    pub fn culprit(&self, gpu: &Gpu) -> Option<&'static Site> {
+        let (&(_, last), mut count) = (self.suspects.last()?, 1_u32.to_ne_bytes());
+        if self.suspects.len() > 1 {
+            gpu.read_back(self.state(last).addr() + mem::offset_of!(LaunchState, panicked), &mut count).ok()?;
         }
+        self.suspects.iter().nth_back((u32::from_ne_bytes(count) as usize).checked_sub(1)?).map(|&(site, _)| site)
     }
 
-    /// Waits for whatever is queued, well or not.
-    pub fn drain(&self) {
-        self.queues.iter().for_each(|queue| _ = queue.wait("finish its work"));
+    /// Clears what a launch that panicked has left. No kernel is running.
+    pub fn reset(&mut self) {
+        let report = self.fault.host.cast::<Report>();
+        // SAFETY: the buffer was reserved for it.
+        unsafe { ((*report).fault, (*report).notes_len) = (Fault::default(), 0) };
+        self.setups = None;
     }
 }
 
 impl Gpu {
-    pub(super) fn take_workspace(&self) -> Result<Workspace> {
-        self.backend.bind()?;
+    /// The workspace in `slot`, or else one that it then keeps, for work on `queue`. The device is bound.
+    pub(super) fn workspace<'w>(&self, slot: &'w mut Option<Workspace>, queue: Queue) -> Result<&'w mut Workspace> {
+        if let Some(workspace) = slot {
+            return Ok(workspace);
+        }
         let spare = self.workspaces.lock().pop();
-        spare.map_or_else(|| Workspace::new(self.backend, self.number), Ok)
+        let workspace = spare.map_or_else(|| Workspace::new(self.backend, queue, self.number), Ok)?;
+        Ok(slot.insert(Workspace { queue, ..workspace }))
     }
 
-    /// All that was queued on the workspace has ended.
-    pub(super) fn give_back_workspace(&self, mut workspace: Workspace) {
+    /// Ends the use of a workspace whose work has `ended`: prints what its kernels have, and reports the first
+    /// that panicked.
+    pub(super) fn close(&self, mut workspace: Workspace, ended: Result<()>) -> Result<()> {
+        let outcome = ended.and_then(|()| {
+            let printed = workspace.output.map_or(Ok(()), |output| self.print(output));
+            // SAFETY: the kernels have ended.
+            workspace.report().map_or(printed, |report| Err(unsafe { self.read_panic(report) }))
+        });
+        if outcome.is_err() {
+            workspace.reset();
+        }
         workspace.outgrown.clear();
+        workspace.suspects.clear();
         workspace.sent.clear();
         workspace.output = None;
         // SAFETY: `lease` has allocated them, for kernels that have ended.
         workspace.leases.drain(..).for_each(|lease| unsafe { self.free(lease.start, lease.len()) });
         self.workspaces.lock().push(workspace);
+        outcome
     }
 
-    /// The address of device memory that lasts until the workspace is given back.
+    /// The address of device memory that lasts until the workspace is closed.
     pub(super) fn lease(&self, workspace: &mut Workspace, bytes: usize) -> Result<usize> {
         self.allocate(bytes).inspect(|&address| workspace.leases.push(address..address + bytes))
-    }
-
-    /// Runs `work` with a workspace that no other thread has.
-    pub(super) fn with_workspace<R>(&self, work: impl FnOnce(&mut Workspace) -> Result<R>) -> Result<R> {
-        let mut workspace = self.take_workspace()?;
-        // After a failure, work that was queued before it may still be reading the caller's memory.
-        let outcome = work(&mut workspace).inspect_err(|_| workspace.drain());
-        self.give_back_workspace(workspace);
-        outcome
     }
 }

@@ -7,6 +7,8 @@
 //! report, and each then exits: a trap would spoil the device. No other thread is told, so those that wait for none run
 //! to their ends. The host sees the flag after the launch, takes no result of it, and clears the locks that it left set.
 //!
+//! **Later kernels** that were queued before the host could look read that flag first, and [halt](halts).
+//!
 //! **Barriers.** The hardware lets a team through a barrier once the missing threads have exited, and the rest would then
 //! read what those never wrote. So in a kernel that can exit, the linker has each [`barrier`] count who arrives, and all
 //! exit if one is missing. A bare region's threads may end early by mistake too, so its [`block_barrier`] panics instead.
@@ -18,6 +20,7 @@ mod backoff;
 mod builtins;
 pub(crate) mod fault;
 mod frames;
+mod halt;
 #[cfg(omp_gpu)]
 mod maths;
 mod message;
@@ -36,6 +39,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 pub(crate) use backoff::Backoff;
 pub(crate) use frames::Frames;
+pub(crate) use halt::halts;
 pub(crate) use omp_abi::hooks::{self, atomic_add_f32, atomic_add_f64};
 pub(crate) use scope::Scope;
 pub(crate) use turns::{MOST_SEATS, Turns, Warp};

@@ -151,7 +151,7 @@ where
         unsafe {
             let header = Header::of(parameters);
             let plan = Parameters::decode::<Bits<Plan<S, R>>>(parameters, how);
-            let team = Team::on_gpu(C::DESCRIPTION.threads, header.team_memory);
+            let team = Team::on_gpu(C::DESCRIPTION.threads, header.team_memory as usize);
             let (len, teams) = (plan.space.len(), gpu::teams() as usize);
             let (mut partial, mut copies) = (plan.reducer.identity(), K::default());
             if const { C::DESCRIPTION.scheduled } {

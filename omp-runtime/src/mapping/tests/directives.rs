@@ -164,7 +164,7 @@ impl Run {
         let issue = |task: &Task| {
             task.start(device)?;
             let outcome;
-            (outcome, expected) = self.exit_or_update(Route { device, site: SITE, task: Some(task) });
+            (outcome, expected) = self.exit_or_update(Route { device, site: SITE, task: Some(task), batch: None });
             outcome
         };
         Task::spawn(SITE, &[], issue).unwrap();

@@ -8,6 +8,8 @@ mod failures;
 mod graphs;
 mod host_writes;
 mod implied;
+#[cfg(omp_cuda)]
+mod launches_under_sim;
 mod ordering;
 mod reductions;
 mod scopes;

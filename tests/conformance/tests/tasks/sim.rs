@@ -17,9 +17,8 @@ fn the_pipeline_example_queues_each_chunk_on_independent_streams() {
         let (x, mut y) = (Vec::from_iter((1..=600).map(f64::from)), vec![0.0; 600]);
         pipeline::pipelined(&x, &mut y, 100, 3, || {
             assert_eq!((count(c"instructions"), count(c"cuLaunchKernel")), (0, CHUNKS));
-            // Each chunk's upload can start now, and only its own kernel and download wait for it.
-            assert_eq!((count(c"busy streams"), count(c"ready streams")), (3 * CHUNKS, CHUNKS));
-            assert_eq!(count(c"longest chain of streams"), 3);
+            // Each chunk's upload can start now, and its kernel and download follow it on the same stream.
+            assert_eq!((count(c"busy streams"), count(c"ready streams")), (CHUNKS, CHUNKS));
         });
         assert!(x.iter().zip(y).all(|(&x, y)| y == pipeline::root(x, 3)));
     });
@@ -100,7 +99,7 @@ fn only_depend_orders_tasks_on_different_data() {
                     a[i] = 1;
                 }
             }
-            assert_eq!(count(c"longest chain of streams"), 3);
+            assert_eq!((count(c"busy streams"), count(c"longest chain of streams")), (2, 2));
             omp::ext::fence().unwrap();
             assert_eq!((count(c"busy streams"), a), (0, [0; 4]));
         }
@@ -152,9 +151,7 @@ fn the_pinned_buffers_of_large_uploads_that_have_ended_are_used_again() {
 fn a_failure_of_any_driver_call_surfaces_at_the_wait() {
     in_own_process(&[], || {
         increment(&mut 0);
-        for function in
-            [c"cuEventCreate", c"cuMemcpyHtoDAsync", c"cuEventRecord", c"cuLaunchKernel", c"cuMemcpyDtoHAsync"]
-        {
+        for function in [c"cuMemcpyHtoDAsync", c"cuLaunchKernel", c"cuMemcpyDtoHAsync", c"cuCtxSetCurrent"] {
             let (mut a, mut passed) = (vec![1], false);
             fail_next(function, 999);
             assert_fails(omp::ErrorKind::Driver, &[&format!("sim.rs:{}:", line!() + 3)], || {

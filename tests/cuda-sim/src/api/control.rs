@@ -48,11 +48,21 @@ impl Ledger {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cudaSimCount(what: Text) -> u64 {
     let (process, what) = (process(), what.get().unwrap_or_default());
-    if what.starts_with("cu") {
-        return *process.ledger.calls.get(unversioned(what)).unwrap_or(&0);
+    let calls = |is_wanted: &dyn Fn(&str) -> bool| {
+        process.ledger.calls.iter().filter(|(function, _)| is_wanted(function)).map(|(_, calls)| calls).sum()
+    };
+    match what {
+        "calls" => return calls(&|_| true),
+        "waits" => return calls(&makes_the_host_wait),
+        _ if what.starts_with("cu") => return calls(&|function| function == unversioned(what)),
+        _ => {}
     }
     let count = |driver| of_driver(what, driver).or_else(|| of_launches(what, &driver.machine.launches));
     process.driver.as_ref().map_or(Some(0), count).unwrap_or_else(|| panic!("cuda-sim: there is no count of {what:?}"))
+}
+
+fn makes_the_host_wait(function: &str) -> bool {
+    function.ends_with("Synchronize") || (function.starts_with("cuMemcpy") && !function.ends_with("Async"))
 }
 
 fn of_driver(what: &str, driver: &Driver) -> Option<u64> {
