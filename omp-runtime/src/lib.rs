@@ -141,6 +141,7 @@ pub mod __private {
     pub use crate::exec::gpu::is_running as is_gpu;
     pub use crate::exec::grid::Grid;
     pub use crate::exec::sync::{Critical, poll};
+    pub use crate::kernel::probe::quiet;
     pub use crate::kernel::space::{Progression, Space, count};
     pub use crate::kernel::*;
     pub use crate::launch::*;

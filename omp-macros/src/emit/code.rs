@@ -120,7 +120,8 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn statement(&mut self, statement: &Statement) -> TokenStream {
-        let checks = self.confirmations(statement);
+        let mut checks = self.confirmations(statement);
+        checks.extend(self.prelude(statement));
         let printed = match statement {
             Statement::Let(local) => self.local(local),
             Statement::Item(_, item) if matches!(**item, syn::Item::Macro(syn::ItemMacro { ident: Some(_), .. })) => {

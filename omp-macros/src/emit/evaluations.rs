@@ -12,8 +12,8 @@ use crate::parse::tree::{Expr, Kind};
 use crate::plan::hoist::Evaluation;
 use crate::plan::mapping::Transfer;
 
-impl Emitter<'_> {
-    pub(super) fn evaluation(&mut self, expr: &Expr, evaluation: &Evaluation) -> TokenStream {
+impl<'a> Emitter<'a> {
+    pub(super) fn evaluation(&mut self, expr: &Expr, evaluation: &'a Evaluation<'a>) -> TokenStream {
         let ([region, place], span) = (["region", "place"].map(hidden), near(expr.span()));
         let evaluated = match evaluation {
             Evaluation::Read(name, owners) => {
@@ -25,6 +25,8 @@ impl Emitter<'_> {
                 };
                 owners.iter().rfold(on_host, |on_host, (owner, transfer)| self.followed(expr, owner, transfer, on_host))
             }
+            Evaluation::Stores(statements, captures) => return self.stores(statements, captures),
+            Evaluation::LaterStore => return quote_spanned!(span=> {}),
             Evaluation::Constant(_) => return as_written(self, expr),
             Evaluation::Comparison => return self.comparison(expr),
             Evaluation::Length(transfer) => {

@@ -23,6 +23,7 @@ mod nested;
 mod privates;
 mod proof;
 mod region;
+mod sequence;
 pub mod stand_in;
 mod team;
 mod thread;

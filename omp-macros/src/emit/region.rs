@@ -12,6 +12,7 @@ use super::tokens::{chain, exact, hidden, near, valued};
 use super::{Emitter, Storage};
 use crate::check::{Construct, DataClauses, Form, Sizes};
 use crate::parse::print::Print;
+use crate::parse::tree::Statement;
 use crate::parse::{Custom, Listed};
 use crate::plan::Lowering;
 use crate::plan::captures::{Captures, View};
@@ -22,7 +23,7 @@ use crate::plan::region::{Region, Run};
 
 impl<'a> Emitter<'a> {
     pub(super) fn region(&mut self, target: &'a Construct<'a>, plan: &'a Region<'a>) -> TokenStream {
-        let Region { entries, enter, exit, run, has_several_launches: _, foreign, returns, returned: _ } = plan;
+        let Region { entries, enter, keep, exit, run, has_several_launches: _, foreign, returns, returned: _ } = plan;
         // The plan has the others, as each variable's transfer.
         let DataClauses { allocators, maps: _, defaults: _, on_device: _, use_device: _ } = &target.clauses.data;
         let ([region, value, task], site) = (["region", "value", "task"].map(hidden), site_of(target));
@@ -38,17 +39,29 @@ impl<'a> Emitter<'a> {
             run = self.foreign(target, foreign, run);
         }
         let span = near(target.span());
-        let [enter, exit] = [enter, exit].map(|list| (!list.entries.is_empty()).then(|| self.items(list)));
-        let (enter, exit) =
-            (enter.into_iter(), exit.map_or(quote_spanned!(span=> end()), |list| quote_spanned!(span=> exit(#list))));
+        let [enter, keep, exit] = [enter, keep, exit].map(|list| (!list.entries.is_empty()).then(|| self.items(list)));
+        let (enter, keep, exit) = (
+            enter.into_iter(),
+            keep.into_iter(),
+            exit.map_or(quote_spanned!(span=> end()), |list| quote_spanned!(span=> exit(#list))),
+        );
         let defer = target.clauses.task.is_deferred.then(|| quote!(#region.defer_to(#task);));
+        let sequence = hidden("sequence");
+        let admit = self
+            .plan
+            .sequences
+            .regions
+            .contains(&target.id)
+            .then(|| quote_spanned!(span=> #sequence.admit(&mut #region);));
         let check = returns.as_ref().and_then(|written| returned(&value, written));
         quote_spanned! {span=>
             #sections
             let mut #region = __omp::Region::new(#site, #choice);
             #defer
+            #admit
             #allocators
             #(#region.enter(#enter);)*
+            #(#region.enter_absent(#keep);)*
             let #value = #run;
             #check
             #region.#exit;
@@ -107,10 +120,30 @@ impl<'a> Emitter<'a> {
         captures: &'a Captures<'a>,
         returns: Option<&TokenStream>,
     ) -> TokenStream {
+        let body = |this: &mut Self| {
+            let (promises, copies) = (Self::promises(target), this.local_copies(privates));
+            let body = valued(this.body(target));
+            quote!(#promises #copies #body)
+        };
+        self.serial_kernel(captures, is_staged, returns, body)
+    }
+
+    /// The kernel for statements among those that the host runs.
+    pub(super) fn stores(&mut self, statements: &[Statement], captures: &'a Captures<'a>) -> TokenStream {
+        self.serial_kernel(captures, false, None, |this| this.statements(statements))
+    }
+
+    fn serial_kernel(
+        &mut self,
+        captures: &'a Captures<'a>,
+        is_staged: bool,
+        returns: Option<&TokenStream>,
+        body: impl FnOnce(&mut Self) -> TokenStream,
+    ) -> TokenStream {
         let [region, launch, value, job, limits, views] =
             ["region", "launch", "value", "job", "limits", "views"].map(hidden);
+        let (target, mut arguments) = (captures.construct, Arguments::default());
         let is_deferred = target.clauses.task.is_deferred;
-        let mut arguments = Arguments::default();
         self.arguments(captures, &mut arguments);
         let Arguments { before, making, after, handles, .. } = arguments;
         let statements = self.in_kernel(captures, |this| {
@@ -119,10 +152,8 @@ impl<'a> Emitter<'a> {
                 .iter()
                 .for_each(|capture| _ = this.storage.insert(capture.place.variable, Storage::Captured(captures)));
             let (rebound, witnesses) = (this.rebound(captures, returns.is_some()), this.witnesses(captures));
-            let (each_view, promises) =
-                (chain(handles.iter().map(|handle| quote!(mut #handle))), Self::promises(target));
-            let (copies, body) = (this.local_copies(privates), valued(this.body(target)));
-            quote!(#[allow(unused_mut)] let #each_view = #views; #rebound #witnesses #promises #copies #body)
+            let (each_view, body) = (chain(handles.iter().map(|handle| quote!(mut #handle))), body(this));
+            quote!(#[allow(unused_mut)] let #each_view = #views; #rebound #witnesses #body)
         });
         // A task has no value.
         let returned = returns.cloned().unwrap_or(if is_deferred { quote!(()) } else { quote!(_) });
@@ -194,7 +225,8 @@ impl<'a> Emitter<'a> {
         let (site, function) = (site_of(construct), &self.name);
         let target = self.model.enclosing(Some(construct.id)).find(|outer| outer.form == Form::Target);
         let is_in_sequence = target.is_some_and(|target| {
-            matches!(&self.plan.lowerings[&target.id], Lowering::Region(region) if region.has_several_launches)
+            self.plan.sequences.regions.contains(&target.id)
+                || matches!(&self.plan.lowerings[&target.id], Lowering::Region(region) if region.has_several_launches)
         });
         quote! {
             #[allow(dead_code)]

@@ -46,6 +46,18 @@ const METHODS: [(Family, &str); 5] = [
     (Family::Unsigned, "div_ceil is_multiple_of is_power_of_two next_multiple_of next_power_of_two"),
 ];
 
+/// The primitives that have this method, if it is one of those.
+pub fn family_of(method: &Ident) -> Option<Family> {
+    METHODS.iter().find(|(_, names)| names.split(' ').any(|known| method == known)).map(|&(family, _)| family)
+}
+
+/// Whether it is a method of floating-point numbers whose bits may differ between the host and a device.
+pub fn is_maths(method: &Ident) -> bool {
+    const NAMES: &str =
+        "acos asin atan atan2 cbrt cos cosh exp exp2 hypot ln log10 log2 mul_add powf powi sin sinh tan tanh";
+    NAMES.split(' ').any(|known| method == known)
+}
+
 /// The name, if `expr` could be a call of one of the routines that number teams and threads.
 pub fn routine(expr: &Expr) -> Option<&Ident> {
     const STARTS: [&str; 5] = ["get_", "thread_id_", "block_id_", "block_dim_", "grid_dim_"];
@@ -96,10 +108,7 @@ fn gather<'a>(expr: &'a Expr, all: &mut Vec<Ingredient<'a>>) -> Option<()> {
             all.push(Ingredient::Length(expr, receiver.bare()));
             return indices(receiver, all);
         }
-        Kind::Method { name, .. } => {
-            let (family, _) = METHODS.iter().find(|(_, names)| names.split(' ').any(|known| name == known))?;
-            Some(Ingredient::Operation(expr, *family))
-        }
+        Kind::Method { name, .. } => Some(Ingredient::Operation(expr, family_of(name)?)),
         _ => {
             all.push(Ingredient::Read(expr));
             return indices(expr, all);

@@ -33,6 +33,9 @@ impl<'a> Outline<'a> {
         for (&id, lowering) in &plan.lowerings {
             outline.depth = model.enclosing(Some(id)).count();
             outline.construct(&model[id], lowering);
+            if plan.sequences.regions.contains(&id) {
+                outline.line("  is in a sequence");
+            }
         }
         outline.text
     }
@@ -97,8 +100,8 @@ impl<'a> Outline<'a> {
         });
     }
 
-    fn region(&mut self, Region { enter, exit, run, .. }: &Region) {
-        for (heading, List { entries, .. }) in [("enters", enter), ("exits", exit)] {
+    fn region(&mut self, Region { enter, keep, exit, run, .. }: &Region) {
+        for (heading, List { entries, .. }) in [("enters", enter), ("keeps", keep), ("exits", exit)] {
             self.list(heading, entries.iter().map(|(it, ..)| entry(it)));
         }
         match run {
@@ -111,6 +114,7 @@ impl<'a> Outline<'a> {
                     Evaluation::Operation(family) => format!("an operation unless on {family:?}"),
                     Evaluation::Length(_) | Evaluation::ConstantLength => "a length unless of a row".to_owned(),
                     Evaluation::Call => "a call".to_owned(),
+                    Evaluation::Stores(..) | Evaluation::LaterStore => "stores".to_owned(),
                 };
                 self.list("asks the device for", evaluations.values().map(describe).collect::<BTreeSet<_>>());
             }

@@ -2,18 +2,22 @@
 //!
 //! Those statements must be arithmetic on scalars, fields, elements and lengths, or control flow on
 //! such. The host reads each place as the device would, and sends to the device each operation that
-//! turns out to be the user's own. So only the count of launches tells.
+//! turns out to be the user's own, and the statements that only [store](super::stores) there.
+//! So only the count of launches tells.
 
 use std::collections::HashMap;
+use std::mem;
 
 use quote::ToTokens;
 use syn::{Pat, PatIdent};
 
 use super::arithmetic::{Family, Ingredient, ingredients, of_borrow};
+use super::captures::Captures;
 use super::mapping::{Mapping, Transfer, Treatment};
 use super::privates;
+use super::stores::{self, Stores};
 use crate::check::{Body, Construct, Model, Place, Role, VariableId};
-use crate::parse::tree::{Expr, Id, Kind, Let, Opening, Statement};
+use crate::parse::tree::{Expr, Id, Kind, Let, Opening, Statement, all_within};
 use crate::parse::words::has_word;
 
 /// How the host evaluates a part of a region's statement.
@@ -33,6 +37,10 @@ pub enum Evaluation<'a> {
     ConstantLength,
     /// A function, on the device.
     Call,
+    /// The first of these statements, which are one kernel.
+    Stores(&'a [Statement], Box<Captures<'a>>),
+    /// One of the others.
+    LaterStore,
 }
 
 pub type Evaluations<'a> = HashMap<Id, Evaluation<'a>>;
@@ -41,6 +49,7 @@ pub struct Hoist<'a, 'm> {
     model: &'a Model<'a>,
     mapping: &'m mut Mapping<'a>,
     pub evaluations: Evaluations<'a>,
+    pub stores: Stores<'a>,
     /// How many launches there may be; a loop around one counts as two.
     pub launches: usize,
     /// Whether a launch needs the host, which is worth a kernel for each call.
@@ -49,6 +58,9 @@ pub struct Hoist<'a, 'm> {
     may_construct: bool,
     /// The variables that are constants by another name.
     constants: HashMap<VariableId, &'a Expr>,
+    /// Whether the present code is in a loop without a launch, where the device must not be asked at each turn.
+    is_in_plain_loop: bool,
+    reads_in_plain_loop: bool,
 }
 
 impl<'a, 'm> Hoist<'a, 'm> {
@@ -57,25 +69,53 @@ impl<'a, 'm> Hoist<'a, 'm> {
         let model = mapping.model;
         let launches = || model.constructs_in(target).iter().filter(|inner| inner.role == Role::Launch);
         let needs_host = launches().any(|launch| privates::needs_device_memory(launch, model));
-        let (evaluations, constants) = Default::default();
-        let mut this =
-            Self { model, mapping, evaluations, launches: 0, needs_host, may_construct: needs_host, constants };
+        let (evaluations, stores, constants, is_in_plain_loop, reads_in_plain_loop) = Default::default();
+        let mut this = Self {
+            model,
+            mapping,
+            evaluations,
+            stores,
+            launches: 0,
+            needs_host,
+            may_construct: needs_host,
+            constants,
+            is_in_plain_loop,
+            reads_in_plain_loop,
+        };
         launches().next().filter(|_| target.clauses.privates.is_empty())?;
         match target.body {
             Body::Construct(inner) => this.launch(&model[inner]),
             Body::Block(block) => this.statements(&block.statements),
-        }
-        .map(|()| this)
+        }?;
+        let pays = || needs_host || (!this.reads_in_plain_loop && stores::has_its_arrays(this.mapping));
+        (this.stores.runs.is_empty() || pays()).then_some(this)
     }
 
     fn statements(&mut self, statements: &'a [Statement]) -> Option<()> {
         // An item may give a constant's name another meaning.
         self.constants.retain(|_, _| !statements.iter().any(|it| matches!(it, Statement::Item(..))));
-        statements.iter().try_for_each(|statement| match statement {
+        let mut rest = statements;
+        while let [first, ..] = rest {
+            let is_store = |it: &&Statement| !self.is_in_plain_loop && self.stores.takes(it, self.mapping);
+            let count = rest.iter().take_while(is_store).count();
+            if count == 0 {
+                self.statement(first)?;
+            } else {
+                self.stores.runs.push(&rest[..count]);
+                self.launches += 1;
+            }
+            rest = &rest[count.max(1)..];
+        }
+        Some(())
+    }
+
+    fn statement(&mut self, statement: &'a Statement) -> Option<()> {
+        match statement {
             Statement::Let(local) if local.otherwise.is_some() || local.allocate.is_some() => None,
             Statement::Let(local) if has_word(local.pattern.syntax.to_token_stream(), &["ref"]) => None,
             Statement::Let(local) if let Some(place) = self.bound_borrow(local) => self.borrow(place),
             Statement::Let(local) => {
+                self.stores.note(local, self.model);
                 // The variable of a reduction is `Plain`, so it can come back from the device, and has no `Drop`.
                 let privates = self.model.constructs().iter().flat_map(|construct| &construct.clauses.privates);
                 let reduced: Vec<_> = privates.filter(|it| it.reduction().is_some()).map(|it| &it.item.place).collect();
@@ -95,7 +135,7 @@ impl<'a, 'm> Hoist<'a, 'm> {
             }
             Statement::Item(..) => Some(()),
             Statement::Expr(expr, _) => self.step(expr),
-        })
+        }
     }
 
     /// The `x[a..b]` of `let name = &x[a..b]`. The host will know the variable for a reference, and not read through it.
@@ -112,8 +152,11 @@ impl<'a, 'm> Hoist<'a, 'm> {
     }
 
     fn repeated(&mut self, body: &'a [Statement]) -> Option<()> {
-        let before = self.launches;
-        self.statements(body).map(|()| self.launches += self.launches - before)
+        let is_plain = self.model.constructs_among(all_within(body)).next().is_none();
+        let (before, outer) = (self.launches, mem::replace(&mut self.is_in_plain_loop, is_plain));
+        self.statements(body)?;
+        (self.launches, self.is_in_plain_loop) = (2 * self.launches - before, outer);
+        Some(())
     }
 
     fn step(&mut self, expr: &'a Expr) -> Option<()> {
@@ -265,6 +308,7 @@ impl<'a, 'm> Hoist<'a, 'm> {
             return None;
         }
         if !is_variable || self.mapping.treatment(&place) == Treatment::Mapped {
+            self.reads_in_plain_loop |= self.is_in_plain_loop;
             let depth = if self.model.place(leaf).is_some() { place.members.len() } else { 0 };
             let owners = (0..depth).map(|len| Place { members: place.members[..len].to_vec(), ..place.root() });
             let owners = owners.filter_map(|owner| Some((self.mapping.transfer(&owner, true, false).ok()?, owner)));

@@ -19,7 +19,9 @@ pub mod privates;
 pub mod proof;
 pub mod races;
 pub mod region;
+pub mod sequence;
 mod simd;
+pub mod stores;
 pub mod tasks;
 pub mod team;
 pub mod uniform;
@@ -31,6 +33,7 @@ use lists::{Entry, List};
 use mapping::Mapping;
 use privates::{Privates, WrappingUpdate};
 use region::Region;
+use sequence::Sequences;
 use syn::{Ident, ReturnType};
 use tasks::{Guard, GuardSite};
 use team::{Parallel, Step};
@@ -57,6 +60,7 @@ pub struct Plan<'a> {
     pub overwritten: HashMap<Id, Vec<List<'a>>>,
     /// The variables whose own bytes `enter data` may map, so that their scopes must end that.
     pub entered: BTreeSet<VariableId>,
+    pub sequences: Sequences<'a>,
 }
 
 pub type Lowerings<'a> = BTreeMap<ConstructId, Lowering<'a>>;
@@ -116,6 +120,9 @@ pub fn function<'a>(model: &'a Model<'a>, body: &'a [Statement], function: Funct
     }
     if planner.errors.is_empty() && model.constructs().iter().any(|construct| construct.clauses.task.is_deferred) {
         planner.place_guards(body);
+    }
+    if planner.errors.is_empty() {
+        planner.plan.sequences = sequence::find(model, &planner.plan.lowerings, body);
     }
     planner.plan
 }

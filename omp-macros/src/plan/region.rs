@@ -10,18 +10,21 @@ use syn::{Error, ReturnType};
 use super::access::{Collector, Level};
 use super::captures::Captures;
 use super::foreign::Foreign;
-use super::hoist::{Evaluations, Hoist};
+use super::hoist::{Evaluation, Evaluations, Hoist};
 use super::lists::{Entry, List};
 use super::mapping::{Mapping, Treatment};
 use super::privates::Privates;
-use super::{Lowering, Planner};
+use super::{Lowering, Planner, stores};
 use crate::check::{Body, Construct, Place, Role, Shows};
 use crate::parse::MapType;
+use crate::parse::tree::Statement;
 
 pub struct Region<'a> {
     /// What is mapped for the whole region.
     pub entries: Vec<Entry<'a>>,
     pub enter: List<'a>,
+    /// The rows that no clause names, and that it maps for all its launches if they are absent.
+    pub keep: List<'a>,
     pub exit: List<'a>,
     pub run: Run<'a>,
     /// Whether the host may launch more than one kernel for it.
@@ -50,9 +53,10 @@ impl<'a> Planner<'a, '_> {
         let hoist = Hoist::of(target, &mut mapping);
         let has_several_launches = hoist.as_ref().is_some_and(|hoist| hoist.launches > 1);
         let run = match hoist {
-            Some(Hoist { evaluations, launches: count, .. }) => {
+            Some(Hoist { mut evaluations, stores, launches: count, .. }) => {
                 self.map_for_whole_region(&mut mapping, launches[0], count == 1);
                 self.plan_launches(&launches, &mut mapping);
+                stores.runs.into_iter().for_each(|run| self.plan_stores(target, run, &mut mapping, &mut evaluations));
                 Run::Hoisted(evaluations)
             }
             None => self.kernel(target, &launches, &mut mapping),
@@ -62,10 +66,19 @@ impl<'a> Planner<'a, '_> {
             ReturnType::Type(_, returned) => quote!(#returned),
             ReturnType::Default => quote!(()),
         });
+        let kept = match &run {
+            Run::Hoisted(evaluations) if has_several_launches && !mapping.is_function() => {
+                self.kept(&launches, evaluations, &mapping)
+            }
+            Run::Hoisted(_) | Run::Kernel { .. } => Vec::new(),
+        };
         let Mapping { entries, written, .. } = mapping;
+        let is_written = |entry: &&Entry| written.iter().any(|it| it.place == entry.place);
+        let at_exit: Vec<_> = entries.iter().chain(kept.iter().filter(is_written)).cloned().collect();
         Some(Region {
             enter: List::reading(&entries, self.model),
-            exit: List::returning(&entries, self.model),
+            keep: List::reading(&kept, self.model),
+            exit: List::returning(&at_exit, self.model),
             run,
             has_several_launches,
             returns,
@@ -80,6 +93,36 @@ impl<'a> Planner<'a, '_> {
             let launch = self.launch(construct, mapping);
             self.plan.lowerings.insert(construct.id, Lowering::Launch(Box::new(launch)));
         }
+    }
+
+    fn plan_stores(
+        &mut self,
+        target: &'a Construct<'a>,
+        statements: &'a [Statement],
+        mapping: &mut Mapping<'a>,
+        evaluations: &mut Evaluations<'a>,
+    ) {
+        let analysis = Collector::analyse_part(target, statements, self.model);
+        let captures = Box::new(Captures::new(target, Level::Serial, analysis, mapping, true, self.errors));
+        evaluations.extend(statements.iter().map(|statement| (statement.id(), Evaluation::LaterStore)));
+        evaluations.insert(statements[0].id(), Evaluation::Stores(statements, captures));
+    }
+
+    /// The rows that its kernels take, and that each would otherwise copy for itself.
+    fn kept(&self, launches: &[&Construct], evaluations: &Evaluations<'a>, mapping: &Mapping<'a>) -> Vec<Entry<'a>> {
+        let of_launches = launches.iter().filter_map(|launch| match self.plan.lowerings.get(&launch.id)? {
+            Lowering::Launch(launch) => Some(&launch.captures),
+            _ => None,
+        });
+        let of_stores = evaluations.values().filter_map(|evaluation| match evaluation {
+            Evaluation::Stores(_, captures) => Some(&**captures),
+            _ => None,
+        });
+        let taken = of_launches.chain(of_stores).flat_map(|captures| &captures.all);
+        let mut places: Vec<_> = taken.map(|it| &it.place).filter(|place| stores::can_keep(place, mapping)).collect();
+        places.sort_by_key(|place| place.variable);
+        places.dedup();
+        places.into_iter().map(|place| Entry::implicit(self.model.whole(place.variable))).collect()
     }
 
     fn kernel(

@@ -11,7 +11,7 @@ use super::copies::Copies;
 use super::counts::CountedAtomics;
 use super::directives::Choice;
 use super::environment::Environment;
-use super::list::List;
+use super::list::{Leaves, List};
 use super::lookup::{Extent, Found, Lookup, allow_absence};
 use super::trace;
 use crate::base::drop_here;
@@ -122,7 +122,25 @@ impl Region {
 
     #[track_caller]
     pub fn enter(&mut self, mut list: List<'_>) {
-        let leaves = list.separate_leaves().or_raise(self.site);
+        self.enter_leaves(list.separate_leaves().or_raise(self.site));
+    }
+
+    /// Maps those of the items of which no part is on the device, so that no launch has to. Atomics are left to those.
+    #[track_caller]
+    pub fn enter_absent(&mut self, mut list: List<'_>) {
+        let Some(environment) = self.environment else { return };
+        let is_absent = |leaf: &&Leaf| {
+            !leaf.is_atomic()
+                && matches!(self.blocks.find(&leaf.range()), Found::Absent)
+                && !environment.has_part_of(&leaf.range())
+        };
+        let absent: Leaves = list.separate_leaves().or_raise(self.site).iter().filter(is_absent).copied().collect();
+        self.enter_leaves(&absent);
+    }
+
+    /// They are a list's, and so are borrowed.
+    #[track_caller]
+    fn enter_leaves(&mut self, leaves: &[Leaf]) {
         let Some(environment) = self.environment else { return };
         trace::items(leaves);
         let route =

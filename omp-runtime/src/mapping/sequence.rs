@@ -20,6 +20,10 @@ pub struct Sequence {
 }
 
 impl Sequence {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Gives a new region the batch of those before it, if they were on the same device.
     #[track_caller]
     pub fn admit(&self, region: &mut Region) {

@@ -20,6 +20,8 @@ pub struct Collector<'a, 'p> {
     /// Those of the launches in a staged region.
     lowerings: &'p Lowerings<'a>,
     pub(super) construct: &'a Construct<'a>,
+    /// The variables below this one are from outside.
+    horizon: VariableId,
     pub(super) level: Level,
     /// For a construct in a team: what the league has captured.
     pub(super) league: Option<&'p Captures<'a>>,
@@ -57,12 +59,33 @@ impl<'a, 'p> Collector<'a, 'p> {
         lowerings: &'p Lowerings<'a>,
         guessed: &'p HashSet<Id>,
     ) -> Analysis<'a> {
+        Self::new(construct, level, league, model, lowerings, guessed).whole_body()
+    }
+
+    /// For some of a region's statements, which one thread runs as a kernel of their own.
+    pub fn analyse_part(target: &'a Construct<'a>, statements: &'a [Statement], model: &'a Model<'a>) -> Analysis<'a> {
+        let (lowerings, guessed) = Default::default();
+        let mut this = Collector::new(target, Level::Serial, None, model, &lowerings, &guessed);
+        this.horizon = model.horizon(&statements[0]);
+        this.statements(statements);
+        this.analysis
+    }
+
+    fn new(
+        construct: &'a Construct<'a>,
+        level: Level,
+        league: Option<&'p Captures<'a>>,
+        model: &'a Model<'a>,
+        lowerings: &'p Lowerings<'a>,
+        guessed: &'p HashSet<Id>,
+    ) -> Self {
         let id = construct.id;
         let team = (level == Level::Team).then(|| Teamwork { construct: id, threads: 0, phases: BTreeSet::from([id]) });
-        let mut this = Self {
+        Self {
             model,
             lowerings,
             construct,
+            horizon: construct.first_variable,
             level,
             league,
             analysis: Analysis::default(),
@@ -87,16 +110,19 @@ impl<'a, 'p> Collector<'a, 'p> {
             is_branching: false,
             replaced: HashSet::new(),
             lent: HashSet::new(),
-        };
-        this.own_axes();
-        // A team's threads make their copies before the construct takes its variables.
-        if level != Level::Team {
-            this.originals(construct);
         }
-        this.iteration(construct);
-        this.choose_identities();
-        this.drop_needless_pins();
-        this.analysis
+    }
+
+    fn whole_body(mut self) -> Analysis<'a> {
+        self.own_axes();
+        // A team's threads make their copies before the construct takes its variables.
+        if self.level != Level::Team {
+            self.originals(self.construct);
+        }
+        self.iteration(self.construct);
+        self.choose_identities();
+        self.drop_needless_pins();
+        self.analysis
     }
 
     /// The place that `expr` names, if its variable is one that the construct must capture.
@@ -107,7 +133,7 @@ impl<'a, 'p> Collector<'a, 'p> {
     fn is_outer(&self, variable: VariableId) -> bool {
         let is_teams =
             |league: &Captures| !league.construct.is_outer(variable) && self.model[variable].holds != Holds::PerThread;
-        self.construct.is_outer(variable) && self.league.is_none_or(is_teams)
+        variable < self.horizon && self.league.is_none_or(is_teams)
     }
 
     pub(super) fn record(&mut self, id: Id, place: Place, shape: Shape, intent: Intent, syntax: Option<&'a Expr>) {

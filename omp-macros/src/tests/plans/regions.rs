@@ -9,6 +9,21 @@ fn sweeps(steps: usize, grid: &Grid, u: &mut [f64]) {
     }
 }
 
+#[offload]
+fn with_boundaries(u: &mut [f64], n: usize) {
+    for _ in 0..n {
+        #[omp(target)]
+        {
+            #[omp(teams distribute parallel for)]
+            for i in 1..n {
+                u[i] *= 2.0;
+            }
+            u[0] = u[1];
+            mirror(u);
+        }
+    }
+}
+
 #[target]
 fn calls_first(u: &mut [f64]) {
     let scale = Scale::new();

@@ -195,7 +195,8 @@ impl Drop for Batch {
             return;
         }
         let mut queued = self.0.queued.borrow_mut();
-        (queued.parcel, queued.has_bound, queued.strand.claimed) = Default::default();
+        (queued.parcel, queued.has_bound) = (None, false);
+        queued.strand.claimed.clear();
         if let Err(error) = queued.wait()
             && thread::panicking()
         {

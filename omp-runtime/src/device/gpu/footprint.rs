@@ -2,21 +2,13 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use crate::device::Usage;
 
 /// Ranges of device memory. Once tidied they are in order, and apart.
 #[derive(Default)]
-struct Ranges(SmallVec<[Range<usize>; 8]>);
+struct Ranges(Vec<Range<usize>>);
 
 impl Ranges {
-    fn add(&mut self, range: Range<usize>) {
-        // A loop's kernels use the same ones again, and a few need no allocation.
-        let is_known = !self.0.spilled() && self.0.contains(&range);
-        self.0.extend((!is_known && !range.is_empty()).then_some(range));
-    }
-
     fn tidy(&mut self) {
         self.0.sort_unstable_by_key(|range| range.start);
         self.0.dedup_by(|later, earlier| {
@@ -45,13 +37,19 @@ pub(super) struct Footprint {
 impl Footprint {
     pub fn add(&mut self, range: Range<usize>, usage: Usage) {
         let ranges = if usage == Usage::Read { &mut self.reads } else { &mut self.writes };
-        ranges.add(range);
+        ranges.0.extend((!range.is_empty()).then_some(range));
     }
 
-    pub fn join(&mut self, other: Self) {
-        other.reads.0.into_iter().for_each(|range| self.reads.add(range));
-        other.writes.0.into_iter().for_each(|range| self.writes.add(range));
+    /// Takes over the ranges of `other`.
+    pub fn append(&mut self, other: &mut Self) {
+        self.reads.0.append(&mut other.reads.0);
+        self.writes.0.append(&mut other.writes.0);
         self.tidy();
+    }
+
+    pub fn clear(&mut self) {
+        self.reads.0.clear();
+        self.writes.0.clear();
     }
 
     pub fn is_empty(&self) -> bool {

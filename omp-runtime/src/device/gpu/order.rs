@@ -103,6 +103,8 @@ struct State {
     retired: VecDeque<Retired>,
     operations: u64,
     spare_events: Vec<Event>,
+    /// Empty, with their capacity, so that a launch allocates nothing.
+    spare_footprints: Vec<Footprint>,
     idle_tracks: Vec<Arc<Track>>,
 }
 
@@ -180,15 +182,16 @@ impl Unfinished {
         state.events(earlier).map(|events| (own, events))
     }
 
-    /// Notes an operation that has been queued, and gives its number.
-    pub fn publish(&self, id: StrandId, track: Arc<Track>, mut footprint: Footprint) -> u64 {
+    /// Notes an operation that has been queued, and gives its number. It takes over what that has `claimed`.
+    pub fn publish(&self, id: StrandId, track: Arc<Track>, claimed: &mut Footprint) -> u64 {
         let mut state = self.state.lock();
         state.operations += 1;
         let (latest, known) = (state.operations, state.works.iter().rposition(|work| work.id == id));
-        let (first, event) = known.map(|position| state.works.remove(position)).map_or((latest, None), |earlier| {
-            footprint.join(earlier.footprint);
-            (earlier.first, earlier.event)
-        });
+        let (first, event, mut footprint) = match known.map(|position| state.works.remove(position)) {
+            Some(earlier) => (earlier.first, earlier.event, earlier.footprint),
+            None => (latest, None, state.spare_footprints.pop().unwrap_or_default()),
+        };
+        footprint.append(claimed);
         track.given.store(latest, Relaxed);
         state.works.push(Work { id, track, footprint, first, latest, event, is_marked: false });
         self.any.store(true, Release);
@@ -279,8 +282,11 @@ impl Gpu {
 
     fn forget(&self, has_ended: impl Fn(&Work) -> bool) {
         let mut state = self.unfinished.state.lock();
-        let State { works, retired, spare_events, .. } = &mut *state;
-        spare_events.extend(works.extract_if(.., |work| has_ended(work)).filter_map(|work| work.event));
+        let State { works, retired, spare_events, spare_footprints, .. } = &mut *state;
+        for Work { event, footprint, .. } in works.extract_if(.., |work| has_ended(work)) {
+            spare_events.extend(event);
+            spare_footprints.push_mut(footprint).clear();
+        }
         self.unfinished.any.store(!works.is_empty(), Release);
         let oldest = works.iter().map(|work| work.first).min().unwrap_or(u64::MAX);
         let unused: Vec<_> = retired.drain(..retired.partition_point(|retired| retired.after < oldest)).collect();

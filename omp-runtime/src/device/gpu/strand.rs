@@ -11,7 +11,7 @@ use super::order::{StrandId, Track};
 use super::queue::DriverQueue;
 use crate::backend::Event;
 use crate::base::error::Result;
-use crate::device::{Device, Transfer, Usage};
+use crate::device::{Transfer, Usage};
 
 pub(super) struct Strand {
     gpu: &'static Gpu,
@@ -52,7 +52,7 @@ impl Strand {
         let mut events = earlier.gpu.events_of(|id| id == earlier.id || earlier.named.contains(&id))?;
         events.extend(&earlier.events);
         // A driver knows only its own events.
-        if self.gpu.kind() != earlier.gpu.kind() {
+        if self.gpu.hardware.driver != earlier.gpu.hardware.driver {
             return earlier.gpu.bound().and_then(|_| earlier.gpu.await_events(events));
         }
         self.events.append(&mut events);
@@ -61,15 +61,14 @@ impl Strand {
 
     /// Queues `operation` behind what it must follow, and makes it known to later work. The device is bound.
     pub fn queue<R>(&mut self, operation: impl FnOnce(&DriverQueue) -> Result<R>) -> Result<R> {
-        let (Gpu { backend, unfinished, .. }, mut footprint) = (self.gpu, mem::take(&mut self.claimed));
-        footprint.tidy();
-        let named = mem::take(&mut self.named);
-        let (track, events) = unfinished.prepare(*backend, &mut self.track, &footprint, |id| named.contains(&id))?;
+        let (Gpu { backend, unfinished, .. }, named) = (self.gpu, mem::take(&mut self.named));
+        self.claimed.tidy();
+        let (track, events) = unfinished.prepare(*backend, &mut self.track, &self.claimed, |id| named.contains(&id))?;
         let mut events = events.into_iter().chain(self.events.drain(..));
         let ordered = events.try_for_each(|event| backend.follow(track.queue.handle, event));
         // No footprint tells of the part that was queued before a failure, so it must end here.
         let outcome = ordered.and_then(|()| operation(&track.queue)).inspect_err(|_| track.queue.drain())?;
-        self.latest = unfinished.publish(self.id, track, footprint);
+        self.latest = unfinished.publish(self.id, track, &mut self.claimed);
         Ok(outcome)
     }
 

@@ -6,6 +6,7 @@
 pub mod closure;
 pub mod depend;
 pub mod family;
+pub mod quiet;
 pub mod shared;
 
 use std::iter::{self, Product};

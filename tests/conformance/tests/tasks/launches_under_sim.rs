@@ -44,6 +44,124 @@ fn the_kernels_of_a_region_share_one_wait() {
 
 #[test]
 #[offload]
+fn so_do_its_stores() {
+    in_own_process(&[], || {
+        let (mut u, mut v) = (vec![0; N], vec![0; N]);
+        let counts = cost(|| {
+            #[omp(target)]
+            for step in 0..50 {
+                #[omp(teams distribute parallel for)]
+                for i in 1..N - 1 {
+                    v[i] = u[i] + 1;
+                }
+                u[0] = v[1];
+                u[N - 1] += step;
+                #[omp(teams distribute parallel for)]
+                for i in 1..N - 1 {
+                    u[i] = v[i] + 1;
+                }
+            }
+        });
+        assert_eq!((counts, u[0], u[1], u[N - 1]), ([154, 1], 199, 200, 49 * 50));
+    });
+}
+
+#[test]
+fn so_does_a_loop_of_regions() {
+    struct Clock {
+        step: f64,
+    }
+    #[offload]
+    fn advance(u: &mut Vec<f64>, v: &mut Vec<f64>, clock: &Clock) -> [u64; 2] {
+        #[omp(target data map(u, v))]
+        cost(|| {
+            let mut time = 0.0_f64;
+            for step in 0..100_u32 {
+                let source = time.cos().round() + f64::EPSILON.floor();
+                #[omp(target teams distribute parallel for)]
+                for i in 0..u.len() {
+                    v[i] = u[i] + source;
+                }
+                std::mem::swap(u, v);
+                time += clock.step;
+                if step > 1000 {
+                    println!("this would wait");
+                }
+            }
+        })
+    }
+    in_own_process(&[], || {
+        let (mut u, mut v) = (vec![0.0; N], vec![0.0; N]);
+        assert_eq!((advance(&mut u, &mut v, &Clock { step: 1e-3 }), u), ([102, 1], vec![200.0; N]));
+    });
+}
+
+/// The simulator runs a kernel only when the host waits for it.
+fn assert_all_have_run() {
+    assert_eq!(count(c"launches"), count(c"cuLaunchKernel"));
+}
+
+#[test]
+#[offload]
+fn code_that_could_tell_finds_the_regions_before_it_ended() {
+    #[derive(Clone, Copy)]
+    struct Spy;
+    impl std::ops::AddAssign<u32> for Spy {
+        fn add_assign(&mut self, _: u32) {
+            assert_all_have_run();
+        }
+    }
+    impl std::ops::Deref for Spy {
+        type Target = (u32,);
+
+        fn deref(&self) -> &(u32,) {
+            assert_all_have_run();
+            &(1,)
+        }
+    }
+    struct Timer;
+    impl Drop for Timer {
+        fn drop(&mut self) {
+            assert_all_have_run();
+        }
+    }
+    fn swap(_: &mut Spy, _: &mut Spy) {
+        assert_all_have_run();
+    }
+    in_own_process(&[], || {
+        let (mut x, mut spy, mut other) = (vec![0], Spy, Spy);
+        #[omp(target data map(x))]
+        for case in 0..6 {
+            assert_all_have_run();
+            for _ in 0..2 {
+                #[omp(target)]
+                {
+                    x[0] += 1;
+                }
+                if case == 0 {
+                    let _timer = Timer;
+                    #[omp(target)]
+                    {
+                        x[0] += 1;
+                    }
+                }
+                if case == 1 {
+                    assert_all_have_run();
+                } else if case == 2 {
+                    spy += 1;
+                } else if case == 3 {
+                    let _ = spy.0;
+                } else if case == 4 {
+                    swap(&mut spy, &mut other);
+                }
+            }
+        }
+        assert_eq!(x, [14]);
+    });
+}
+
+#[test]
+#[offload]
 fn a_chain_of_tasks_shares_a_stream() {
     in_own_process(&[], || {
         let (mut u, mut v) = (vec![0; N], vec![0; N]);

@@ -13,6 +13,7 @@ mod launches_under_sim;
 mod ordering;
 mod reductions;
 mod scopes;
+mod sequences;
 #[cfg(omp_cuda)]
 mod sim;
 mod threads;
