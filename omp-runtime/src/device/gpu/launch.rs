@@ -75,7 +75,7 @@ impl Gpu {
         let kernel = Kernel {
             entry,
             code,
-            frame_bytes: facts.frame_bytes,
+            frame_bytes: facts.frame_bytes_with(stack_budget),
             stack_budget,
             prints: facts.prints,
             conduct: Conduct { may_panic: facts.may_panic, halts: facts.halts },

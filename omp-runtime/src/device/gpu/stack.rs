@@ -24,7 +24,8 @@ impl Gpu {
 
         let default = DEFAULT_BUDGET.min(self.hardware.memory / DEFAULT_SHARE / self.concurrency());
         let (bounded, budget) = match calls {
-            Stack::Static | Stack::InFrame => return Ok(0),
+            Stack::Static => return Ok(0),
+            Stack::InFrame => return Ok(settings()?.stack_bytes.unwrap_or(DEFAULT_BUDGET)),
             Stack::Bounded { bytes } => (bytes, 0),
             Stack::Recursive { reserve } => (reserve, settings()?.stack_bytes.unwrap_or(default)),
         };
