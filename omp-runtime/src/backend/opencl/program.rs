@@ -1,6 +1,6 @@
 //! The program's kernels, each compiled when it is first needed, and the block that holds its variables.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CString, c_void};
 use std::ptr;
 
 use omp_abi::spirv::{Data, MOST_BYTES_BY_VALUE, Program};
@@ -106,28 +106,32 @@ impl OpenCl {
             let read = |code| (core.clCreateProgramWithIL)(context, words.as_ptr().cast(), size_of_val(&*words), code);
             Owned::new(driver::create("read the region's kernel", read)?, core.clReleaseProgram)
         };
-        let options = self.build_options().as_ptr();
+        let options = self.build_options();
         // SAFETY: the list is one device of the program's context. Without a callback it returns when it is done.
-        let built =
-            unsafe { (core.clBuildProgram)(program.handle, 1, &raw const device, options, None, ptr::null_mut()) };
+        let built = unsafe {
+            (core.clBuildProgram)(program.handle, 1, &raw const device, options.as_ptr(), None, ptr::null_mut())
+        };
         if let Err(error) = built.check("compile the region's kernel") {
             // SAFETY: the program is alive, and a query passes a buffer with its size.
             let log = |len, value, needed| unsafe {
                 (core.clGetProgramBuildInfo)(program.handle, device, CL_PROGRAM_BUILD_LOG, len, value, needed)
             };
-            return Err(Error::new(error.kind(), format!("{error}\n{}", log.text())));
+            let log = log.text();
+            let lines: Vec<_> = log.lines().filter(|line| !line.starts_with("remark:")).collect();
+            return Err(Error::new(error.kind(), format!("{error}\n{}", lines.join("\n"))));
         }
         Ok(program)
     }
 
-    /// Unless it is asked, OpenCL lets the division and the square root of an `f32` differ from the host's. Intel's
-    /// drivers take the option also where they do not say so.
-    fn build_options(&self) -> &'static CStr {
+    fn build_options(&self) -> CString {
+        // Without a version, Intel's CPU driver has no atomics on generic pointers.
+        let is_version_2 = self.device.info(CL_DEVICE_VERSION).text().starts_with("OpenCL 2");
+        let mut options = String::from(if is_version_2 { "-cl-std=CL2.0" } else { "-cl-std=CL3.0" });
+        // Otherwise an `f32` may get other bits than on the host. Intel's drivers take this also where they do not say so.
         if self.device.is_intels() || self.device.has(CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
-            c"-cl-std=CL2.0 -cl-fp32-correctly-rounded-divide-sqrt"
-        } else {
-            c"-cl-std=CL2.0"
+            options += " -cl-fp32-correctly-rounded-divide-sqrt";
         }
+        CString::new(options + " -cl-uniform-work-group-size").expect("an option has no NUL")
     }
 
     /// A GPU's driver makes only the allocations resident that are a kernel's arguments, and these kernels have their
