@@ -62,7 +62,8 @@ impl<'a> Checker<'a, '_> {
         let maker = self.model.enclosing(self.parent).find(|outer| !matches!(outer.form, Form::TaskGroup | Form::Task));
         let is_for_one = maker.is_some_and(|it| matches!(it.form, Form::Single | Form::Masked | Form::Section));
         // In a league, or a team inside another, several threads make one each.
-        let forks = self.model.enclosing(self.parent).filter(|it| it.form.has_parallel() || it.form.has_teams());
+        let written = self.model.enclosing(self.parent).filter(|it| !it.has_one_team);
+        let forks = written.filter(|it| it.form.has_parallel() || it.form.has_teams());
         self.is_on_host()
             && (self.within == Within::Host || is_for_one)
             && forks.count() <= 1
