@@ -11,24 +11,20 @@ declare void @omp.sync_warp(i64) convergent
 declare i32 @omp.meeting.sum_over_team(i32) convergent
 declare i64 @llvm.cttz.i64(i64, i1)
 
-; Updates the caller's state, and its value if its wait is over. The last three arguments say what the kernel has.
-; Gives whether all threads leave the kernel.
-define i1 @omp.meeting(ptr %state.slot, ptr %value.slot, i64 %mask, i32 %operand,
-                       i1 %has_warp_steps, i1 %has_match, i1 %has_sync) alwaysinline convergent {
+; Makes each step for which all lanes of its mask wait with that mask, and updates their state and value. The last two
+; arguments say what the kernel has. Gives whether there was any.
+define i1 @omp.meeting.warp(ptr %state.slot, ptr %value.slot, i64 %mask, i32 %operand,
+                            i1 %has_match, i1 %has_sync) alwaysinline convergent {
 start:
   %state = load i32, ptr %state.slot
   %value = load i64, ptr %value.slot
-  br i1 %has_warp_steps, label %warp, label %team
-
-; A step is made once all lanes of its mask wait with that mask.
-warp:
   %is_in_step = icmp uge i32 %state, 5
   %partners = call i64 @alike(i1 %is_in_step, i64 %mask)
   %are_all_here = icmp eq i64 %partners, %mask
   %is_ready = and i1 %is_in_step, %are_all_here
   %ready = call i64 @omp.ballot(i64 -1, i1 %is_ready)
-  %is_stuck = icmp eq i64 %ready, 0
-  br i1 %is_stuck, label %team, label %step
+  %has_any = icmp ne i64 %ready, 0
+  br i1 %has_any, label %step, label %end
 
 step:
   %source = call i32 @source(i32 %state, i32 %operand)
@@ -61,8 +57,15 @@ sync:
   call void @omp.sync_warp(i64 -1)
   br label %end
 
-; The warp can do no more by itself. One sum counts who has paused, who is at a barrier, and who has failed.
-team:
+end:
+  ret i1 %has_any
+}
+
+; For a warp that can do no more by itself. One sum counts who has paused, who is at a barrier, and who has failed.
+; Gives whether all threads leave the kernel.
+define i1 @omp.meeting.team(ptr %state.slot, ptr %value.slot) alwaysinline convergent {
+  %state = load i32, ptr %state.slot
+  %value = load i64, ptr %value.slot
   %has_paused = icmp eq i32 %state, 1
   %is_at_barrier = icmp eq i32 %state, 2
   %has_failed = icmp eq i32 %state, 4
@@ -84,9 +87,6 @@ team:
   store i64 %value.passed, ptr %value.slot
   store i32 %state.passed, ptr %state.slot
   ret i1 %leaves
-
-end:
-  ret i1 false
 }
 
 ; The lane that a shuffle reads.

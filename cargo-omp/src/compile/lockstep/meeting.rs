@@ -5,6 +5,7 @@
 //! paused, or else those at a barrier. So a lock's holder runs while its neighbours wait. Nobody leaves the kernel until
 //! all have ended or one has failed, and then all leave from this one place.
 //!
+//! A warp's steps are a loop inside the team's, since OpenCL wants all threads at a loop's barrier in each of its turns.
 //! What threads run before their first wait stays outside the loop.
 
 use std::collections::HashSet;
@@ -17,7 +18,8 @@ use crate::compile::resumption::{self, resumption};
 use crate::llvm::{Block, Builder, Comparison, Form, Linkage, Machine, Module, Type, Value, reverse_post_order};
 use crate::target::Lockstep;
 
-const MEETING: &str = "omp.meeting";
+const OF_WARP: &str = "omp.meeting.warp";
+const OF_TEAM: &str = "omp.meeting.team";
 const SUM_OVER_TEAM: &str = "omp.meeting.sum_over_team";
 /// Stands where a thread that has not yet waited comes to code that is in the loop.
 const ENTER: &str = "omp.meeting.enter";
@@ -68,7 +70,10 @@ pub fn link(module: &mut Module, lockstep: &dyn Lockstep, machine: &Machine) -> 
     let meeting = Module::parse(include_str!("meeting.ll"))?;
     machine.adopt(&meeting);
     module.link(meeting)?;
-    module.global(MEETING).into_iter().for_each(|meeting| meeting.set_linkage(Linkage::Internal));
+    [OF_WARP, OF_TEAM]
+        .into_iter()
+        .filter_map(|name| module.global(name))
+        .for_each(|it| it.set_linkage(Linkage::Internal));
     for call in module.calls_of(SUM_OVER_TEAM) {
         call.replace_with(lockstep.sum_over_team(module, &Builder::before(call), call.operand(0)));
     }
@@ -91,11 +96,11 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
     let (in_loop, mut ends) = (after(&stops), entry.blocks());
     ends.retain(|block| block.terminator().form() == Some(Form::Return));
 
-    let [before_loop, top, choice, meeting, end] = [(); 5].map(|()| Block::new(entry));
+    let [team_top, top, choice, meeting, of_team, end] = [(); 6].map(|()| Block::new(entry));
     let stop = |block: Block<'m>, why: State| {
         let builder = Builder::replacing_end_of(block);
         builder.store(why.value(), state);
-        builder.jump(if in_loop.contains(&block) { meeting } else { before_loop });
+        builder.jump(if in_loop.contains(&block) { meeting } else { team_top });
     };
     ends.into_iter().for_each(|block| stop(block, State::Ended));
     let states: Vec<_> = stops.iter().map(|&call| State::at(call)).collect();
@@ -115,7 +120,12 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
         call.erase();
     }
 
-    Builder::at_end(before_loop).jump(top);
+    let (builder, has_warp_steps) = (Builder::at_end(team_top), states.iter().any(|it| it.is_warp_step()));
+    if has_warp_steps {
+        // It also keeps a driver's optimiser from making one loop of the two.
+        builder.call_named(module, Primitive::SyncWarp.symbol(), &[Value::int(Type::int(64), u64::MAX)], Type::void());
+    }
+    builder.jump(top);
     let builder = Builder::at_end(top);
     let is_running = builder.compare(Comparison::Equal, builder.load(Type::int(32), state), State::Running.value());
     builder.branch(is_running, choice, meeting);
@@ -123,14 +133,16 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
     builder.switch(builder.load(Type::int(32), place), resumptions, meeting);
 
     let builder = Builder::at_end(meeting);
-    let has = [
-        states.iter().any(|it| it.is_warp_step()),
-        states.contains(&State::MatchAny),
-        states.contains(&State::SyncWarp),
-    ];
-    let mut arguments = vec![state, value, builder.load(Type::int(64), mask), builder.load(Type::int(32), operand)];
-    arguments.extend(has.map(|has| Value::int(Type::int(1), has.into())));
-    builder.branch(builder.call_named(module, MEETING, &arguments, Type::int(1)), end, top);
+    if has_warp_steps {
+        let mut arguments = vec![state, value, builder.load(Type::int(64), mask), builder.load(Type::int(32), operand)];
+        let has = [State::MatchAny, State::SyncWarp].map(|step| states.contains(&step));
+        arguments.extend(has.map(|has| Value::int(Type::int(1), has.into())));
+        builder.branch(builder.call_named(module, OF_WARP, &arguments, Type::int(1)), top, of_team);
+    } else {
+        builder.jump(of_team);
+    }
+    let builder = Builder::at_end(of_team);
+    builder.branch(builder.call_named(module, OF_TEAM, &[state, value], Type::int(1)), end, team_top);
     Builder::at_end(end).return_void();
 }
 
