@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use omp_abi::spirv::MOST_BYTES_BY_VALUE;
-use spirv::{Decoration, FunctionControl, FunctionParameterAttribute, Op};
+use spirv::{BuiltIn, Decoration, FunctionControl, FunctionParameterAttribute, Op};
 
 use super::Body;
 use super::memory::Place;
@@ -54,7 +54,7 @@ impl<'m> Body<'_, '_, 'm> {
             assembler.scalar(type_of(Base::Data)),
             assembler.pointer(AddressSpace::Team, aligned),
         ];
-        let arguments @ [[_, parameters], [_, data], [_, team_memory]] = types.map(|ty| [ty, assembler.id()]);
+        let arguments @ [[_, parameters], [_, data], team_memory] = types.map(|ty| [ty, assembler.id()]);
         if space == AddressSpace::Thread {
             assembler.decorate(parameters, Decoration::FuncParamAttr, &[FunctionParameterAttribute::ByVal as u32]);
         }
@@ -64,14 +64,23 @@ impl<'m> Body<'_, '_, 'm> {
         for &base in bases {
             let address = match base {
                 Base::Data => Register { id: data, ty: type_of(base) },
-                Base::Variable(variable) if variable.is_declaration() => {
-                    self.op(Op::Bitcast, type_of(base), &[team_memory])
-                }
+                Base::Variable(variable) if variable.is_declaration() => self.dynamic_team_memory(team_memory),
                 Base::Variable(variable) => self.define(variable, type_of(base))?,
             };
             self.bases.insert(base, address);
         }
         Ok(self.head(&[], &arguments, FunctionControl::NONE))
+    }
+
+    /// Intel's CPU driver may search the argument's uses for ever, unless the first is an offset. This one is 0, which
+    /// its optimiser cannot tell.
+    fn dynamic_team_memory(&mut self, [ty, argument]: [Id; 2]) -> Register {
+        let (variable, triple) = self.unit.assembler.input(BuiltIn::WorkgroupSize);
+        let extents = self.raw(Op::Load, triple, &[variable]);
+        let depth = self.op(Op::CompositeExtract, Scalar::LONG, &[extents, 2]);
+        let zero = self.with(Op::ShiftRightLogical, depth, 16);
+        let start = self.raw(Op::PtrAccessChain, ty, &[argument, zero.id]);
+        self.op(Op::Bitcast, Scalar::Pointer(AddressSpace::Team), &[start])
     }
 
     fn define(&mut self, variable: Value<'m>, address_type: Scalar) -> Result<Register> {
