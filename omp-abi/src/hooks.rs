@@ -116,6 +116,12 @@ hooks! {
         /// It becomes a constant: whether the caller `is_fallback`, or one of the same name and file that is none may panic.
         MayFollowPanic => fn may_follow_panic(is_fallback: bool) -> bool;
 
+        /// Marks code in which a thread enters a construct alone.
+        MarkStanding => fn mark_standing();
+        /// Whether the running kernel keeps a note of that for each thread. It becomes a constant, which is the same
+        /// throughout a kernel.
+        IsStandingKept => fn is_standing_kept() -> bool;
+
         /// A variable in team memory, one for each value that `tag` gives. Its caller is never
         /// inlined on the host, so that the arguments stay constants.
         TeamVariable => fn team_variable(size: usize, align: usize, tag: fn() -> u128) -> *mut u8;

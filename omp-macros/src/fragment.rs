@@ -12,7 +12,7 @@ use crate::errors::Errors;
 use crate::parse::print::{Print, Serial};
 use crate::parse::rewrite::{Home, rewrite};
 use crate::parse::tree::{Expr, Kind, all_within};
-use crate::parse::{self, words};
+use crate::parse::{self, Global, words};
 use crate::plan::{self, Plan};
 
 /// `omp::closure!`.
@@ -52,14 +52,16 @@ pub fn region(tokens: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let mut block = syn::Block { brace_token: Default::default(), stmts };
     rewrite(&mut block, Home::Host, &mut errors);
-    let body = parse::body(block, &returns, &mut errors);
+    let body = parse::body(block, &returns, Home::Host, &mut errors);
     // An `#[offload]` function around it has seen to its directives.
     if errors.is_empty() && !all_within(&body.statements).iter().any(|it| matches!(it.kind, Kind::Directive(..))) {
         return Serial.block(&body);
     }
-    let variables = check::variables_around(&body, words::identifiers(tokens.clone()));
+    let globals = Global::named_in(tokens.clone());
+    let mut variables = check::variables_around(&body, words::identifiers(tokens.clone()));
+    variables.retain(|variable| globals.iter().all(|global| global.name != variable.name));
     let reborrows: TokenStream = variables.iter().filter_map(reborrow).collect();
-    let model = check::statements(variables, &body, &mut errors);
+    let model = check::statements(variables, &globals, &body, &mut errors);
     let function = plan::Function { returns: &returns, generic_constants: None };
     let plan = plan::function(&model, &body.statements, function, &mut errors);
     if !errors.is_empty() {
@@ -67,8 +69,8 @@ pub fn region(tokens: TokenStream) -> TokenStream {
         return quote!({ let () = { #errors }; #stand_in });
     }
     let statements = Emitter::new(&model, &plan, "region".into()).statements(&body.statements);
-    let statements = linked(quote!(#reborrows #statements));
-    quote_spanned!(Span::mixed_site()=> { #[allow(unused_parens, unused_braces)] { #statements } })
+    let (statements, of_statics) = (linked(quote!(#reborrows #statements)), emit::lints_of_statics(&model));
+    quote_spanned!(Span::mixed_site()=> { #[allow(unused_parens, unused_braces, #of_statics)] { #statements } })
 }
 
 /// Makes a variable the `&mut` that it was taken for.

@@ -12,7 +12,7 @@ use crate::parse::print::Print;
 use crate::parse::rewrite::{Home, rewrite};
 use crate::parse::tree::Block;
 use crate::parse::words::{has_word, mentions};
-use crate::parse::{self, Directive};
+use crate::parse::{self, Directive, Global};
 use crate::plan::{self, Plan};
 
 /// The attribute that a function has.
@@ -37,9 +37,11 @@ pub fn expand(attribute: Attribute, item: TokenStream) -> TokenStream {
     rewrite(&mut function.block, attribute.home(), &mut errors);
     let syntax =
         syn::Block { brace_token: function.block.brace_token, stmts: std::mem::take(&mut function.block.stmts) };
-    let (body, name) = (parse::body(syntax, &function.sig.output, &mut errors), function.sig.ident.to_string());
-    let mut signature = function.sig.clone();
-    let lowered = with_plan(&attribute, &function.sig, &body, &mut errors, |model, plan| {
+    let (body, name) =
+        (parse::body(syntax, &function.sig.output, attribute.home(), &mut errors), function.sig.ident.to_string());
+    let (mut signature, globals, mut of_statics) = (function.sig.clone(), attribute.globals(&item), None);
+    let lowered = with_plan(&attribute, &function.sig, &globals, &body, &mut errors, |model, plan| {
+        of_statics = emit::lints_of_statics(model);
         adapt_parameters(&mut signature, model, matches!(attribute, Attribute::Target(_)));
         let mut emitter = Emitter::new(model, plan, name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_"));
         match &attribute {
@@ -55,7 +57,7 @@ pub fn expand(attribute: Attribute, item: TokenStream) -> TokenStream {
     let (lints, statements) = match lowered {
         Some(lowered) => {
             function.sig = signature;
-            (quote!(unused_parens), linked(lowered))
+            (quote!(unused_parens, #of_statics), linked(lowered))
         }
         None => {
             let (errors, stand_in) = (errors.into_compile_errors(), emit::stand_in::statements(&body.statements, item));
@@ -70,6 +72,7 @@ pub fn expand(attribute: Attribute, item: TokenStream) -> TokenStream {
 pub fn with_plan<R>(
     attribute: &Attribute,
     signature: &Signature,
+    globals: &[Global],
     body: &Block,
     errors: &mut Errors,
     proceed: impl for<'a> FnOnce(&'a Model<'a>, &'a Plan<'a>) -> R,
@@ -90,7 +93,7 @@ pub fn with_plan<R>(
         }
         Attribute::DeclareTarget(_) => Context::Device,
     };
-    let model = check::function(signature, body, context, errors);
+    let model = check::function(signature, globals, body, context, errors);
     let may_be_in_impl =
         signature.receiver().is_some() || mentions(signature.to_token_stream(), &Ident::new("Self", Span::call_site()));
     let constants: Vec<_> = signature.generics.const_params().map(|parameter| parameter.ident.clone()).collect();
@@ -101,9 +104,9 @@ pub fn with_plan<R>(
 }
 
 /// `omp!(directive)` in a function that has none of the attributes.
-pub fn stand_alone(directive: &Directive, errors: &mut Errors) -> Option<TokenStream> {
+pub fn stand_alone(directive: &Directive, globals: &[Global], errors: &mut Errors) -> Option<TokenStream> {
     let body = Block { braces: directive.span, inner_attributes: Vec::new(), statements: Vec::new() };
-    let model = check::stand_alone(directive, &body, errors);
+    let model = check::stand_alone(directive, globals, &body, errors);
     let plan = plan::function(
         &model,
         &[],
@@ -122,6 +125,14 @@ impl Attribute {
             Self::Target(_) => Home::Region,
             Self::Offload(_) => Home::Host,
             Self::DeclareTarget(_) => Home::Caller,
+        }
+    }
+
+    /// A function that a device calls is given nothing, and so has only the declared statics.
+    fn globals(&self, function: &TokenStream) -> Vec<Global> {
+        match self {
+            Self::Target(clauses) | Self::Offload(clauses) => Global::named_in(quote!(#clauses #function)),
+            Self::DeclareTarget(_) => Vec::new(),
         }
     }
 

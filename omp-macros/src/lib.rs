@@ -18,6 +18,7 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
+use declare::private::Owner;
 use function::Attribute;
 use proc_macro::TokenStream;
 
@@ -60,6 +61,18 @@ pub fn closure(closure: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn declare_target(clauses: TokenStream, item: TokenStream) -> TokenStream {
     declare::target::expand(clauses.into(), item.into()).into()
+}
+
+/// Gives each team a copy of a `static mut`, in team memory. It is declared without a value, and dereferences to the copy.
+#[proc_macro_attribute]
+pub fn groupprivate(clauses: TokenStream, item: TokenStream) -> TokenStream {
+    declare::private::expand(Owner::Team, clauses.into(), item.into()).into()
+}
+
+/// Gives each thread of the host's constructs a copy of a `static mut`, which dereferences to that.
+#[proc_macro_attribute]
+pub fn threadprivate(clauses: TokenStream, item: TokenStream) -> TokenStream {
+    declare::private::expand(Owner::Thread, clauses.into(), item.into()).into()
 }
 
 /// Gives a function a variant, which a call runs in its place where the context selector matches:

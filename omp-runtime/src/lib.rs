@@ -75,13 +75,15 @@ pub use base::error::{Error, ErrorKind, catch};
 #[cfg(all(feature = "cust", omp_cuda))]
 pub use cust;
 pub use exec::cpu::statics::Declared;
-pub use exec::sync::Lock;
+pub use exec::cpu::statics::private::{GroupPrivate, ThreadPrivate};
+pub use exec::sync::{Lock, NestLock};
 pub use kernel::PerThread;
 pub use mapping::{DeviceBuffer, DeviceSlice, DeviceSliceMut, HostView, Resident, ResidentError};
 pub use memory::routines::*;
 pub use memory::{Access, AllocError, AllocTrait, Allocator, Buffer, Fallback, MemorySpace, Partition, SyncHint};
 pub use omp_macros::{
-    Plain, closure, declare_mapper, declare_simd, declare_target, declare_variant, offload, omp, region, target,
+    Plain, closure, declare_mapper, declare_simd, declare_target, declare_variant, groupprivate, offload, omp, region,
+    target, threadprivate,
 };
 pub use task::Depend;
 pub use types::{Bitwise, Map, Plain, Strided};
@@ -131,15 +133,15 @@ pub mod __private {
     pub use omp_macros::{declare_variant, omp};
 
     pub use crate::api::interop::*;
-    pub use crate::api::own_team::in_own_team;
     pub use crate::api::{requires, selection};
     pub use crate::base::error::Site;
     pub use crate::base::requirement::Requirement;
-    pub use crate::exec::cpu::OwnTeam;
+    pub use crate::exec::cpu::statics::private::{Declares, Initialises, copy_in};
     pub use crate::exec::cpu::statics::{OwnPages, Storage, Stores};
     pub use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Limits, constant_threads};
     pub use crate::exec::gpu::is_running as is_gpu;
     pub use crate::exec::grid::Grid;
+    pub use crate::exec::standing::{Inside, require_turn};
     pub use crate::exec::sync::{Critical, poll};
     pub use crate::kernel::probe::quiet;
     pub use crate::kernel::space::{Progression, Space, count};
@@ -147,14 +149,16 @@ pub mod __private {
     pub use crate::launch::*;
     pub use crate::mapping::*;
     pub use crate::memory::variable::*;
+    pub use crate::task::event::detach;
     pub use crate::task::{Depend, Landing, TaskGroup, Wait};
     pub use crate::types::integer::{Derivation, Exact, Integer, Width, Wrapped};
-    pub use crate::types::part::Part;
     pub use crate::types::strided::Coordinates;
-    pub use crate::types::{Clause, FunctionAddress, Scalar, Section, Static, StaticKind};
-    pub use crate::types::{MappedField, Motion, Named, PlainField, Shape, SlicePointer, Unnamed, Visitor, project};
+    pub use crate::types::{Clause, FunctionAddress, Global, Scalar, Section, Static, StaticKind};
+    pub use crate::types::{
+        MappedField, Motion, Named, PlainField, Shape, SlicePointer, Unnamed, Visitor, part_rows, project, require_row,
+    };
     pub use crate::{
-        Allocator, Map, MemorySpace, Plain, get_num_teams, get_schedule, get_team_num, get_thread_limit,
-        get_thread_num, is_initial_device,
+        Allocator, GroupPrivate, Map, MemorySpace, Plain, ThreadPrivate, get_num_teams, get_schedule, get_team_num,
+        get_thread_limit, get_thread_num, is_initial_device,
     };
 }

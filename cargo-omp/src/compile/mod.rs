@@ -32,6 +32,7 @@ pub mod rust_symbols;
 mod simple_loop;
 mod stack;
 mod stackless;
+mod standing;
 mod statics;
 mod substitutes;
 mod team_memory;
@@ -187,6 +188,7 @@ impl<'a> Compiler<'a> {
         let mut kernels = kernel::define_all(module, self.target)?;
         statics::declare(module);
         activity::lower(module, &kernels);
+        standing::lower(module, &kernels);
         captured_pointers::mark(module);
         self.lower_memory(module, &mut kernels)?;
         self.link_libcalls(module)?;

@@ -52,7 +52,7 @@ pub struct Clauses<'a> {
     /// The items of `copyprivate`.
     pub broadcast: Vec<Item<'a>>,
     pub binding: Option<Binding>,
-    /// The object of `depobj`, and what `update` or `destroy` does to it.
+    /// The event of `detach`; or the object of `depobj`, and what `update` or `destroy` does to it.
     pub object: Option<&'a Expr>,
     pub renewal: Option<Option<Dependence>>,
     /// The `allocate` clauses, which apply to some of those.
@@ -112,6 +112,9 @@ pub struct Threads<'a> {
     pub filter: Option<&'a Expr>,
     /// Values that are evaluated, and change nothing.
     pub hints: Vec<&'a Expr>,
+    pub is_final: Option<&'a Expr>,
+    /// The statics of `copyin`.
+    pub copied_in: Vec<&'a ListItem>,
 }
 
 /// How work is shared out.
@@ -122,6 +125,8 @@ pub struct Distribution<'a> {
     pub division: Option<&'a Division>,
     pub is_ordered: bool,
     pub nowait: bool,
+    /// Whether those that share it are the teams that call the function.
+    pub is_among_teams: bool,
 }
 
 impl<'a> Clauses<'a> {
@@ -140,7 +145,7 @@ impl<'a> Clauses<'a> {
 
     /// All that it evaluates.
     pub fn expressions(&self) -> impl Iterator<Item = &'a Expr> {
-        let dimensions = self.items().flat_map(|item| &item.syntax.section);
+        let dimensions = self.items().flat_map(|item| item.syntax.section.iter().chain(&item.syntax.rows));
         (dimensions.flat_map(|dimension| [&dimension.range].into_iter().chain(&dimension.step)))
             .chain(self.device.conditions.iter().copied().chain(self.device.number))
             .chain(self.data.allocators.iter().filter_map(|listed| listed.as_custom()?.traits.as_ref()))
@@ -179,7 +184,13 @@ impl<'a> Sizes<'a> {
 
 impl<'a> Threads<'a> {
     pub fn expressions(&self) -> impl Iterator<Item = &'a Expr> {
-        self.conditions.iter().copied().chain(self.number).chain(self.filter).chain(self.hints.iter().copied())
+        self.conditions
+            .iter()
+            .copied()
+            .chain(self.number)
+            .chain(self.filter)
+            .chain(self.is_final)
+            .chain(self.hints.iter().copied())
     }
 }
 
@@ -211,7 +222,7 @@ impl<'a> Checker<'a, '_> {
                 let (kind, explicit, always, present, mapper) = (*kind, *explicit, *always, *present, mapper.as_ref());
                 let maps = self.items(items, Self::storage).into_iter();
                 if self.model.enclosing(self.parent).any(|outer| outer.role == Role::Launch) {
-                    items.iter().flat_map(|item| &item.outermost).for_each(|section| self.expr(section));
+                    items.iter().flat_map(|item| &item.outermost).for_each(|section| _ = self.argument(section));
                 }
                 all.data.maps.extend(maps.map(|item| Map { item, kind, explicit, always, present, mapper }));
             }
@@ -244,6 +255,11 @@ impl<'a> Checker<'a, '_> {
             Clause::Shared(items) => self.share(items, site, all),
             Clause::Default(sharing) => all.default = Some(*sharing),
             Clause::CopyPrivate(items) => all.broadcast.extend(self.items(items, Self::variable)),
+            Clause::CopyIn(items) if self.is_on_host() && first != Leaf::Target => all.threads.copied_in.extend(items),
+            Clause::CopyIn(_) => {
+                self.errors.at(span, "a target region has no `threadprivate` statics; use `firstprivate`")
+            }
+            Clause::Final(condition) => all.threads.is_final = Some(self.argument(condition)),
             Clause::Prefix(prefix, items) => all.prefixes.push((*prefix, self.items(items, Self::variable))),
             Clause::Allocate(allocator, alignment, items) => {
                 let allocator = allocator.as_ref().map(|allocator| self.allocator(allocator));
@@ -330,7 +346,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// An item that may also lie in a static, which goes by Rust's naming convention.
-    fn storage(&mut self, item: &'a ListItem) -> Result<Item<'a>> {
+    pub fn storage(&mut self, item: &'a ListItem) -> Result<Item<'a>> {
         if item.alias.is_some() && self.scope.find(item.name()).is_none() {
             return Err(item.error(
                 "only a directive inside an `#[offload]` function takes a part of an element; bind it with `let`",
@@ -356,7 +372,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn item_in(&mut self, variable: VariableId, item: &'a ListItem) -> Item<'a> {
-        for dimension in &item.section {
+        for dimension in item.section.iter().chain(&item.rows) {
             self.argument(&dimension.range);
             dimension.step.as_ref().map(|step| self.argument(step));
         }

@@ -159,9 +159,10 @@ impl<'a> Checker<'a, '_> {
             _ if directive.has(Leaf::Ordered)
                 && !is_in_lanes
                 && self.model.ordered_loop(self.parent).is_none()
-                && around.iter().all(|it| it.directive.is_whole) =>
+                && around.iter().all(|it| it.directive.is_whole)
+                && around.iter().any(|it| it.form.is_loop() || it.form.has_parallel() || it.form == Form::Target) =>
             {
-                "must stand in a loop that has the `ordered` clause, in the same function"
+                "must stand in a loop that has the `ordered` clause, or in a function that such a loop calls"
             }
             Form::Section if around.first().is_none_or(|outer| !outer.directive.has(Leaf::Sections)) => {
                 "must stand directly in `sections`"
@@ -245,6 +246,7 @@ fn refuse_exits(construct: &Construct, body: &Block) -> Result<()> {
         (Form::Section, _) => {
             (exits.find(|it| matches!(it.kind, Kind::Continue(None))), "this would leave the section")
         }
+        (Form::Critical, _) if construct.directive.is_implied => return Ok(()),
         (Form::Critical, _) | (_, Role::Launch | Role::InTeam | Role::Collective(_)) => {
             (exits.next(), "this would leave the parallel construct")
         }

@@ -9,7 +9,7 @@ use syn::{Error, Result};
 use super::host::map_results;
 use super::nesting::Within;
 use super::resolve::Checker;
-use super::{Clauses, Form};
+use super::{Clauses, Distribution, Form};
 use crate::parse::tree::{Block, Expr, Kind, Statement, all_within};
 use crate::parse::{Binding, Clause, Directive, Leaf};
 
@@ -52,6 +52,7 @@ impl<'a> Checker<'a, '_> {
         }
         let form = Form::of(&self.without_loop(leaves, directive, clauses.binding, body), clauses.sizes.is_bare);
         let form = if drafts.is_empty() { self.task_form(form, directive, &mut clauses) } else { form };
+        let form = self.orphaned(form, &mut clauses.distribution);
         let may_launch = matches!(self.within, Within::Region | Within::Host) || !drafts.is_empty();
         let is_launch = may_launch && (form.has_teams() || form.has_parallel());
         if let Some(target) = drafts.first_mut().filter(|_| !is_launch) {
@@ -76,6 +77,19 @@ impl<'a> Checker<'a, '_> {
         }
         drafts.push(draft(form, clauses));
         Ok(drafts)
+    }
+
+    /// A `distribute` whose `teams` is its function's caller is a loop that teams share as threads do a `for`.
+    fn orphaned(&self, form: Form, distribution: &mut Distribution) -> Form {
+        if !matches!(
+            (form, self.within),
+            (Form::Distribute | Form::DistributeParallelFor, Within::Function | Within::Host)
+        ) {
+            return form;
+        }
+        (distribution.schedule, distribution.nowait, distribution.is_among_teams) =
+            (distribution.dist_schedule.take(), true, true);
+        Form::For
     }
 
     /// Replaces `loop` by the worksharing that it means where it stands.

@@ -4,7 +4,7 @@ use proc_macro2::Span;
 use syn::Error;
 
 use super::{Atomic, Clauses, Map, Nest, Phases, Privacy, Private, VariableId};
-use crate::parse::tree::{Block, Expr, Statement};
+use crate::parse::tree::{Block, Expr, Kind, Statement, all_within};
 use crate::parse::{Directive, Leaf};
 
 /// Constructs are numbered in the order of the source.
@@ -219,12 +219,43 @@ impl<'a> Construct<'a> {
     }
 
     /// The rows of which it can reach one section only, each with the expression for that.
-    pub fn confined_rows(&self) -> Vec<(&Map<'a>, &'a Expr)> {
-        let (maps, is_brief) =
-            (&self.clauses.data.maps, self.form != Form::TargetData && !self.clauses.task.is_deferred);
+    pub fn confined_rows(&self, model: &super::Model<'a>) -> Vec<(&Map<'a>, &'a Expr)> {
+        let maps = &self.clauses.data.maps;
+        let can_confine =
+            |map: &Map| !self.clauses.task.is_deferred && (self.form != Form::TargetData || self.keeps_to(map, model));
         let is_sole = |map: &&Map| maps.iter().filter(|other| other.item.place.overlaps(&map.item.place)).count() == 1;
-        let sections = maps.iter().filter(|map| is_brief && !map.item.syntax.is_whole()).filter(is_sole);
+        let sections = maps.iter().filter(|map| !map.item.syntax.is_whole() && can_confine(map)).filter(is_sole);
         sections.filter_map(|map| Some((map, map.item.syntax.outermost.as_ref()?))).collect()
+    }
+
+    /// Whether a data region's body has no use for more than the section that `map` names. The host may well index
+    /// a row outside that, unless each thread has a section of its own.
+    fn keeps_to(&self, Map { item, .. }: &Map, model: &super::Model<'a>) -> bool {
+        let (inner, variable) = (model.constructs_in(self), item.place.variable);
+        let count_in = |statements| {
+            all_within(statements)
+                .into_iter()
+                .filter(|it| matches!(it.kind, Kind::Path(_)) && model.variable(it) == Some(variable))
+                .count()
+        };
+        let is_by_index = |expr: &&Expr| match &expr.kind {
+            Kind::Index(row, _) => model.variable(row) == Some(variable),
+            Kind::Method { receiver, name, .. } => name == "len" && model.variable(receiver) == Some(variable),
+            _ => false,
+        };
+        let (uses, targets) = (count_in(self.statements(model)), inner.iter().filter(|it| it.form == Form::Target));
+        let launch = model.enclosing(self.parent).filter(|outer| outer.role == Role::Launch).last();
+        let differs = |part: &&Expr| {
+            matches!(part.kind, Kind::Call(..))
+                || model.variable(part).zip(launch).is_some_and(|(it, launch)| !launch.is_outer(it))
+        };
+        let mut listed = inner.iter().flat_map(|it| it.clauses.items()).chain(&self.clauses.data.use_device);
+        item.place.is_variable()
+            && listed.all(|it| it.place.variable != variable || !it.syntax.is_whole())
+            && inner.iter().all(|it| !it.clauses.task.is_deferred)
+            && uses == all_within(self.statements(model)).into_iter().filter(is_by_index).count()
+            && (item.syntax.section[0].range.all().iter().any(differs)
+                || uses == targets.map(|it| count_in(it.statements(model))).sum())
     }
 
     pub fn ends_in_barrier(&self) -> bool {

@@ -8,8 +8,8 @@ use syn::Result;
 use super::nesting::Within;
 use super::resolve::Checker;
 use super::{Clauses, Form, Holds, Item, Map, Privacy, Private, Role};
-use crate::parse::tree::Block;
-use crate::parse::{Action, Clause, Directive, DivisionKind, Leaf, MapType, Reducing, deferred_in};
+use crate::parse::tree::{Block, all_within};
+use crate::parse::{Action, Clause, Directive, DivisionKind, Leaf, ListItem, MapType, Reducing, deferred_in};
 
 impl<'a> Checker<'a, '_> {
     /// Whether the present code is in an `#[offload]` function, and in no target region.
@@ -24,9 +24,26 @@ impl<'a> Checker<'a, '_> {
         self.is_on_host()
             && match form {
                 Target | TargetData | EnterData | ExitData | Update | Interop | DepObj => true,
-                TaskGroup => deferred_in(&body.statements).is_some(),
+                TaskGroup => deferred_in(&body.statements)
+                    .is_some_and(|task| !(directive.is_implied && self.shares_rows(task, body))),
                 _ => form == ParallelFor && directive.has(Leaf::TaskLoop),
             }
+    }
+
+    /// Whether `task` maps a section of a row that other threads use while its `group` is open. A group would hold
+    /// all of the row, so that thread waits for each of its tasks instead.
+    fn shares_rows(&self, task: &Directive, group: &Block) -> bool {
+        let mut around = self.model.enclosing(self.parent);
+        let is_beside_others = self.parent.is_some_and(|parent| !self.model[parent].ends_in_barrier());
+        let Some(launch) = around.find(|outer| outer.role == Role::Launch).filter(|_| is_beside_others) else {
+            return false;
+        };
+        let is_shared = |item: &ListItem| {
+            let count =
+                |statements| all_within(statements).iter().filter(|it| it.as_name() == Some(item.name())).count();
+            !item.is_whole() && count(launch.statements(&self.model)) > count(&group.statements)
+        };
+        task.clauses.iter().any(|(_, clause)| matches!(clause, Clause::Map(map) if map.items.iter().any(is_shared)))
     }
 
     /// What a directive for tasks amounts to where it stands.
@@ -67,13 +84,15 @@ impl<'a> Checker<'a, '_> {
         self.is_on_host()
             && (self.within == Within::Host || is_for_one)
             && forks.count() <= 1
+            && clauses.threads.is_final.is_none()
             && !clauses.privates.iter().any(|private| matches!(private.privacy, Privacy::First))
     }
 
     pub(super) fn check_host_directive(&mut self, directive: &Directive, clauses: &mut Clauses<'a>) -> Result<()> {
         let mut own_thread = self.model.enclosing(self.parent).take_while(|outer| outer.role != Role::Launch);
         let group = own_thread.find(|outer| outer.form == Form::TaskGroup && outer.role == Role::Host);
-        clauses.task.is_deferred &= group.is_some_and(|group| !(group.directive.is_implied && self.is_in_closure));
+        let is_in_group = group.is_some_and(|group| !(group.directive.is_implied && self.is_in_closure));
+        clauses.task.is_deferred &= is_in_group;
         // No guard can hold what a raw pointer leads to.
         let is_raw = |map: &Map| map.kind.copies_back() && self.model[map.item.place.variable].holds == Holds::Address;
         clauses.task.is_deferred &= !clauses.data.maps.iter().any(is_raw);
@@ -82,6 +101,9 @@ impl<'a> Checker<'a, '_> {
         let has_data = has_items || !data.maps.is_empty();
         let initialises = interop.iter().any(|(action, _)| matches!(action, Action::Init { .. }));
         let problem = match directive.leaves[0] {
+            Leaf::Task if object.is_some() && (self.within != Within::Host || !is_in_group) => {
+                "takes `detach` only in host code; among threads, put it in `single`, `masked` or a `taskgroup`"
+            }
             Leaf::Target | Leaf::Task => return self.join_reductions(directive, clauses),
             _ if !directive.is_whole => return Ok(()),
             Leaf::Update if !has_data => "needs a `to` or `from` clause",

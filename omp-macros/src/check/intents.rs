@@ -32,6 +32,9 @@ pub(super) fn note(exprs: &[&Expr], intents: &mut HashMap<Id, Intent>) {
             Kind::Method { receiver, name, arguments, .. } => {
                 (vec![&**receiver], of_method(&name.to_string(), arguments))
             }
+            Kind::Macro(it) if it.standard_name().is_some_and(|name| name == "write" || name == "writeln") => {
+                (Vec::from_iter(it.written_expressions().first().copied()), Intent::Method)
+            }
             _ => continue,
         };
         intents.extend(places.into_iter().map(|place| (place.root().id, intent)));

@@ -10,6 +10,7 @@ mod constructs;
 mod declared;
 mod drafts;
 mod forms;
+mod globals;
 mod host;
 mod intents;
 pub mod jumps;
@@ -33,6 +34,7 @@ pub use clauses::{Clauses, DataClauses, DeviceChoice, Distribution, Item, Map, S
 pub use closure::{Use, uses_of_marked};
 pub use declared::LocalReduction;
 pub use forms::{Body, Construct, ConstructId, Form, Role};
+pub use globals::Vouched;
 pub use intents::{Intent, assigned};
 pub use loops::{Loop, Need, Nest, Source, Space, plain_name};
 pub use names::{Name, is_glob, item_names};
@@ -83,6 +85,10 @@ impl<'a> Index<ConstructId> for Model<'a> {
 }
 
 impl<'a> Model<'a> {
+    pub fn globals(&self) -> impl Iterator<Item = &Variable> {
+        self.variables.iter().filter(|variable| variable.is_global())
+    }
+
     /// In the order of the source.
     pub fn constructs(&self) -> &[Construct<'a>] {
         &self.constructs

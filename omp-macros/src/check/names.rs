@@ -30,6 +30,8 @@ impl Name {
 enum Entry {
     Variable(Name, VariableId),
     Item(String),
+    /// An item that counts as a variable. It has no hygiene, and no `let` can hide it.
+    Global(String, VariableId),
     /// With its number, if it is a local one.
     Reduction(Ident, Option<usize>),
     /// Whatever a macro or a glob may declare.
@@ -56,6 +58,10 @@ impl Scope {
 
     pub fn declare(&mut self, name: &Ident, variable: VariableId) {
         self.0.push(Entry::Variable(Name::of(name), variable));
+    }
+
+    pub fn declare_global(&mut self, name: &Ident, variable: VariableId) {
+        self.0.push(Entry::Global(name.unraw().to_string(), variable));
     }
 
     pub fn declare_unseen(&mut self) {
@@ -111,7 +117,10 @@ impl Scope {
                 }
                 Entry::Variable(name, _) => is_in_doubt |= name.spelling == spelling,
                 Entry::Item(name) if name == spelling => return None,
-                Entry::Item(_) | Entry::Reduction(..) => {}
+                &Entry::Global(ref name, variable) if name == spelling => {
+                    return Some(Found { variable, is_in_doubt: false });
+                }
+                Entry::Item(_) | Entry::Global(..) | Entry::Reduction(..) => {}
                 Entry::Unseen => is_in_doubt = true,
             }
         }
@@ -122,6 +131,7 @@ impl Scope {
     pub fn variables(&self) -> impl Iterator<Item = (&str, VariableId)> {
         self.0.iter().filter_map(|entry| match entry {
             Entry::Variable(name, variable) => Some((name.spelling.as_str(), *variable)),
+            Entry::Global(name, variable) => Some((name.as_str(), *variable)),
             Entry::Item(_) | Entry::Reduction(..) | Entry::Unseen => None,
         })
     }

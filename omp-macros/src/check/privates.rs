@@ -103,6 +103,7 @@ impl<'a> Checker<'a, '_> {
         privacy: Privacy<'a>,
         site: &Site<'a>,
     ) -> Result<Option<Private<'a>>> {
+        self.admit_declared(syntax.name());
         let original = self.scope.find(syntax.name());
         original.inspect(|found| self.model.variables[found.variable.0].is_privatised = true);
         let privacy = match (privacy, site.loop_of(syntax)) {
@@ -119,7 +120,7 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn share(&mut self, items: &'a [ListItem], site: &Site<'a>, all: &mut Clauses<'a>) {
         for item in items {
-            let outcome = site.loop_of(item).map_or_else(|| self.variable(item), |_| Err(loop_variable(item)));
+            let outcome = site.loop_of(item).map_or_else(|| self.storage(item), |_| Err(loop_variable(item)));
             all.shared.extend(self.errors.keep(outcome));
             // Its first value may be there only because a construct cannot initialise a variable.
             all.shared.last().inspect(|it| self.model.variables[it.place.variable.0].is_privatised = true);

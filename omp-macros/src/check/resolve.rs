@@ -9,12 +9,13 @@ use super::names::{Found, Scope};
 use super::nesting::Within;
 use super::variables::{declared_by, identifiers, is_callable};
 use super::{
-    ConstructId, Form, Holds, Intent, LocalReduction, Model, Origin, Place, Use, Variable, VariableId, closure, intents,
+    ConstructId, Form, Holds, Intent, LocalReduction, Model, Origin, Place, Use, Variable, VariableId, Vouched,
+    closure, intents,
 };
 use crate::errors::{Errors, suggestion};
 use crate::parse::tree::{Block, Expr, ForLoop, Id, Kind, Let, Opening, Part, Pattern, Statement, all_within};
 use crate::parse::words::{self, is_capitalised};
-use crate::parse::{Directive, Input, Invocation};
+use crate::parse::{Directive, Global, Input, Invocation};
 
 /// The library's methods that call their last argument.
 const ADAPTERS: &str = "filter filter_map flat_map fold for_each map map_or max_by min_by sort_by sort_unstable_by";
@@ -29,8 +30,15 @@ pub enum Context<'a> {
     Device,
 }
 
-pub fn function<'a>(signature: &Signature, body: &'a Block, context: Context<'a>, errors: &mut Errors) -> Model<'a> {
+pub fn function<'a>(
+    signature: &Signature,
+    globals: &[Global],
+    body: &'a Block,
+    context: Context<'a>,
+    errors: &mut Errors,
+) -> Model<'a> {
     let mut checker = Checker::new(errors);
+    globals.iter().for_each(|global| checker.note_global(global));
     intents::note(&all_within(&body.statements), &mut checker.model.intents);
     checker.generics = words::identifiers(signature.generics.params.to_token_stream());
     checker.parameters(signature);
@@ -46,17 +54,24 @@ pub fn function<'a>(signature: &Signature, body: &'a Block, context: Context<'a>
 }
 
 /// For host statements that have these variables around them.
-pub fn statements<'a>(variables: Vec<Variable>, body: &'a Block, errors: &mut Errors) -> Model<'a> {
+pub fn statements<'a>(variables: Vec<Variable>, globals: &[Global], body: &'a Block, errors: &mut Errors) -> Model<'a> {
     let mut checker = Checker::new(errors);
     intents::note(&all_within(&body.statements), &mut checker.model.intents);
     variables.into_iter().for_each(|variable| _ = checker.declare(variable));
+    globals.iter().for_each(|global| checker.note_global(global));
     checker.block(body);
     checker.model
 }
 
 /// For an `omp!` in a function that no macro has seen, of whose variables nothing is known.
-pub fn stand_alone<'a>(directive: &'a Directive, body: &'a Block, errors: &mut Errors) -> Model<'a> {
+pub fn stand_alone<'a>(
+    directive: &'a Directive,
+    globals: &[Global],
+    body: &'a Block,
+    errors: &mut Errors,
+) -> Model<'a> {
     let mut checker = Checker { knows_variables: false, ..Checker::new(errors) };
+    globals.iter().for_each(|global| checker.note_global(global));
     checker.directive(None, directive, body);
     checker.model
 }
@@ -82,6 +97,9 @@ pub(super) struct Checker<'a, 'e> {
     pub parent: Option<ConstructId>,
     pub within: Within,
     pub is_in_closure: bool,
+    /// What a use of a `static mut` in the present code counts as.
+    pub vouching: Vouched,
+    pub declared_statics: Vec<Global>,
     /// The innermost statement, and the first variable that it declares.
     statement: Option<(Id, VariableId)>,
     /// The function's own `macro_rules!`, each with the variables that its text names.
@@ -105,6 +123,8 @@ impl<'a, 'e> Checker<'a, 'e> {
             parent: None,
             within: Within::Host,
             is_in_closure: false,
+            vouching: Vouched::NotAlways,
+            declared_statics: Vec::new(),
             statement: None,
             macros: Vec::new(),
             generics: Vec::new(),
@@ -197,7 +217,10 @@ impl<'a, 'e> Checker<'a, 'e> {
     pub fn declare_items(&mut self, block: &Block) {
         for statement in &block.statements {
             match statement {
-                Statement::Item(_, item) => self.scope.declare_item(item),
+                Statement::Item(_, item) => {
+                    self.scope.declare_item(item);
+                    Global::of(item).filter(|_| self.is_on_host()).inspect(|global| self.note_global(global));
+                }
                 other if may_declare(other) => self.scope.declare_unseen(),
                 _ => {}
             }
@@ -270,6 +293,7 @@ impl<'a, 'e> Checker<'a, 'e> {
                 this.expr(body);
             }),
             Kind::Block(Opening::Async(_), block) => self.deferred(|this| this.block(block)),
+            Kind::Block(Opening::Unsafe, block) => self.vouched(Vouched::Always, |this| this.block(block)),
             Kind::For(each) => {
                 let ForLoop { pattern, header, body, .. } = &**each;
                 self.expr(header);
@@ -299,12 +323,15 @@ impl<'a, 'e> Checker<'a, 'e> {
                 Part::Block(block) => self.block(block),
             }),
         }
+        if let Some(place) = located(expr).and_then(|it| self.model.leading_place(it)).filter(|_| !self.is_on_host()) {
+            self.model.variables[place.variable.0].is_located = true;
+        }
     }
 
     /// An expression of a clause, which lies outside the function's statements.
     pub fn argument(&mut self, expr: &'a Expr) -> &'a Expr {
         intents::note(&expr.all(), &mut self.model.intents);
-        self.expr(expr);
+        self.vouched(Vouched::Unused, |this| this.expr(expr));
         expr
     }
 
@@ -335,6 +362,7 @@ impl<'a, 'e> Checker<'a, 'e> {
         let variable = self.through_copies(Place::new(found.variable, name.clone())).variable;
         self.model.uses.insert(expr.id, variable);
         self.note_crossing(variable);
+        self.note_safety(found.variable);
         if let Some((statement, horizon)) = self.statement
             && found.is_in_doubt
             && found.variable < horizon
@@ -403,8 +431,9 @@ impl<'a, 'e> Checker<'a, 'e> {
 
     /// Where a body reaches the variable another way, a macro that names it must not get something else.
     fn doubt(&mut self, variable: VariableId) {
+        let can_be_witnessed = self.model[variable].name != "self" && !self.model[variable].is_global();
         let variable = self.through_copies(self.model.whole(variable)).variable;
-        self.model.variables[variable.0].is_doubted |= self.model[variable].name != "self";
+        self.model.variables[variable.0].is_doubted |= can_be_witnessed;
     }
 
     fn invocation(&mut self, invocation: &'a Invocation) {
@@ -427,6 +456,7 @@ impl<'a, 'e> Checker<'a, 'e> {
         let (mut implicit, named): (Vec<_>, _) = (implicit.collect(), named.map_or(Vec::new(), |(_, all)| all.clone()));
         if implicit.iter().map(|(_, variable)| variable).eq(named.iter().filter(|&&it| self.model[it].name != "self")) {
             implicit.sort_by_key(|&(_, variable)| variable);
+            implicit.retain(|&(_, variable)| !self.model[variable].is_global());
             implicit.dedup_by_key(|&mut (_, variable)| variable);
             implicit.into_iter().for_each(|(name, _)| self.name(name, Scope::exactly));
         }
@@ -467,4 +497,19 @@ impl<'a, 'e> Checker<'a, 'e> {
 fn may_declare(statement: &Statement) -> bool {
     statement.may_declare()
         && !matches!(statement.as_expr(), Some(Expr { kind: Kind::Macro(it), .. }) if it.reduction.is_some())
+}
+
+/// The place whose address `expr` is.
+fn located(expr: &Expr) -> Option<&Expr> {
+    match &expr.kind {
+        Kind::Borrow { prefix, place, .. } if words::has_word(prefix.clone(), &["raw"]) => Some(place),
+        Kind::Cast(value, to) if let (Kind::Borrow { place, .. }, syn::Type::Ptr(_)) = (&value.bare().kind, &**to) => {
+            Some(place)
+        }
+        Kind::Method { receiver, name, .. } if name == "as_ptr" => Some(receiver),
+        Kind::Macro(it) if it.path.segments.last().is_some_and(|last| last.ident == "addr_of") => {
+            it.expressions().pop()
+        }
+        _ => None,
+    }
 }

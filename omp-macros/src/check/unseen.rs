@@ -66,7 +66,7 @@ pub fn variables_around(body: &Block, words: Vec<Ident>) -> Vec<Variable> {
             variables.push(Variable::new(name, Origin::Local));
         }
     }
-    let model = resolve::statements(variables.clone(), body, &mut Errors::default());
+    let model = resolve::statements(variables.clone(), &[], body, &mut Errors::default());
     for (number, variable) in variables.iter_mut().enumerate() {
         let id = VariableId(number);
         if model[id].is_called {

@@ -7,8 +7,8 @@ use quote::ToTokens;
 use syn::visit::Visit;
 use syn::{Ident, Member, Pat, PatIdent, Type};
 
-use super::Model;
 use super::names::Name;
+use super::{Model, Vouched};
 use crate::parse::tree::{Expr, Kind};
 use crate::parse::words::is_same_field;
 
@@ -39,6 +39,8 @@ pub struct Variable {
     pub needs_mark: bool,
     /// Whether it is called, and so is a closure or a function pointer.
     pub is_called: bool,
+    /// Whether a region takes its address, which must then be that of the mapped copy.
+    pub is_located: bool,
 }
 
 #[derive(Clone)]
@@ -49,6 +51,8 @@ pub enum Origin {
     Allocator,
     /// A data-sharing clause declares it.
     Copy,
+    /// A writable static without `#[declare_target]`.
+    Global(Vouched),
     /// A list item by this path, which is no variable of the function.
     Static(syn::Path),
     /// A list item of an `omp!` that stands in an ordinary function.
@@ -110,6 +114,7 @@ impl Variable {
             crosses: false,
             needs_mark: false,
             is_called: false,
+            is_located: false,
         }
     }
 
@@ -121,6 +126,10 @@ impl Variable {
     /// Whether a directive declares it, so that the user cannot be asked to list it.
     pub fn is_unwritten(&self) -> bool {
         matches!(self.origin, Origin::Allocator) || self.name.to_string().starts_with("__omp_")
+    }
+
+    pub fn is_global(&self) -> bool {
+        matches!(self.origin, Origin::Global(_))
     }
 
     pub fn is_reference(&self) -> bool {
@@ -204,6 +213,15 @@ impl Holds {
             Kind::Borrow { .. } => Self::Address,
             Kind::Cast(_, to) => Self::of_type(to),
             Kind::Method { name, .. } if name == "as_ptr" || name == "as_mut_ptr" => Self::Address,
+            Kind::Method { receiver, name, .. }
+                if ["add", "cast", "cast_const", "cast_mut", "offset", "sub"].iter().any(|it| name == it)
+                    && model
+                        .variable(receiver)
+                        .map_or_else(|| Self::of_value(receiver, model), |it| model[it].holds)
+                        == Self::Address =>
+            {
+                Self::Address
+            }
             Kind::Call(function, _)
                 if let Kind::Path(function) = &function.kind
                     && function.path.segments.iter().rev().nth(1).is_some_and(|owner| owner.ident == "PerThread") =>

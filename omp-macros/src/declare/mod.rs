@@ -1,6 +1,7 @@
 //! The declarations, which stand on items or by themselves, and have no body to analyse.
 
 pub mod mapper;
+pub mod private;
 mod reduction;
 mod requires;
 pub mod simd;
@@ -16,7 +17,7 @@ use syn::{Error, Ident};
 use crate::errors::Errors;
 use crate::function;
 use crate::parse::rewrite::{Written, utility};
-use crate::parse::{Directive, Leaf};
+use crate::parse::{Directive, Global, Leaf};
 
 const NEEDS_FUNCTION: &str = "must stand in a `#[target]`, `#[offload]` or `#[declare_target]` function";
 
@@ -38,11 +39,11 @@ pub fn stand_alone(tokens: TokenStream) -> TokenStream {
 
 fn directive(tokens: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let lowered = Directive::parse(tokens, Span::call_site(), &mut errors).and_then(|directive| {
+    let lowered = Directive::parse(tokens.clone(), Span::call_site(), &mut errors).and_then(|directive| {
         if directive.is_stand_alone()
             && ![Leaf::Barrier, Leaf::Flush, Leaf::Scan, Leaf::Ordered, Leaf::DepObj].contains(&directive.leaves[0])
         {
-            return function::stand_alone(&directive, &mut errors);
+            return function::stand_alone(&directive, &Global::named_in(tokens), &mut errors);
         }
         errors.push(directive.error(NEEDS_FUNCTION));
         None

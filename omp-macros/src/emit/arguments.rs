@@ -10,6 +10,7 @@ use super::admission::Passing;
 use super::lists::section_name;
 use super::tokens::{hidden, mapper_type, motion, near, variant};
 use crate::check::Place;
+use crate::plan::access::Level;
 use crate::plan::captures::{Capture, Captures, Keeping, View};
 use crate::plan::mapping::{Extent, Rule, RuleKind, Rules, Transfer};
 
@@ -147,6 +148,9 @@ impl Emitter<'_> {
                 (View::Read, ..) if may_be_closure => callee(&source, span),
                 (View::Read, Keeping::Copy, _) => {
                     whole(quote_spanned!(span=> read), quote!(READ_COPY), quote_spanned!(span=> &#source))
+                }
+                (View::Read, ..) if captures.level == Level::Serial && self.model[place.variable].is_located => {
+                    whole(quote_spanned!(span=> read), quote!(READ_IN_PLACE), quote_spanned!(span=> &#source))
                 }
                 (View::Read, ..) => whole(quote_spanned!(span=> read), quote!(READ), quote_spanned!(span=> &#source)),
                 (View::Write, Keeping::Kept, _) => whole(quote_spanned!(span=> write), quote!(WRITE), exclusive),

@@ -6,7 +6,7 @@ use syn::{Ident, Pat};
 
 use super::tokens::{hidden, in_place_of, near};
 use super::{Emitter, Storage};
-use crate::check::{Body, Construct, Heap, Item, Origin, Place, Supplier, VariableId};
+use crate::check::{Body, Construct, Heap, Item, Model, Origin, Place, Supplier, VariableId, Vouched};
 use crate::parse::Invocation;
 use crate::parse::print::{self, Print};
 use crate::parse::tree::{Expr, Kind, Let, Statement};
@@ -221,15 +221,23 @@ impl<'a> Emitter<'a> {
 
     /// A place that the expansion names itself.
     pub(super) fn place(&self, place: &Place) -> TokenStream {
-        self.redirected(place).unwrap_or_else(|| {
-            let Place { name, members, .. } = place;
-            let root = if let Origin::Static(path) = &self.model[place.variable].origin {
-                quote!(#path)
-            } else {
-                quote!(#name)
-            };
-            quote_spanned!(name.span()=> #root #(.#members)*)
-        })
+        self.redirected(place).unwrap_or_else(|| self.by_name(place))
+    }
+
+    /// The same, where nothing has lent it.
+    pub(super) fn by_name(&self, Place { variable, name, members }: &Place) -> TokenStream {
+        let root = match &self.model[*variable].origin {
+            Origin::Static(path) => quote!(#path),
+            Origin::Global(Vouched::Always) => {
+                let address = hidden("address");
+                quote_spanned!(near(name.span())=> (**{
+                    let #address = &raw mut #name;
+                    unsafe { __omp::Global::at(#address) }
+                }))
+            }
+            _ => quote!(#name),
+        };
+        quote_spanned!(name.span()=> #root #(.#members)*)
     }
 
     pub(super) fn item(&self, item: &Item) -> TokenStream {
@@ -291,6 +299,11 @@ pub(super) fn without_return(exprs: Vec<&Expr>, statements: TokenStream) -> Toke
 /// For a variable that may be declared only to be listed as private.
 pub fn unused_original() -> TokenStream {
     quote!(#[allow(unused_mut, unused_variables, unused_assignments)])
+}
+
+/// The expansion borrows a `static mut`, and leaves no use of it in the body's `unsafe` blocks.
+pub fn lints_of_statics(model: &Model) -> Option<TokenStream> {
+    model.globals().next().map(|_| quote!(static_mut_refs, unused_unsafe))
 }
 
 /// An item that compiles only under `requires dynamic_allocators`.

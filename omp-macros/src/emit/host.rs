@@ -19,7 +19,7 @@ pub(super) fn site_of(construct: &Construct) -> TokenStream {
 }
 
 fn landing(guard: &Guard) -> Ident {
-    hidden(format_args!("landing_{}", guard.variables[0].number()))
+    hidden(format_args!("landing_{}", guard.lists[0].borrows[0].0.variable.number()))
 }
 
 impl<'a> Emitter<'a> {
@@ -63,8 +63,11 @@ impl<'a> Emitter<'a> {
         let body = self.scoped(|this| {
             let loans = this.loans(guard, quote!(#data.roots));
             let addresses = construct.clauses.data.use_device.iter().zip(&construct.declared).map(|(item, &variable)| {
-                let (variable, original, text) = (&this.model[variable], this.item(item), &item.syntax.text);
-                let (name, reborrow) = (&variable.name, variable.is_mut.then(|| quote!(.omp_reborrow())));
+                let (name, original, text) = (this.declarable(variable), this.item(item), &item.syntax.text);
+                let reborrow = this.model[variable].is_mut.then(|| quote!(.omp_reborrow()));
+                if name != this.model[variable].name {
+                    this.storage.insert(variable, Storage::At(quote!(#name)));
+                }
                 let is_number = this.model[item.place.variable].shows == Shows::Number;
                 let section = item.syntax.section.first().map_or(quote!(__omp::Section::ALL), |it| this.dimension(it));
                 // The type of a number may not have been inferred yet.
@@ -179,6 +182,12 @@ impl<'a> Emitter<'a> {
         }
         let landing = landing(guard);
         quote!(::core::mem::drop(#landing);)
+    }
+
+    /// Makes the event of a task's `detach` clause, if it has one.
+    pub(super) fn detach(&mut self, task: &Construct) -> Option<TokenStream> {
+        let (event, depends) = (self.expr(task.clauses.object?), self.depends(task));
+        Some(quote_spanned!(near(task.span())=> #event = __omp::detach(&#depends);))
     }
 
     pub(super) fn dependence_object(&mut self, construct: &Construct) -> TokenStream {

@@ -17,7 +17,7 @@ use super::{Emitter, Storage};
 use crate::check::{Construct, Distribution, Form, Sizes, Threads};
 use crate::parse::print::Print;
 use crate::parse::tree::{Expr, all_within};
-use crate::parse::{Operator, Prefix};
+use crate::parse::{ListItem, Operator, Prefix};
 use crate::plan::launch::Launch;
 use crate::plan::privates::Outcome;
 
@@ -26,13 +26,15 @@ const GRID_LOOPS: usize = 6;
 
 /// The `num_threads` clause as an `Option<Exact>`, which a false `if` makes 1.
 pub(super) fn num_threads(
-    Threads { conditions, number, filter: _, hints }: &Threads,
+    Threads { conditions, number, filter: _, hints, is_final: _, copied_in }: &Threads,
     mut value: impl FnMut(&Expr) -> TokenStream,
 ) -> TokenStream {
     let (mut asked, hints): (_, Vec<_>) =
         (exact(number.map(&mut value)), hints.iter().map(|hint| value(hint)).collect());
-    if !hints.is_empty() {
-        asked = quote!({ #(let _ = #hints;)* #asked });
+    let copies: Vec<_> =
+        copied_in.iter().map(|ListItem { path, .. }| quote!(__omp::copy_in(&raw const #path);)).collect();
+    if !hints.is_empty() || !copies.is_empty() {
+        asked = quote!({ #(let _ = #hints;)* #(#copies)* #asked });
     }
     conditions.iter().map(|condition| value(condition)).fold(
         asked,
@@ -139,7 +141,7 @@ impl<'a> Emitter<'a> {
         let [region, limits, shape, grid] = ["region", "limits", "shape", "grid"].map(hidden);
         // The description has the other two.
         let Sizes { num_teams, thread_limit, team_memory, contracts: _, is_bare: _ } = &construct.clauses.sizes;
-        let Distribution { schedule, dist_schedule, division: _, is_ordered: _, nowait: _ } =
+        let Distribution { schedule, dist_schedule, division: _, is_ordered: _, nowait: _, is_among_teams: _ } =
             &construct.clauses.distribution;
         let (mut teams, mut threads) = (quote!(::core::option::Option::None), quote!(::core::option::Option::None));
         let declaration = if construct.form == Form::Bare {

@@ -1,12 +1,12 @@
 //! The runtime's lists of mapped items, and the guards that hold what those write.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::Ident;
 
 use super::tokens::{hidden, mapper_type, motion, near};
 use super::{Emitter, Storage};
-use crate::check::{Holds, Place};
+use crate::check::{Holds, Origin, Place};
 use crate::parse::print::Print;
 use crate::parse::tree::Kind;
 use crate::parse::{Dimension, MapType};
@@ -15,6 +15,10 @@ use crate::plan::tasks::Guard;
 
 pub(super) fn section_name(number: usize) -> Ident {
     hidden(format_args!("section_{number}"))
+}
+
+fn rows_name(number: usize) -> Ident {
+    hidden(format_args!("rows_{number}"))
 }
 
 impl<'a> Emitter<'a> {
@@ -32,12 +36,11 @@ impl<'a> Emitter<'a> {
     /// Evaluates the sections.
     pub(super) fn sections(&mut self, entries: &[Entry]) -> TokenStream {
         let mut statements = TokenStream::new();
-        for section in entries.iter().filter_map(|entry| entry.section) {
+        let sections = entries.iter().filter_map(|entry| entry.section).map(|it| (section_name(it.number), it));
+        let rows = entries.iter().filter_map(|entry| entry.rows).map(|it| (rows_name(it.number), it));
+        for (name, section) in sections.chain(rows) {
             let dimensions: Vec<_> = section.dimensions.iter().map(|dimension| self.dimension(dimension)).collect();
-            let (name, nested) = (
-                section_name(section.number),
-                dimensions.into_iter().rev().reduce(|inner, outer| quote!((#outer, #inner))),
-            );
+            let nested = dimensions.into_iter().rev().reduce(|inner, outer| quote!((#outer, #inner)));
             statements.extend(quote!(let #name = #nested;));
         }
         statements
@@ -69,6 +72,7 @@ impl<'a> Emitter<'a> {
         {
             Some(index) if members.is_empty() => quote!(__omp::Relend::relend(&mut #roots.#index)),
             Some(index) => quote!(#roots.#index #(.#members)*),
+            None if self.model[place.variable].is_global() => self.by_name(place),
             None => self.place(place),
         };
         guard.lists.iter().map(|list| items(self, list, place)).collect()
@@ -118,19 +122,27 @@ fn items(emitter: &Emitter, List { borrows, entries }: &List, named: impl Fn(&Pl
         quote!(#[allow(static_mut_refs)] let (#item, #writable) = (#access, true);)
     });
     let additions = entries.iter().map(|(entry, borrow, must_write)| {
-        let Entry { place, text, kind, explicit: _, always, present, mapper, section } = entry;
+        let Entry { place, text, kind, explicit: _, always, present, mapper, section, rows, is_used_whole } = entry;
         let ([item, writable], copies_back, deletes) = (names(*borrow), kind.copies_back(), *kind == MapType::Delete);
         let (motion, mapper) = (motion(kind.copies_in(), quote!(#copies_back & #writable)), mapper_type(*mapper));
         let clause = quote! {
             __omp::Clause { name: #text, motion: #motion, always: #always, present: #present, delete: #deletes }
         };
+        let check = (rows.is_some() || *is_used_whole).then(|| {
+            let outer = section.map_or(quote!(__omp::Section::ALL), |it| section_name(it.number).into_token_stream());
+            let extents = rows.map(|it| rows_name(it.number)).map_or(outer.clone(), |rows| quote!((#outer, #rows)));
+            quote_spanned!(near(place.span())=> #list.without_gaps(&#item, #extents, #is_used_whole, #clause);)
+        });
+        let is_static = matches!(emitter.model[place.variable].origin, Origin::Static(_));
+        let of_static = (is_static && *must_write).then(|| quote!(#list.require_declared(&#item, #clause);));
         let list = emitter.listed(entry, &item, *must_write).lend(&list, place.span());
-        match section.map(|section| section_name(section.number)) {
+        let addition = match section.map(|section| section_name(section.number)) {
             Some(section) => quote_spanned! {near(place.span())=>
                 #list.section::<#mapper, #must_write, _, _, _>(&#item, #section, #clause);
             },
             None => quote_spanned!(near(place.span())=> #list.whole::<#mapper, #must_write, _, _>(&#item, #clause);),
-        }
+        };
+        quote!(#check #of_static #addition)
     });
     quote!({
         #(#borrows)*

@@ -143,10 +143,8 @@ impl<'a> Emitter<'a> {
         if need != Need::SharedIfArray && (shows_row || range.is_some()) {
             let launch = self.passed(place, &named, transfer, passing).lend(&launch, span);
             let selected = range.map_or(quote!(..), |it| self.expr(it));
-            let part = self.parts.iter().filter(|(lent, _)| lent == place).map(|(_, part)| part);
             return quote_spanned!(span=> {
                 let (#section, #item) = (__omp::Section::new(#selected, 1), #rule);
-                #(#part.require(#section);)*
                 #launch.#window::<#mapper, _>(#source, #section, #item).narrow(#section)
             });
         }

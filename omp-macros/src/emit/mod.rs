@@ -34,7 +34,7 @@ use std::collections::{HashMap, HashSet};
 use proc_macro2::TokenStream;
 use quote::quote;
 
-pub use code::unused_original;
+pub use code::{lints_of_statics, unused_original};
 
 use crate::check::{Construct, Item, Model, Place, VariableId};
 use crate::parse::tree::Id;
@@ -65,8 +65,6 @@ pub struct Emitter<'a> {
     epilogues: HashMap<Id, TokenStream>,
     /// The tallies beside the copies of reductions.
     tallies: HashMap<VariableId, TokenStream>,
-    /// The rows of which the present directive was lent one section, each with the variable for that.
-    parts: Vec<(Place, syn::Ident)>,
 }
 
 #[derive(Clone)]
@@ -97,7 +95,6 @@ impl<'a> Emitter<'a> {
             prologues: HashMap::new(),
             epilogues: HashMap::new(),
             tallies: HashMap::new(),
-            parts: Vec::new(),
         }
     }
 

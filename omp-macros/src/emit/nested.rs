@@ -23,7 +23,7 @@ impl<'a> Emitter<'a> {
             return emit(self);
         }
         self.scoped(|this| {
-            let (mut loans, mut lent, outer_parts) = (TokenStream::new(), Vec::new(), this.parts.len());
+            let (mut loans, mut lent) = (TokenStream::new(), Vec::new());
             for captures in &this.kernels {
                 let accesses = captures.analysis.accesses.iter().enumerate();
                 for (number, access) in accesses.filter(|(_, it)| it.context.constructs.last() == Some(&construct.id)) {
@@ -35,12 +35,11 @@ impl<'a> Emitter<'a> {
                     lent.push((access.place.clone(), if capture.view == View::Cells { quote!(#loan) } else { quote!(*#loan) }));
                 }
             }
-            for (map, section) in construct.confined_rows() {
+            for (map, section) in construct.confined_rows(this.model) {
                 let loan = hidden(format_args!("lent_{}_{}", construct.id.0, lent.len()));
                 if let Some(making) = this.part(&loan, map, section) {
                     loans.extend(making);
                     lent.push((map.item.place.clone(), quote!(#loan)));
-                    this.parts.push((map.item.place.clone(), loan));
                 }
             }
             for (place, _) in &lent {
@@ -50,7 +49,7 @@ impl<'a> Emitter<'a> {
             let kernels = std::mem::take(&mut this.kernels);
             let statements = emit(this);
             this.kernels = kernels;
-            this.parts.truncate(outer_parts);
+
             quote!(#loans #statements)
         })
     }
@@ -66,17 +65,18 @@ impl<'a> Emitter<'a> {
         // The directive must map the very section that was checked.
         let same = quote!(::core::clone::Clone::clone(&#range));
         self.substitutions.insert(map.item.syntax.section[0].range.id, same.clone());
-        let place = self.substituting([(&**index, same)], |this| this.expr(section));
+        let place = self.substituting([(&**index, same.clone())], |this| this.expr(section));
         let (borrowed, bounds) = match (&index.bare().kind, served.writes) {
-            (Kind::Range { .. }, _) => (quote!(&#mutability #place), quote!(#range)),
-            (_, true) => (quote!(::core::slice::from_mut(&mut #place)), quote!((#range..))),
-            (_, false) => (quote!(::core::slice::from_ref(&#place)), quote!((#range..))),
+            (Kind::Range { .. }, _) => (quote!(&#mutability #place), same),
+            (_, true) => (quote!(::core::slice::from_mut(&mut #place)), quote!(#range..)),
+            (_, false) => (quote!(::core::slice::from_ref(&#place)), quote!(#range..)),
         };
+        let window = if served.writes { quote!(window_mut) } else { quote!(window) };
         Some(quote_spanned! {near(section.span())=>
             let (#range, #len) = (#value, #row.len());
-            let #elements = #borrowed;
+            let #mutability #elements = __omp::#window(#borrowed).placed(#bounds, #len);
             #[allow(unused_mut)]
-            let mut #loan = unsafe { __omp::Part::new(#elements, &#bounds, #len) };
+            let mut #loan = &#mutability #elements;
         })
     }
 }

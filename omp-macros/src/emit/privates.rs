@@ -61,11 +61,20 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// The name under which a `let` declares a variable. None can be `self`, or hide a static.
+    pub(super) fn declarable(&self, variable: VariableId) -> Ident {
+        let name = &self.model[variable].name;
+        if name == "self" || self.model.globals().any(|global| global.name == *name) {
+            hidden(name)
+        } else {
+            name.clone()
+        }
+    }
+
     /// Declares the copies as variables, for a thread that runs all its iterations after this.
     pub(super) fn local_copies(&mut self, privates: &Privates<'a>) -> TokenStream {
         let declare = |&(private, copy): &(&Private, VariableId)| {
-            let name = &self.model[copy].name;
-            let name = if name == "self" { &hidden("self") } else { name };
+            let name = &self.declarable(copy);
             if let Some(written) = &self.model[copy].uninitialised {
                 return quote!(#[allow(unused_mut)] let mut #name: #written;);
             }

@@ -8,7 +8,7 @@ use super::accesses::handle;
 use super::admission::{returned, returning};
 use super::arguments::Arguments;
 use super::host::site_of;
-use super::tokens::{chain, exact, hidden, near, valued};
+use super::tokens::{chain, exact, hidden, near, relocated, valued};
 use super::{Emitter, Storage};
 use crate::check::{Construct, DataClauses, Form, Sizes};
 use crate::parse::print::Print;
@@ -23,7 +23,8 @@ use crate::plan::region::{Region, Run};
 
 impl<'a> Emitter<'a> {
     pub(super) fn region(&mut self, target: &'a Construct<'a>, plan: &'a Region<'a>) -> TokenStream {
-        let Region { entries, enter, keep, exit, run, has_several_launches: _, foreign, returns, returned: _ } = plan;
+        let Region { entries, enter, keep, exit, run, has_several_launches: _, lost, foreign, returns, returned: _ } =
+            plan;
         // The plan has the others, as each variable's transfer.
         let DataClauses { allocators, maps: _, defaults: _, on_device: _, use_device: _ } = &target.clauses.data;
         let ([region, value, task], site) = (["region", "value", "task"].map(hidden), site_of(target));
@@ -54,7 +55,12 @@ impl<'a> Emitter<'a> {
             .contains(&target.id)
             .then(|| quote_spanned!(span=> #sequence.admit(&mut #region);));
         let check = returns.as_ref().and_then(|written| returned(&value, written));
+        let lost = lost.iter().map(|place| {
+            let named = self.place(place);
+            relocated(quote!(__omp::probe::require_kept((&__omp::probe::Probe(&#named)).omp_category());), place.span())
+        });
         quote_spanned! {span=>
+            #(#lost)*
             #sections
             let mut #region = __omp::Region::new(#site, #choice);
             #defer

@@ -8,11 +8,11 @@ use super::loops::{chunk, product};
 use super::privates::{Delivery, iteration, partial, reducer};
 use super::tokens::{chain, hash, hidden, link, long_hash, near, tag, variant};
 use super::{Emitter, Storage};
-use crate::check::{Construct, Distribution, Item, Privacy, Private, Role, Threads};
+use crate::check::{Construct, Distribution, Form, Item, Privacy, Private, Role, Threads};
 use crate::parse::print::Print;
 use crate::parse::tree::{Kind, all_within};
-use crate::parse::{Leaf, MemoryOrder, Operator};
-use crate::plan::arithmetic::routine;
+use crate::parse::{Clause, Leaf, MemoryOrder, Operator};
+
 use crate::plan::privates::Privates;
 
 /// Sets the barriers before and after a loop's results apart from the one at its end.
@@ -48,7 +48,14 @@ impl<'a> Emitter<'a> {
             true => quote!(of_host_team()),
             false => quote!(enter(#name)),
         };
+        let is_orphaned =
+            is_ordered && construct.directive.clauses.iter().all(|(_, it)| !matches!(it, Clause::InLanes));
+        let turn = match ordered {
+            Some(_) => construct.directive.is_implied.then(|| quote!(let __omp_turn = __omp::Inside::turn();)),
+            None => is_orphaned.then(|| quote_spanned!(near(construct.span())=> __omp::require_turn();)),
+        };
         let locked = quote_spanned! {near(construct.span())=>
+            #turn
             #fence
             let #guard = __omp::Critical::#lock;
             #lend
@@ -85,6 +92,9 @@ impl<'a> Emitter<'a> {
     fn collective(&self, construct: &Construct, work: TokenStream) -> TokenStream {
         let thread = hidden("thread");
         let find = match construct.role {
+            _ if construct.clauses.distribution.is_among_teams => {
+                Some(quote!(let #thread = __omp::Thread::as_its_team();))
+            }
             Role::Collective(None) => {
                 Some(quote_spanned!(near(construct.span())=> let #thread = __omp::Thread::current();))
             }
@@ -118,10 +128,9 @@ impl<'a> Emitter<'a> {
     pub(super) fn worksharing_loop(&mut self, construct: &Construct<'a>, privates: &Privates<'a>) -> TokenStream {
         let [thread, all, len, size, room] = ["thread", "items", "len", "size", "room"].map(hidden);
         let nest = construct.nest.as_ref().expect("it is a loop");
-        let Distribution { schedule, dist_schedule: _, division, is_ordered, nowait: _ } =
+        let Distribution { schedule, dist_schedule: _, division, is_ordered, nowait: _, is_among_teams: _ } =
             &construct.clauses.distribution;
-        let (schedule, unused) =
-            (chunk(*schedule, |len| self.expr(len)), self.list(construct.clauses.threads.expressions()));
+        let (schedule, entering) = (chunk(*schedule, |len| self.expr(len)), self.entering(construct));
         let work = self.delivering(construct, privates, |this| {
             let ((space, item), spaces) = (product(nest.loops.len()), this.spaces_here(&nest.loops, |_, _, it| it));
             let (counters, iteration) = (Self::counters(construct, privates), iteration(construct));
@@ -153,7 +162,7 @@ impl<'a> Emitter<'a> {
                 #thread.share(#all, #schedule, #[inline(always)] |#item, #iteration| { #start { #body } #end });
             }
         });
-        self.collective(construct, quote!(#(let _ = #unused;)* #work))
+        self.collective(construct, quote!(#entering #work))
     }
 
     pub(super) fn scope(&mut self, construct: &Construct<'a>, privates: &Privates<'a>) -> TokenStream {
@@ -208,14 +217,12 @@ impl<'a> Emitter<'a> {
         privates: &Privates<'a>,
         lanes: &[(&Item, &Operator)],
     ) -> TokenStream {
-        let Threads { conditions, number, filter, hints } = &construct.clauses.threads;
-        let values = conditions.iter().chain(number).chain(hints).copied();
-        let unused = self.list(values.chain(construct.clauses.distribution.expressions()));
-        let filter = filter
+        let (unused, entering) = (self.list(construct.clauses.distribution.expressions()), self.entering(construct));
+        let filter = (construct.clauses.threads.filter)
             .map(|thread| self.expr(thread))
             .map(|thread| quote!(if __omp::Integer::exact(#thread) == __omp::Exact::of(0)));
         let mut setup = [Self::promises(construct), self.local_copies(privates)].into_iter().collect::<TokenStream>();
-        setup.extend(construct.is_inactive().then(|| self.own_team(construct)));
+
         let construct = &self.model[construct.id];
         for private @ Private { item, copy, .. } in construct.clauses.privates.iter().filter(|it| !it.is_only_a_copy())
         {
@@ -225,26 +232,22 @@ impl<'a> Emitter<'a> {
         let body = if lanes.is_empty() { self.body(construct) } else { self.in_lanes(construct, lanes) };
         // Directives stand on counted loops, here as where the loop is shared out.
         let lints = construct.form.is_loop().then(|| quote!(#[allow(clippy::needless_range_loop)]));
-        quote!(#(let _ = #unused;)* #setup #lints #filter #body)
+        quote!(#(let _ = #unused;)* #entering #setup #lints #filter #body)
     }
 
-    /// Has the routines answer for a team of one. A device's thread has nowhere to note that, so there it holds only
-    /// for the calls in the body.
-    fn own_team(&mut self, construct: &Construct<'a>) -> TokenStream {
-        if construct.is_on_host {
-            let (team, in_loop) = (hidden("own_team"), construct.form.is_loop());
-            return quote!(let #team = __omp::OwnTeam::enter(#in_loop););
-        }
-        let statements = construct.nest.as_ref().map_or(construct.statements(self.model), |it| &it.body.statements);
-        for call in all_within(statements) {
-            if let Kind::Call(function, _) = &call.kind
-                && routine(call).is_some_and(|name| name == "get_thread_num" || name == "get_num_threads")
-            {
-                let function = self.expr(function);
-                self.substitutions.insert(call.id, quote_spanned!(near(call.span())=> __omp::in_own_team(&#function)));
+    /// Evaluates the clauses that have no say where one thread runs a construct, and has the routines answer for its body.
+    fn entering(&mut self, construct: &Construct<'a>) -> TokenStream {
+        let Threads { conditions, number, filter: _, hints, is_final, copied_in: _ } = &construct.clauses.threads;
+        let (inside, unused) = (hidden("inside"), self.list(conditions.iter().chain(number).chain(hints).copied()));
+        let entered = match construct.form {
+            Form::Task | Form::TaskLoop => {
+                let is_final = is_final.map_or(quote!(false), |condition| self.expr(condition));
+                Some(quote_spanned!(near(construct.span())=> __omp::Inside::task(#is_final)))
             }
-        }
-        TokenStream::new()
+            _ => construct.is_inactive().then(|| quote!(__omp::Inside::own_team())),
+        };
+        let (detach, entered) = (self.detach(construct), entered.into_iter());
+        quote!(#(let _ = #unused;)* #detach #(let #inside = #entered;)*)
     }
 
     /// Has each iteration set a `linear` variable, and gives the statement that must precede the loop.

@@ -43,6 +43,8 @@ pub enum Clause {
     Shared(Vec<ListItem>),
     Default(Sharing),
     CopyPrivate(Vec<ListItem>),
+    CopyIn(Vec<ListItem>),
+    Final(Expr),
     Reduction(Reducing, Vec<ListItem>),
     /// `inclusive` and `exclusive`.
     Prefix(Prefix, Vec<ListItem>),

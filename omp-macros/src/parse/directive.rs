@@ -120,6 +120,14 @@ impl Directive {
                 }
             }
         }
+        // A scan's schedule is open, so one of a block's threads may run it.
+        let scans = |(_, clause): &(_, Clause)| matches!(clause, Clause::Reduction(how, _) if how.scans);
+        if self.leaves[0] == Leaf::For
+            && self.clauses.iter().any(scans)
+            && homes.iter().all(|it| it.contains(&Leaf::Single) || it.contains(&Leaf::Simd))
+        {
+            self.leaves = vec![Leaf::Single, Leaf::Simd];
+        }
         self.divide(homes);
         self
     }
@@ -129,6 +137,7 @@ impl Directive {
         let is_ordered = self.clauses.iter().any(|(_, clause)| matches!(clause, Clause::Ordered { .. }));
         let is_apart = |leaf: &Leaf| {
             matches!(leaf, Leaf::Single | Leaf::Masked | Leaf::TaskLoop)
+                || (*leaf == Leaf::Simd && self.leaves[0] == Leaf::Single)
                 || (*leaf == Leaf::For && is_ordered && !self.has(Leaf::Distribute))
         };
         let Some(before) = self.leaves[1..].iter().position(is_apart) else { return };
@@ -205,10 +214,15 @@ impl Directive {
         self.has(Leaf::Task) || self.has(Leaf::TaskLoop)
     }
 
-    /// Whether it is a directive for a device that has `nowait`.
-    pub fn is_target_task(&self) -> bool {
-        matches!(self.leaves[0], Leaf::Target | Leaf::EnterData | Leaf::ExitData | Leaf::Update)
-            && self.clauses.iter().any(|(_, it)| matches!(it, Clause::Nowait))
+    /// Whether it is a directive for a device that has `nowait`, or a task that has `detach`.
+    pub fn may_end_later(&self) -> bool {
+        self.clauses.iter().any(|(_, clause)| {
+            matches!(
+                (self.leaves[0], clause),
+                (Leaf::Target | Leaf::EnterData | Leaf::ExitData | Leaf::Update, Clause::Nowait)
+                    | (Leaf::Task, Clause::Object(_))
+            )
+        })
     }
 
     pub fn error(&self, message: impl std::fmt::Display) -> Error {

@@ -1,4 +1,6 @@
 //! Turns the `return`s and `?`s of a parallel loop into a reduction, whose result is returned after the loop.
+//!
+//! Host threads share a variable instead, so that their values need not be `Plain`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -22,10 +24,11 @@ pub(super) struct Exits {
     pub found: Option<Span>,
     /// Whether each is a `?`, a `return Err(..)` or a `return None`.
     only_fail: bool,
+    is_on_host: bool,
 }
 
 impl Exits {
-    pub fn new(outer: Option<&Self>, loops: usize, label: Option<&syn::Label>) -> Self {
+    pub fn new(outer: Option<&Self>, loops: usize, label: Option<&syn::Label>, is_on_host: bool) -> Self {
         let id = outer.map_or(0, |outer| outer.id + 1);
         let own_label = || Lifetime::new(&format!("'__omp_loop_{id}"), Span::mixed_site());
         Self {
@@ -35,6 +38,7 @@ impl Exits {
             label: label.map_or_else(own_label, |label| label.name.clone()),
             found: None,
             only_fail: true,
+            is_on_host,
         }
     }
 
@@ -46,6 +50,8 @@ impl Exits {
             _ => return None,
         };
         let (Self { variable, numbers, label, .. }, value) = (&*self, hidden("value"));
+        let (keep, borrow) =
+            if self.is_on_host { (quote!(OfThreads::leave), quote!(&)) } else { (quote!(leave), quote!(&mut)) };
         let leave = |given: TokenStream| {
             // Another exit in it would borrow the variable too. Without a `let`, `None` gets its type at once, as a team needs.
             let (binding, given) = match mentions(given.clone(), variable) {
@@ -54,7 +60,7 @@ impl Exits {
             };
             quote_spanned!(span=> ({
                 #binding
-                #runtime::exit::leave(&mut #variable, [#(#numbers),*], #given);
+                #runtime::exit::#keep(#borrow #variable, [#(#numbers),*], #given);
                 continue #label
             }))
         };
@@ -83,16 +89,16 @@ impl Exits {
         }
     }
 
-    pub fn clause(&self, span: Span) -> (Span, Clause) {
+    pub fn clause(&self, span: Span) -> Option<(Span, Clause)> {
         let (runtime, variable) = (runtime(), self.variable.to_token_stream());
         let how = Reducing { operator: Operator::Declared(parse_quote!(#runtime::exit::Earliest)), scans: false };
-        (span, Clause::Reduction(how, list::items.parse2(variable).expect("it is a name")))
+        (!self.is_on_host).then(|| (span, Clause::Reduction(how, list::items.parse2(variable).expect("it is a name"))))
     }
 
     /// The statements before and after the loop.
     pub fn around(&self, span: Span, returns: &syn::Type) -> [syn::Stmt; 2] {
         let (variable, loops, runtime) = (&self.variable, self.numbers.len(), runtime());
-        let value = quote_spanned!(span=> #variable.unwrap().1);
+        let value = if self.is_on_host { quote!(#variable) } else { quote_spanned!(span=> #variable.unwrap().1) };
         let (kept, exit) = match self.only_fail {
             true => (
                 quote!(<#returns as #runtime::exit::Fallible>::Failure),
@@ -100,6 +106,16 @@ impl Exits {
             ),
             false => (quote!(#returns), value),
         };
+        if self.is_on_host {
+            return [
+                parse_quote_spanned!(span=> let #variable = #runtime::exit::OfThreads::<#kept, #loops>::none();),
+                parse_quote_spanned! {span=>
+                    if let ::core::option::Option::Some(#variable) = #runtime::exit::OfThreads::earliest(#variable) {
+                        return #exit;
+                    }
+                },
+            ];
+        }
         [
             parse_quote_spanned!(span=> let mut #variable: #runtime::exit::Exit<#kept, #loops> = ::core::option::Option::None;),
             parse_quote_spanned!(span=> if #variable.is_some() { return #exit; }),

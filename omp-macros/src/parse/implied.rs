@@ -13,7 +13,14 @@ pub(super) fn by(directive: &mut Directive, mut body: Block) -> Block {
         directive.clauses.push((directive.span, Clause::Schedule(Schedule::Chunks(parse_quote!(1)))));
         body = sections_as_loop(body, directive.span);
     }
-    if directive.clauses.iter().any(|(_, it)| matches!(it, Clause::Ordered { has_doacross: true })) {
+    // Without an `ordered` block in sight, that of a function could be anywhere in the iteration.
+    let is_block = |expr: &&Expr| matches!(&expr.kind, Kind::Directive(Some(it), _) if it.has(Leaf::Ordered));
+    let is_all_ordered = |has_doacross: bool| has_doacross || !all_within(&body.statements).iter().any(is_block);
+    if directive
+        .clauses
+        .iter()
+        .any(|(_, it)| matches!(it, &Clause::Ordered { has_doacross } if is_all_ordered(has_doacross)))
+    {
         let ordered = Directive::implied(Leaf::Ordered, directive.span);
         in_loop_body(&mut body, directive.collapsed(), |iteration| under(ordered, iteration));
     }
@@ -39,7 +46,7 @@ pub(super) fn task_group(body: Block) -> Block {
 pub fn deferred_in(statements: &[Statement]) -> Option<&Directive> {
     fn search(expr: &Expr) -> Option<&Directive> {
         match &expr.kind {
-            Kind::Directive(Some(it), _) if it.is_target_task() => Some(it),
+            Kind::Directive(Some(it), _) if it.may_end_later() => Some(it),
             Kind::Directive(Some(it), _)
                 if [Leaf::TaskGroup, Leaf::Parallel, Leaf::Teams].map(|leaf| it.has(leaf)).contains(&true) =>
             {

@@ -13,8 +13,8 @@ use super::words::macro_names;
 
 /// The language's macros that evaluate their arguments in place, and neither declare nor jump.
 const STANDARD: &[&str] = &["assert", "assert_eq", "assert_ne", "matches", "panic", "unreachable"];
-/// More of them, which `core` lacks. They only format their arguments, or give them back.
-const FORMATTING: &[&str] = &["dbg", "eprint", "eprintln", "format", "print", "println"];
+/// More of them, which are taken from `std`. They only format their arguments, or give them back.
+const FORMATTING: &[&str] = &["dbg", "eprint", "eprintln", "format", "print", "println", "write", "writeln"];
 
 /// Whether it is the name of one of either.
 pub(super) fn is_standard(name: &str) -> bool {

@@ -21,6 +21,8 @@ pub struct ListItem {
     pub path: syn::Path,
     pub members: Vec<Member>,
     pub section: Vec<Dimension>,
+    /// The further dimensions of a mapped section, which must take all of their rows.
+    pub rows: Vec<Dimension>,
     /// Its first dimension as an expression, such as `x[a..b]`.
     pub outermost: Option<Expr>,
     /// If it lies in an element: the variable that `path` names.
@@ -34,6 +36,7 @@ impl ListItem {
             path: name.clone().into(),
             members: Vec::new(),
             section: Vec::new(),
+            rows: Vec::new(),
             outermost: None,
             alias: None,
             text: name.to_string(),
@@ -61,7 +64,7 @@ impl ListItem {
     fn go_through(&mut self, way: &TokenStream) -> Result<()> {
         let name = Ident::new(&format!("__omp_item_{:x}", hash(&way.to_string())), near(self.span()));
         (self.path, self.members, self.section) = (name.clone().into(), Vec::new(), Vec::new());
-        self.alias = Some(Alias { name, place: syn::parse2(way.clone())? });
+        self.alias = Some(Alias::new(name, syn::parse2(way.clone())?));
         Ok(())
     }
 
@@ -127,6 +130,14 @@ impl Dimension {
 
     pub fn is_index(&self) -> bool {
         !matches!(self.range.bare().kind, Kind::Range { .. })
+    }
+
+    /// Whether it leaves out elements, whatever the length of its row.
+    pub fn plainly_omits(&self) -> bool {
+        match &self.range.bare().kind {
+            Kind::Range { start, .. } => self.step.is_some() || start.as_ref().and_then(|it| it.as_integer()) > Some(0),
+            _ => true,
+        }
     }
 
     pub fn is_everything(&self) -> bool {

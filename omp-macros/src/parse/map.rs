@@ -6,7 +6,7 @@ use syn::{Error, Ident, Result, Token};
 
 use super::iterator::Iterators;
 use super::words::{has_colon, keyword};
-use super::{Clause, Directive, Leaf, ListItem};
+use super::{Clause, Dimension, Directive, Leaf, ListItem};
 
 pub struct MapClause {
     pub kind: MapType,
@@ -141,8 +141,11 @@ impl MapClause {
             input.parse::<Option<Token![,]>>()?;
         }
         this.items = iterators.items(input, on != Leaf::Update)?;
+        for item in this.items.iter_mut().filter(|item| on != Leaf::Update && item.section.len() > 1) {
+            item.rows = item.section.split_off(1);
+        }
         let scattered = |item: &&ListItem| {
-            item.section.iter().any(|it| it.step.is_some()) || item.section.iter().skip(1).any(|it| !it.is_everything())
+            item.section.iter().any(|it| it.step.is_some()) || item.rows.iter().any(Dimension::plainly_omits)
         };
         match this.items.iter().find(scattered).filter(|_| on != Leaf::Update) {
             Some(item) => Err(item

@@ -8,17 +8,20 @@ use syn::{AttrStyle, Attribute, BinOp, ExprForLoop, Pat, Result, UnOp};
 
 use super::aliases::{self, Alias};
 use super::exits::Exits;
+use super::rewrite::Home;
 use super::tree::{Arm, Block, Expr, FieldValue, ForLoop, Id, Kind, Let, Opening, Operation, Pattern, Statement};
 use super::words::{attributes_of, has_word, is_omp};
-use super::{Clause, Directive, Leaf, Subject, adapters, implied};
+use super::{Clause, Directive, Leaf, Subject, adapters, exchange, implied};
 use crate::errors::Errors;
 
-pub fn body(block: syn::Block, returns: &syn::ReturnType, errors: &mut Errors) -> Block {
+pub fn body(block: syn::Block, returns: &syn::ReturnType, home: Home, errors: &mut Errors) -> Block {
     let returns = match returns {
         syn::ReturnType::Default => Some(syn::parse_quote!(())),
         syn::ReturnType::Type(_, named) => (!has_word(named.to_token_stream(), &["impl"])).then(|| (**named).clone()),
     };
-    implied::task_group(Reader { returns, ..Reader::new(errors) }.block(block, &mut Vec::new()))
+    implied::task_group(
+        Reader { returns, is_on_host: matches!(home, Home::Host), ..Reader::new(errors) }.block(block, &mut Vec::new()),
+    )
 }
 
 impl Parse for Expr {
@@ -35,6 +38,8 @@ pub(super) struct Reader<'e> {
     returns: Option<syn::Type>,
     /// Those of the parallel loop that a `return` here would leave.
     exits: Option<Exits>,
+    /// Whether the present code is known to be in no target region.
+    is_on_host: bool,
     /// Those of the directives around the present code.
     aliases: Vec<Alias>,
     /// The function's own macros that are in scope.
@@ -43,7 +48,7 @@ pub(super) struct Reader<'e> {
 
 impl<'e> Reader<'e> {
     fn new(errors: &'e mut Errors) -> Self {
-        Self { errors, returns: None, exits: None, aliases: Vec::new(), macros: Vec::new() }
+        Self { errors, returns: None, exits: None, is_on_host: false, aliases: Vec::new(), macros: Vec::new() }
     }
 
     /// `attributes` are those of the block's expression, among which `syn` has the inner ones.
@@ -119,8 +124,14 @@ impl<'e> Reader<'e> {
         let mut leading = attributes_of(&mut syntax).map(std::mem::take).unwrap_or_default();
         let directives = self.directives(&mut leading);
         let outer = self.aliases.len();
-        let declarations = self.declare_aliases(directives.iter().flatten(), Some(&syntax));
+        let mut declarations = self.declare_aliases(directives.iter().flatten(), Some(&syntax));
+        if let [Some(only)] = &directives[..] {
+            declarations.extend(exchange::spell_out(only, &mut syntax).map(|it| self.statement(it)));
+        }
+        let was_on_host = self.is_on_host;
+        self.is_on_host &= !directives.iter().flatten().any(|it| it.has(Leaf::Target));
         let expr = self.under(directives, syntax, &mut leading);
+        self.is_on_host = was_on_host;
         self.aliases.truncate(outer);
         Expr { attributes: leading, ..after(declarations, expr) }
     }
@@ -133,12 +144,12 @@ impl<'e> Reader<'e> {
     ) -> Vec<Statement> {
         let mut declarations = Vec::new();
         for directive in directives {
-            for needed in aliases::needed(directive, body, self.errors) {
-                if self.aliases.iter().all(|outer| outer.name != needed.alias.name) {
-                    declarations.push(self.statement(needed.declaration()));
-                    self.aliases.extend((needed.serves_body && body.is_some()).then_some(needed.alias));
-                }
-            }
+            let mut needed = aliases::needed(directive, body, self.errors);
+            needed.retain(|it| it.alias.compares() || self.aliases.iter().all(|outer| outer.name != it.alias.name));
+            let serving = needed.iter().filter(|it| it.serves_body && body.is_some());
+            let serving: Vec<_> = serving.map(|it| it.alias.clone()).collect();
+            declarations.extend(aliases::declarations(needed).into_iter().map(|it| self.statement(it)));
+            self.aliases.extend(serving);
         }
         declarations
     }
@@ -186,12 +197,18 @@ impl<'e> Reader<'e> {
         });
         let waits = !directive.clauses.iter().any(|(_, clause)| matches!(clause, Clause::Nowait));
         let may_return = waits && (directive.has(Leaf::Parallel) || directive.has(Leaf::Teams));
-        let mut exits = Exits::new(self.exits.as_ref(), loops, label.as_ref());
+        let mut exits = Exits::new(self.exits.as_ref(), loops, label.as_ref(), self.is_on_host);
         if may_return && self.returns.is_some() && could_exit(each.body.to_token_stream()) {
             // Only reading the body tells whether it has any.
             let (returns, macros) = (self.returns.clone(), self.macros.clone());
-            let mut trial =
-                Reader { errors: &mut Errors::default(), returns, exits: Some(exits), aliases: Vec::new(), macros };
+            let mut trial = Reader {
+                errors: &mut Errors::default(),
+                returns,
+                exits: Some(exits),
+                is_on_host: self.is_on_host,
+                aliases: Vec::new(),
+                macros,
+            };
             trial.block(each.body.clone(), &mut Vec::new());
             exits = trial.exits.expect("it is put back");
         }
@@ -199,7 +216,7 @@ impl<'e> Reader<'e> {
             return applied(Some(directive), self.plain(syn::Expr::ForLoop(each), attributes));
         };
         let [before, after] = exits.around(span, returns);
-        directive.clauses.push(exits.clause(span));
+        directive.clauses.extend(exits.clause(span));
         for_nest(&mut each, 0, loops, &mut |each, depth| exits.number(each, depth));
         // The header is evaluated outside the loop, and so are its exits.
         let header = self.boxed(std::mem::replace(&mut *each.expr, syn::Expr::PLACEHOLDER));

@@ -117,9 +117,8 @@ const DIRECTIVES: &[(&str, &[Leaf])] = &[
     ("scan", &[Scan]),
 ];
 
-/// OpenMP's other directives, with what to write instead.
-const UNSUPPORTED_DIRECTIVES: &[(&str, &str)] =
-    &[("threadprivate", "a GPU has no thread-local storage; use `private`, or on the host `thread_local!`")];
+/// The declarations that are attributes of statics.
+const OF_STATICS: &[&str] = &["groupprivate", "threadprivate"];
 
 pub(super) const LOOPS: &[Leaf] = &[Distribute, For, Simd, Loop, TaskLoop];
 pub(super) const STAND_ALONE: &[Leaf] = &[
@@ -241,7 +240,9 @@ const CLAUSES: &[Row] = &[
     flag("nogroup", &[TaskLoop], hint::word),
     flag("untied", TASKS, hint::word),
     flag("mergeable", TASKS, hint::word),
-    many("final", TASKS, hint::value),
+    one("final", TASKS, |input, _| input.parse().map(Clause::Final)),
+    one("detach", &[Task], |input, _| input.parse().map(Clause::Object)),
+    many("copyin", &[Parallel], |input, _| variables(input, "copyin").map(Clause::CopyIn)),
     many("priority", TASKS, hint::value),
     many("affinity", &[Task], hint::items),
     many("proc_bind", &[Parallel], hint::proc_bind),
@@ -276,11 +277,6 @@ const CLAUSES: &[Row] = &[
     choice("seq_cst", &[Atomic, Flush], || Clause::Order(MemoryOrder::SeqCst)),
 ];
 
-const UNSUPPORTED_CLAUSES: &[(&str, &str)] = &[
-    ("copyin", "use `firstprivate`"),
-    ("detach", "a task ends before the thread that makes it goes on, so nothing could fulfil its event"),
-];
-
 /// Reads the longest run of words that names a directive.
 pub(super) fn directive(input: ParseStream, span: Span) -> Result<(String, Vec<Leaf>)> {
     let names: Vec<(String, Vec<Leaf>)> = (DIRECTIVES.iter())
@@ -305,11 +301,11 @@ pub(super) fn directive(input: ParseStream, span: Span) -> Result<(String, Vec<L
         next.as_ref().filter(|word| !CLAUSES.iter().any(|row| *word == row.name) && !input.peek2(syn::token::Paren));
     let hint = misspelt.map_or(String::new(), |word| suggestion(word, continuations(&text)));
     match (names.iter().find(|(name, _)| name == text.trim_end()), next) {
-        (Some(found), next) if hint.is_empty() && !next.as_ref().is_some_and(is_other_directive) => Ok(found.clone()),
+        (Some(found), next) if hint.is_empty() && next.as_ref().is_none_or(|word| word != "do") => Ok(found.clone()),
         (_, Some(word)) => Err(Error::new(
             word.span(),
-            match UNSUPPORTED_DIRECTIVES.iter().find(|(name, _)| word == name) {
-                Some((name, advice)) => format!("the directive `{name}` is not supported; {advice}"),
+            match OF_STATICS.iter().find(|name| word == name) {
+                Some(name) => format!("put `#[omp::{name}]` on the `static mut` instead"),
                 None if word == "do" => "Fortran's `do` is `for` here".into(),
                 None if word == "omp" => "leave out `omp`, which is the attribute's name".into(),
                 None => format!("unknown directive `{text}{word}`{hint}"),
@@ -323,12 +319,6 @@ pub(super) fn directive(input: ParseStream, span: Span) -> Result<(String, Vec<L
             format!("`{}` is not a whole directive; `{}` may follow", text.trim_end(), continuations(&text)[0]),
         )),
     }
-}
-
-/// Whether a word after a directive's name continues it, as in `parallel sections`, and is no clause.
-fn is_other_directive(word: &Ident) -> bool {
-    let is_in = |table: &[(&str, &str)]| table.iter().any(|(name, _)| word == name);
-    word == "do" || (is_in(UNSUPPORTED_DIRECTIVES) && !is_in(UNSUPPORTED_CLAUSES))
 }
 
 /// The clause's row, if `directive` takes it.
@@ -346,16 +336,13 @@ pub(super) fn clause(word: &Ident, directive: &Directive) -> Result<&'static Row
             let homes: Vec<_> = homes.map(|(name, _)| format!("`{name}`")).collect();
             format!("`{}` does not take `{name}`; it goes on {}", directive.text, homes.join(", "))
         }
-        None => match UNSUPPORTED_CLAUSES.iter().find(|(name, _)| word == name) {
-            Some((name, advice)) => format!("the clause `{name}` is not supported; {advice}"),
-            None if directive.leaves == [Target] && ["teams", "parallel"].iter().any(|name| word == name) => {
-                format!("`{word}` is a directive; put `#[omp({word} ...)]` on the loop or block inside the function")
-            }
-            None => {
-                let known = CLAUSES.iter().filter(|row| takes(row.goes_on)).map(|row| row.name);
-                format!("unknown clause `{word}` on `{}`{}", directive.text, suggestion(word, known))
-            }
-        },
+        None if directive.leaves == [Target] && ["teams", "parallel"].iter().any(|name| word == name) => {
+            format!("`{word}` is a directive; put `#[omp({word} ...)]` on the loop or block inside the function")
+        }
+        None => {
+            let known = CLAUSES.iter().filter(|row| takes(row.goes_on)).map(|row| row.name);
+            format!("unknown clause `{word}` on `{}`{}", directive.text, suggestion(word, known))
+        }
     };
     Err(Error::new(word.span(), message))
 }
@@ -368,18 +355,14 @@ mod tests {
     #[test]
     fn the_reference_agrees_with_the_table() {
         let reference = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference.md")).unwrap();
-        let check = |heading: &str, supported: Vec<&str>, unsupported: &[(&str, &str)]| {
+        let check = |heading: &str, supported: Vec<&str>| {
             let section = reference.split("\n## ").find(|section| section.starts_with(heading)).expect(heading);
             let mut listed = Vec::new();
             for row in section.lines().filter(|line| line.starts_with("| `")) {
                 let cells: Vec<_> = row.split('|').map(str::trim).collect();
                 listed.extend(cells[1].split(", ").map(|name| (name.trim_matches('`'), cells[2] != "no")));
             }
-            let mut known: Vec<_> = supported
-                .into_iter()
-                .map(|name| (name, true))
-                .chain(unsupported.iter().map(|&(name, _)| (name, false)))
-                .collect();
+            let mut known: Vec<_> = supported.into_iter().map(|name| (name, true)).collect();
             listed.sort_unstable();
             known.sort_unstable();
             known.dedup();
@@ -388,8 +371,7 @@ mod tests {
         check(
             "Directives",
             DIRECTIVES.iter().map(|&(name, _)| name).chain(crate::parse::rewrite::DIRECTIVES).collect(),
-            UNSUPPORTED_DIRECTIVES,
         );
-        check("Clauses", CLAUSES.iter().map(|row| row.name).collect(), UNSUPPORTED_CLAUSES);
+        check("Clauses", CLAUSES.iter().map(|row| row.name).collect());
     }
 }

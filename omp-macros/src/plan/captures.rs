@@ -224,7 +224,7 @@ impl<'a> Server<'a, '_> {
         let view = if is_callable { View::Callable } else { view };
         self.captures.find(place, &[view]).unwrap_or_else(|| {
             if matches!(view, View::Read | View::Write | View::Guarded) {
-                self.errors.keep(self.mapping.refuse_whole_section(place));
+                self.errors.keep(self.mapping.use_whole(place));
             }
             self.captures.all.push(Capture {
                 place: place.clone(),

@@ -184,7 +184,7 @@ fn plan_row<'a>(row: &'a Expr, writes: bool, mapping: &mut Mapping<'a>) -> syn::
         Error::new(row.span(), format!("a parallel loop runs over a variable or field, or a range of one; {advice}"))
     })?;
     if range.is_none() {
-        mapping.refuse_whole_section(&place)?;
+        mapping.use_whole(&place)?;
     }
     Ok(Row { transfer: mapping.transfer(&place, false, writes)?, place, range })
 }

@@ -16,6 +16,10 @@ pub struct Entry<'a> {
     pub present: bool,
     pub mapper: Option<&'a Ident>,
     pub section: Option<Section<'a>>,
+    /// The further dimensions, which are found to be whole when the directive runs.
+    pub rows: Option<Section<'a>>,
+    /// Whether the same goes for the section, since the region uses all of the variable.
+    pub is_used_whole: bool,
 }
 
 /// A section, which is evaluated once for its directive.
@@ -57,6 +61,13 @@ impl<'a> Entry<'a> {
                 present,
                 mapper,
                 section,
+                rows: item
+                    .syntax
+                    .rows
+                    .iter()
+                    .rposition(|dimension| !dimension.is_everything())
+                    .map(|last| Section { number, dimensions: &item.syntax.rows[..=last] }),
+                is_used_whole: false,
             }
         };
         maps.iter().enumerate().map(entry).collect()
@@ -65,7 +76,18 @@ impl<'a> Entry<'a> {
     /// As if a `map` clause without a type named it.
     pub fn implicit(place: Place) -> Self {
         let (text, kind) = (place.to_string(), MapType::ToFrom);
-        Self { place, text, kind, explicit: false, always: false, present: false, mapper: None, section: None }
+        Self {
+            place,
+            text,
+            kind,
+            explicit: false,
+            always: false,
+            present: false,
+            mapper: None,
+            section: None,
+            rows: None,
+            is_used_whole: false,
+        }
     }
 }
 
@@ -77,7 +99,11 @@ impl<'a> List<'a> {
 
     /// For a construct's exit.
     pub fn returning(entries: &[Entry<'a>], model: &Model) -> Self {
-        Self::new(&entries.iter().filter(|entry| entry.kind.copies_back()).collect::<Vec<_>>(), true, model)
+        let mut list =
+            Self::new(&entries.iter().filter(|entry| entry.kind.copies_back()).collect::<Vec<_>>(), true, model);
+        // The entry has checked these.
+        list.entries.iter_mut().for_each(|(entry, ..)| (entry.rows, entry.is_used_whole) = (None, false));
+        list
     }
 
     /// For a stand-alone directive.
@@ -117,7 +143,7 @@ impl Borrow {
             Origin::Static(_) => return Self::Static,
             Origin::Unseen => *explicit,
             _ if variable.holds == Holds::Address => true,
-            Origin::Parameter | Origin::Local | Origin::Allocator | Origin::Copy => {
+            Origin::Parameter | Origin::Local | Origin::Allocator | Origin::Copy | Origin::Global(_) => {
                 variable.may_write() || (*explicit && variable.holds != Holds::Shared && !place.is_variable())
             }
         };

@@ -1,13 +1,11 @@
 //! OpenMP's rules for how each variable of a region gets to the device.
 
-use std::collections::{HashMap, HashSet};
-
 use syn::{Error, Ident, Result};
 
 use super::lists::Entry;
-use crate::check::{Construct, Holds, Intent, Model, Origin, Place, Role, VariableId};
-use crate::parse::tree::{Kind, all_within};
-use crate::parse::{Behaviour, Category, Subject};
+use super::scalars::{Assigned, assigned_by};
+use crate::check::{Construct, Holds, Model, Origin, Place};
+use crate::parse::{Behaviour, Category, Dimension, Subject};
 
 /// What a `target` construct says of its variables.
 pub struct Mapping<'a> {
@@ -19,8 +17,8 @@ pub struct Mapping<'a> {
     pub copied: Vec<Place>,
     /// What its launches copy back although no clause names it.
     pub written: Vec<Entry<'a>>,
-    /// The variables that its one thread assigns to and then reads, so that a copy of a scalar is of use.
-    scratch: HashSet<VariableId>,
+    /// The variables without a clause that it assigns to.
+    assigned: Vec<Assigned>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,23 +84,28 @@ impl Rule {
 
 impl<'a> Mapping<'a> {
     pub fn of(target: &'a Construct<'a>, model: &'a Model<'a>) -> Self {
-        Self {
-            target: Some(target),
-            entries: Entry::all(&target.clauses.data.maps),
-            scratch: scratch(target, model),
-            ..Self::in_place(model)
-        }
+        let unassigned =
+            Self { target: Some(target), entries: Entry::all(&target.clauses.data.maps), ..Self::in_place(model) };
+        let is_unlisted = |Assigned { place, .. }: &Assigned| {
+            unassigned.treatment(place) == Treatment::Implicit
+                && unassigned.default_map(place, true) == Behaviour::Default
+                && !model[place.variable].is_reference()
+        };
+        Self { assigned: assigned_by(target, model).into_iter().filter(is_unlisted).collect(), ..unassigned }
+    }
+
+    /// Those of which the region has a use for a copy, if they are scalars.
+    pub fn scratch(&self) -> impl Iterator<Item = &Place> {
+        self.assigned.iter().filter(|it| it.is_read).map(|it| &it.place)
+    }
+
+    /// Those whose assignments would just be lost, if they are scalars.
+    pub fn lost(&self) -> impl Iterator<Item = &Place> {
+        self.assigned.iter().filter(|it| !it.is_read).map(|it| &it.place)
     }
 
     pub fn in_place(model: &'a Model<'a>) -> Self {
-        Self {
-            model,
-            target: None,
-            entries: Vec::new(),
-            copied: Vec::new(),
-            written: Vec::new(),
-            scratch: HashSet::new(),
-        }
+        Self { model, target: None, entries: Vec::new(), copied: Vec::new(), written: Vec::new(), assigned: Vec::new() }
     }
 
     pub fn crosses(&self) -> bool {
@@ -111,6 +114,11 @@ impl<'a> Mapping<'a> {
 
     pub fn is_function(&self) -> bool {
         self.target.is_some_and(|target| target.directive.stands_on == Subject::Function)
+    }
+
+    /// For an outer variable: whether it is one of a `#[target]` function's own.
+    fn is_parameter(&self, place: &Place) -> bool {
+        self.is_function() && !self.model[place.variable].is_global()
     }
 
     /// Whether the variable was there before the region.
@@ -141,7 +149,7 @@ impl<'a> Mapping<'a> {
     pub fn treatment(&self, place: &Place) -> Treatment {
         let Some(target) = self.target else { return Treatment::Implicit };
         let mut copies = target.clauses.privates.iter().map(|private| &private.item.place).chain(&self.copied);
-        let is_own = self.is_function() || !self.is_outer(place);
+        let is_own = self.is_parameter(place) || !self.is_outer(place);
         if self.is_listed_as_on_device(place) || self.is_translated(place) {
             Treatment::OnDevice
         } else if copies.any(|copy| copy.contains(place)) {
@@ -157,7 +165,7 @@ impl<'a> Mapping<'a> {
 
     /// Whether a directive around the region could have mapped only a section of it.
     pub fn may_be_partly_present(&self, place: &Place) -> bool {
-        self.crosses() && !self.is_function() && self.treatment(place) == Treatment::Implicit
+        self.crosses() && !self.is_parameter(place) && self.treatment(place) == Treatment::Implicit
     }
 
     pub fn note_write(&mut self, place: &Place) {
@@ -169,7 +177,7 @@ impl<'a> Mapping<'a> {
     /// The place that a use of `place` as a whole should bring: the item that a clause or the
     /// parameter list names, so that its mapper applies.
     pub fn anchor(&self, place: &Place) -> Place {
-        let is_whole = self.is_function() || self.treatment(&place.root()) == Treatment::Private;
+        let is_whole = self.is_parameter(place) || self.treatment(&place.root()) == Treatment::Private;
         let named = self.entry(place).map(|entry| &entry.place).cloned().or_else(|| is_whole.then(|| place.root()));
         let sections = self.entries.iter().filter(|entry| entry.section.is_some()).map(|entry| &entry.place);
         let mut special = sections.chain(self.device_addresses().map(|address| -> &Place { address }));
@@ -185,9 +193,21 @@ impl<'a> Mapping<'a> {
         Some(if sections.next().is_some() { Extent::Present } else { Extent::Listed(first.number) })
     }
 
-    pub fn refuse_whole_section(&self, place: &Place) -> Result<()> {
-        let section = self.entries.iter().find(|entry| entry.section.is_some() && place.contains(&entry.place));
-        section.filter(|_| !self.is_translated(place)).map_or(Ok(()), |Entry { text, .. }| {
+    /// Notes a use of all of `place`. A section of it must then be all too, as C's `x[0:n]` mostly is.
+    pub fn use_whole(&mut self, place: &Place) -> Result<()> {
+        if self.is_translated(place) {
+            return Ok(());
+        }
+        let has_one = matches!(self.section(place), Some(Extent::Listed(_)));
+        let mut sections =
+            self.entries.iter_mut().filter(|entry| entry.section.is_some() && place.contains(&entry.place));
+        sections.try_for_each(|entry| {
+            let is_partial = entry.section.iter().flat_map(|it| it.dimensions).any(Dimension::plainly_omits);
+            if has_one && entry.place == *place && !is_partial {
+                entry.is_used_whole = true;
+                return Ok(());
+            }
+            let text = &entry.text;
             let advice = format!("index it, or reslice it as `{text}`");
             Err(Error::new(
                 place.span(),
@@ -203,14 +223,13 @@ impl<'a> Mapping<'a> {
             .filter(|_| self.is_outer(place) && !self.model[place.variable].is_unwritten())
             .map_or(&[][..], |target| &target.clauses.data.defaults);
         let find = |wanted| defaults.iter().find(|(_, category)| category.is_none_or(|it| it == wanted));
-        let found = match is_scalar {
+        // A field goes by its variable.
+        let found = match is_scalar && place.is_variable() {
             true => find(Category::Scalar),
             false => find(Category::Pointer).filter(|_| is_pointer).or_else(|| find(Category::Aggregate)),
         };
         match found.map_or(Behaviour::Default, |&(behaviour, _)| behaviour) {
-            Behaviour::Default if is_scalar && place.is_variable() && self.scratch.contains(&place.variable) => {
-                Behaviour::FirstPrivate
-            }
+            Behaviour::Default if is_scalar && self.scratch().any(|it| it == place) => Behaviour::FirstPrivate,
             behaviour => behaviour,
         }
     }
@@ -253,37 +272,4 @@ impl<'a> Mapping<'a> {
             is_translated: self.is_translated(place),
         })
     }
-}
-
-/// The variables that a region of one thread reads after its last assignment to them.
-fn scratch(target: &Construct, model: &Model) -> HashSet<VariableId> {
-    let inner = model.constructs_in(target);
-    if inner.iter().any(|it| it.role == Role::Launch) {
-        return HashSet::new();
-    }
-    let (exprs, mut assigned, mut found) = (all_within(target.statements(model)), HashMap::new(), HashSet::new());
-    for (position, expr) in exprs.into_iter().enumerate() {
-        match (&expr.kind, model.variable(expr)) {
-            (Kind::Assign(to, ..), _) if let Some(variable) = model.variable(to) => {
-                assigned.insert(variable, position + expr.all().len());
-                found.remove(&variable);
-            }
-            (_, Some(variable))
-                if model.intent(expr) != Intent::Write
-                    && assigned.get(&variable).is_some_and(|&end| end <= position) =>
-            {
-                _ = found.insert(variable)
-            }
-            _ => {}
-        }
-    }
-    // What these leave is meant for the host.
-    let atomics = inner.iter().filter_map(|it| model.variable(it.atomic.as_ref()?.place));
-    let results = inner
-        .iter()
-        .flat_map(|it| &it.clauses.privates)
-        .filter(|it| !it.is_only_a_copy())
-        .map(|it| it.item.place.variable);
-    atomics.chain(results).for_each(|variable| _ = found.remove(&variable));
-    found
 }

@@ -19,6 +19,7 @@ pub mod privates;
 pub mod proof;
 pub mod races;
 pub mod region;
+mod scalars;
 pub mod sequence;
 mod simd;
 pub mod stores;

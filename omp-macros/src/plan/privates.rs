@@ -91,6 +91,10 @@ impl<'a> Planner<'a, '_> {
             let shows = model[item.place.variable].shows;
             !item.syntax.is_whole() || !item.place.is_variable() || matches!(shows, Shows::Slice | Shows::Array)
         };
+        // The elements outside a section keep the identity, and so all of an array can be reduced in its place.
+        let is_array = |item: &Item| {
+            item.place.is_variable() && matches!(model[item.place.variable].shows, Shows::ShortArray | Shows::Array)
+        };
         for private @ Private { item, privacy, copy, .. } in &construct.clauses.privates {
             match (privacy, *copy) {
                 (Privacy::Counter(depth), _) => privates.counters.push((item, *depth)),
@@ -119,7 +123,7 @@ impl<'a> Planner<'a, '_> {
                             combination: Some(combination),
                             assignments: None,
                         });
-                    } else if item.syntax.is_whole() {
+                    } else if item.syntax.is_whole() || is_array(item) {
                         privates.results.push(Outcome {
                             item,
                             copy,

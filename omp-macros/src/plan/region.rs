@@ -15,9 +15,9 @@ use super::lists::{Entry, List};
 use super::mapping::{Mapping, Treatment};
 use super::privates::Privates;
 use super::{Lowering, Planner, stores};
-use crate::check::{Body, Construct, Place, Role, Shows};
-use crate::parse::MapType;
+use crate::check::{Body, Construct, Model, Place, Role, Shows};
 use crate::parse::tree::Statement;
+use crate::parse::{Behaviour, MapType};
 
 pub struct Region<'a> {
     /// What is mapped for the whole region.
@@ -29,6 +29,8 @@ pub struct Region<'a> {
     pub run: Run<'a>,
     /// Whether the host may launch more than one kernel for it.
     pub has_several_launches: bool,
+    /// The variables that must be no scalars, since its launches assign to them in vain.
+    pub lost: Vec<Place>,
     pub foreign: Option<Foreign<'a>>,
     /// The type of a function's value.
     pub returns: Option<TokenStream>,
@@ -50,7 +52,12 @@ impl<'a> Planner<'a, '_> {
             launches.iter().filter(|launch| !launch.is_faulty).for_each(|launch| _ = self.launch(launch, &mut mapping));
             return None;
         }
-        let hoist = Hoist::of(target, &mut mapping);
+        // A copy lasts for one kernel.
+        let has_copies = mapping.scratch().next().is_some()
+            || target.clauses.data.defaults.iter().any(|&(it, _)| it == Behaviour::FirstPrivate);
+        let can_hoist = !has_copies || is_one_construct(target, self.model);
+        let lost = mapping.lost().filter(|_| !launches.is_empty()).cloned().collect();
+        let hoist = can_hoist.then(|| Hoist::of(target, &mut mapping)).flatten();
         let has_several_launches = hoist.as_ref().is_some_and(|hoist| hoist.launches > 1);
         let run = match hoist {
             Some(Hoist { mut evaluations, stores, launches: count, .. }) => {
@@ -81,6 +88,7 @@ impl<'a> Planner<'a, '_> {
             exit: List::returning(&at_exit, self.model),
             run,
             has_several_launches,
+            lost,
             returns,
             foreign: self.errors.keep(foreign)?,
             returned: entries.iter().filter(|entry| entry.kind.copies_back()).cloned().chain(written).collect(),
@@ -169,6 +177,15 @@ impl<'a> Planner<'a, '_> {
             if !is_seen_to && mapping.treatment(&place) == Treatment::Implicit {
                 mapping.entries.push(Entry::implicit(place));
             }
+        }
+    }
+}
+
+fn is_one_construct(target: &Construct, model: &Model) -> bool {
+    match target.body {
+        Body::Construct(_) => true,
+        Body::Block(block) => {
+            matches!(&block.statements[..], [only] if only.as_expr().is_some_and(|it| model.construct_at(it).is_some()))
         }
     }
 }

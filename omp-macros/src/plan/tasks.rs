@@ -36,7 +36,8 @@ impl<'a> Guard<'a> {
         let mut variables = Vec::new();
         for (place, _) in lists.iter().flat_map(|list| &list.borrows) {
             let variable = &model[place.variable];
-            let is_unborrowed = matches!(variable.origin, Origin::Static(_)) || variable.holds == Holds::Address;
+            let is_unborrowed =
+                matches!(variable.origin, Origin::Static(_) | Origin::Global(_)) || variable.holds == Holds::Address;
             variables.extend((!is_unborrowed && !variables.contains(&place.variable)).then_some(place.variable));
         }
         let lent =

@@ -17,8 +17,8 @@ fn outline(ItemFn { attrs, sig, mut block, .. }: ItemFn) -> String {
     let attribute = if attribute.path().is_ident("target") { Attribute::Target } else { Attribute::Offload }(clauses);
     let mut errors = Errors::default();
     parse::rewrite::rewrite(&mut block, attribute.home(), &mut errors);
-    let body = parse::body(*block, &sig.output, &mut errors);
-    let text = with_plan(&attribute, &sig, &body, &mut errors, |model, plan| Outline::of(model, plan));
+    let body = parse::body(*block, &sig.output, attribute.home(), &mut errors);
+    let text = with_plan(&attribute, &sig, &[], &body, &mut errors, |model, plan| Outline::of(model, plan));
     let errors = errors
         .into_result()
         .err()

@@ -2,7 +2,7 @@
 
 pub mod ext;
 pub(crate) mod interop;
-pub(crate) mod own_team;
+pub(crate) mod nesting;
 #[allow(missing_docs)]
 pub mod requires;
 pub(crate) mod routines;

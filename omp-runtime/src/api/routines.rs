@@ -10,7 +10,10 @@ use crate::base::settings::{Settings, settings};
 use crate::device::devices;
 use crate::exec::cpu::Place;
 use crate::exec::gpu::{self, Activity};
+use crate::exec::standing::Standing;
 
+pub use super::ext::space::{Pause, pause_resource, pause_resource_all};
+pub use super::nesting::*;
 pub use crate::base::settings::{INITIAL_DEVICE, INVALID_DEVICE, Schedule};
 pub use crate::base::trace::display_env;
 pub use crate::exec::is_initial_device;
@@ -18,6 +21,7 @@ pub use crate::memory::{
     get_mapped_ptr, target_alloc, target_associate_ptr, target_disassociate_ptr, target_free, target_is_accessible,
     target_is_present, target_memcpy, target_memcpy_async, target_memcpy_rect, target_memcpy_rect_async,
 };
+pub use crate::task::event::{Event, fulfill_event};
 
 /// A bad environment variable is a panic in the routines that return no `Result`.
 #[track_caller]
@@ -80,14 +84,26 @@ pub fn get_num_teams() -> usize {
 #[doc(alias = "omp_get_thread_num")]
 #[inline]
 pub fn get_thread_num() -> usize {
-    if gpu::is_running() { gpu::thread() as usize } else { Place::current().thread() }
+    if Standing::current().is_alone() {
+        0
+    } else if gpu::is_running() {
+        gpu::thread() as usize
+    } else {
+        Place::current().thread()
+    }
 }
 
 /// The number of threads that run the innermost parallel construct; 1 outside any.
 #[doc(alias = "omp_get_num_threads")]
 #[inline]
 pub fn get_num_threads() -> usize {
-    if gpu::is_running() { Activity::current().threads() as usize } else { Place::current().threads }
+    if Standing::current().is_alone() {
+        1
+    } else if gpu::is_running() {
+        Activity::of_team().threads() as usize
+    } else {
+        Place::current().threads
+    }
 }
 
 /// The most threads that the caller's team can have.
@@ -116,13 +132,6 @@ pub fn get_max_threads() -> usize {
 #[doc(alias = "omp_set_num_threads")]
 pub fn set_num_threads(threads: usize) {
     Controls { threads: NonZero::new(threads.try_into().unwrap_or(u32::MAX)), ..Controls::current() }.install();
-}
-
-/// Whether a parallel construct around the caller has more than one thread.
-#[doc(alias = "omp_in_parallel")]
-#[inline]
-pub fn in_parallel() -> bool {
-    if gpu::is_running() { Activity::current().threads() > 1 } else { Place::current().is_in_parallel() }
 }
 
 /// The host's cores that the program may use. On a GPU, the threads that the caller's team has.

@@ -12,11 +12,13 @@ pub(crate) struct Controls {
     pub default_device: Option<i32>,
     pub threads: Option<NonZero<u32>>,
     pub schedule: Option<Schedule>,
+    /// Whether no level may be active.
+    pub is_serial: bool,
 }
 
 thread_local! {
     static CONTROLS: Cell<Controls> =
-        const { Cell::new(Controls { default_device: None, threads: None, schedule: None }) };
+        const { Cell::new(Controls { default_device: None, threads: None, schedule: None, is_serial: false }) };
 }
 static NUM_TEAMS: AtomicU32 = AtomicU32::new(0);
 static TEAMS_THREAD_LIMIT: AtomicU32 = AtomicU32::new(0);

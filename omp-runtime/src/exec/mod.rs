@@ -9,6 +9,7 @@ pub(crate) mod gpu;
 pub(crate) mod grid;
 pub(crate) mod hand;
 pub(crate) mod parameters;
+pub(crate) mod standing;
 #[warn(missing_docs)]
 pub(crate) mod sync;
 

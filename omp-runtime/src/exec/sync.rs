@@ -12,6 +12,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
+use crate::exec::geometry::MAX_THREADS;
 use crate::exec::{cpu, gpu};
 use crate::types::{Map, Repr, Shape};
 
@@ -29,8 +30,8 @@ unsafe impl Map for Lock {
 }
 
 impl Lock {
-    /// An unset lock.
-    #[doc(alias = "omp_init_lock")]
+    /// An unset lock. There is one kind, whatever a hint would say.
+    #[doc(alias = "omp_init_lock", alias = "omp_init_lock_with_hint")]
     pub const fn new() -> Self {
         Self(AtomicU32::new(0))
     }
@@ -83,6 +84,81 @@ impl Lock {
             cpu::stacks::count_lock(-1);
         }
     }
+}
+
+/// A [`Lock`] that its holder may set again, and then unsets as often.
+#[doc(alias = "omp_nest_lock_t")]
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct NestLock {
+    lock: Lock,
+    /// The holder's identity, or 0. Only that thread can find its own here, and only it uses the depth.
+    holder: AtomicU32,
+    depth: AtomicU32,
+}
+
+// SAFETY: it is three atomic integers.
+#[diagnostic::do_not_recommend]
+unsafe impl Map for NestLock {
+    const SHAPE: Shape = Shape::aggregate(Repr::Atomic(4));
+}
+
+impl NestLock {
+    /// An unset lock.
+    #[doc(alias = "omp_init_nest_lock", alias = "omp_init_nest_lock_with_hint")]
+    pub const fn new() -> Self {
+        Self { lock: Lock::new(), holder: AtomicU32::new(0), depth: AtomicU32::new(0) }
+    }
+
+    /// Waits until no other thread holds the lock, and sets it once more.
+    #[doc(alias = "omp_set_nest_lock")]
+    #[inline(always)]
+    pub fn set(&self) {
+        if !self.is_held() {
+            self.lock.set();
+        }
+        self.deepen();
+    }
+
+    /// Sets the lock once more unless another thread holds it. Gives how often the caller has set it, which is 0 then.
+    #[doc(alias = "omp_test_nest_lock")]
+    #[inline(always)]
+    pub fn test(&self) -> usize {
+        if self.is_held() || self.lock.test() { self.deepen() as usize } else { 0 }
+    }
+
+    /// Undoes one `set`. It panics if the caller does not hold the lock.
+    #[doc(alias = "omp_unset_nest_lock")]
+    #[inline(always)]
+    #[track_caller]
+    pub fn unset(&self) {
+        assert!(self.is_held(), "only the thread that holds a lock can unset it");
+        if self.depth.fetch_sub(1, Ordering::Relaxed) == 1 {
+            self.holder.store(0, Ordering::Relaxed);
+            self.lock.unset();
+        }
+    }
+
+    #[inline(always)]
+    fn is_held(&self) -> bool {
+        self.holder.load(Ordering::Relaxed) == identity()
+    }
+
+    #[inline(always)]
+    fn deepen(&self) -> u32 {
+        self.holder.store(identity(), Ordering::Relaxed);
+        self.depth.fetch_add(1, Ordering::Relaxed).wrapping_add(1)
+    }
+}
+
+/// A number above 0 that no other running thread has.
+#[inline(always)]
+fn identity() -> u32 {
+    if !gpu::is_running() {
+        return cpu::Place::identity();
+    }
+    let position = gpu::position();
+    (position.team_rank() as u32).wrapping_mul(MAX_THREADS).wrapping_add(position.rank()).wrapping_add(1).max(1)
 }
 
 #[inline(always)]

@@ -4,6 +4,7 @@ use super::job::{Construct, Description, Job};
 use crate::exec::geometry::MAX_THREADS;
 use crate::exec::gpu::{halts, hooks, id, is_running};
 use crate::exec::parameters::Parameters;
+use crate::exec::standing::Standing;
 
 struct Kernel<J, const PROVEN: bool>(J);
 
@@ -36,6 +37,7 @@ pub(crate) fn kernel<J: Job, const PROVEN: bool>() -> u128 {
                 if const { J::Construct::DESCRIPTION.in_sequence } && halts(parameters, J::HAS_PROVEN_FORM && !PROVEN) {
                     return;
                 }
+                Standing::NONE.set();
                 J::on_gpu::<PROVEN>(parameters);
             }
         }

@@ -25,7 +25,7 @@ impl<C> Launch<C> {
     where
         C: Share<T, M>,
     {
-        const { assert!(MODE <= mode::READ_COPY) };
+        const { assert!(MODE < mode::WRITE) };
         // SAFETY: the handle keeps the borrow.
         unsafe { self.whole(ptr::from_ref(variable).cast_mut(), item) }
     }
@@ -152,9 +152,10 @@ impl<C> Launch<C> {
         C: Share<R::Item, M>,
     {
         // SAFETY: the row is borrowed.
-        let run = unsafe { R::run(row) };
+        let (run, reach) = unsafe { (R::run(row), R::reach(row)) };
         let indices = section.indices(run.len());
         assert!(indices.start <= indices.end && indices.end <= run.len(), "the section is not within the array");
+        let indices = indices.start.clamp(reach.start, reach.end)..indices.end.clamp(reach.start, reach.end);
         if R::ON_DEVICE {
             return Stretch { start: indices.start, end: indices.end, ..Stretch::whole(run) };
         }

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::Launch;
-use crate::base::control;
+use crate::base::control::{self, Controls};
 use crate::base::error::{Error, ErrorKind, OrRaise, Site, resume_region_panic};
 use crate::base::settings::settings;
 use crate::exec::cpu::{self, HostTeam, Place, pool};
 use crate::exec::geometry::{Geometry, Limits, MAX_THREADS, Mode, Work};
 use crate::exec::parameters::Parameters;
+use crate::exec::standing::{Levels, Standing};
 use crate::kernel::HostNest;
 use crate::kernel::claim::{OnCpu, Zeroed};
 use crate::kernel::job::Job;
@@ -86,8 +87,9 @@ impl OnHost {
         if self.threads != HostThreads::Teams {
             // One level of parallelism is active.
             let (usual, most) = match self.threads {
-                HostThreads::Tasks => (place.threads, place.threads),
-                _ if place.is_in_parallel() => (1, 1),
+                HostThreads::Tasks if !Standing::current().is_alone() => (place.threads, place.threads),
+                HostThreads::Tasks => (1, 1),
+                _ if Levels::current().active > 0 || Controls::current().is_serial => (1, 1),
                 _ => (control::num_threads(settings), place.host_thread_limit(settings)),
             };
             let asked = work.limits.num_threads.unwrap_or(usual.exact());
@@ -110,7 +112,11 @@ impl OnHost {
             HostThreads::Computing => (threads.is_some_and(|threads| threads > pool::workers()), None),
         };
         let limit = limit.unwrap_or_else(|| Place::current().host_thread_limit(settings().or_raise(self.site)));
-        let team = HostTeam::new(may_block, limit);
+        let team = if self.threads == HostThreads::Tasks {
+            HostTeam::for_tasks(limit)
+        } else {
+            HostTeam::new(may_block, limit)
+        };
         let mut place = Place::of_host(&team);
         if self.threads != HostThreads::Teams {
             place.team = Place::current().team;

@@ -13,7 +13,7 @@ use super::lookup::{Extent, absence};
 use super::region::Region;
 use crate::base::error::{Error, ErrorKind, OrRaise, Result};
 use crate::device::{Allocation, Transfer, devices};
-use crate::types::{Clause, Leaf, Motion, Plain, Row, Section, subrun};
+use crate::types::{Clause, Leaf, Motion, Plain, Row, Section, select, subrun};
 
 /// A slice that exists only on one device. A region reaches it through `is_device_ptr`.
 ///
@@ -247,10 +247,11 @@ fn translate<'a, R: Row<Item: Plain> + ?Sized, const EXCLUSIVE: bool>(
     region: &DataRegion,
     name: &'static str,
 ) -> DeviceSlice<'a, R::Item> {
-    // SAFETY: the item is borrowed.
-    let row = unsafe { R::run(item.0) };
     // A section keeps its indices, so all that lies before it must be on the device too.
-    let run = subrun(row, &(0..section.within(row.len()).map_err(|error| error.about(name)).or_raise(region.site).end));
+    // SAFETY: the item is borrowed.
+    let selected =
+        unsafe { select(item.0, section).and_then(|(_, range)| select(item.0, Section::new(..range.end, 1))) };
+    let run = selected.map(|(row, range)| subrun(row, &range)).map_err(|error| error.about(name)).or_raise(region.site);
     let clause = Clause { present: true, ..Clause::new(name, Motion::ALLOC) };
     let leaf = Leaf { bytes: run.len() * size_of::<R::Item>(), ..Leaf::of(run.cast::<R::Item>(), clause) };
     let separate =

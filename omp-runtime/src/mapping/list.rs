@@ -1,15 +1,16 @@
 //! A directive's list items, flattened to the bitwise buffers that they reach.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::ptr;
 
 use smallvec::SmallVec;
 
 use super::walk::Walk;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::requirement::Requirement;
 use crate::task::{Wait, pending};
-use crate::types::{Clause, Leaf, Map, Pointee, Row, Section, Static, subrun};
+use crate::types::{Clause, Leaf, Map, Pointee, Row, Section, Static, can_change, select, subrun};
 
 pub(crate) type Leaves = SmallVec<[Leaf; 8]>;
 
@@ -58,8 +59,7 @@ impl<R: Row<Item: Map<M>> + ?Sized, M> Dimensions<R, M> for Section {
 
     unsafe fn add(self, row: *mut R, list: &mut List<'_>, clause: Clause, writable: bool) -> Result<()> {
         // SAFETY: the row may be read.
-        let run = unsafe { R::run(row) };
-        let range = self.within(run.len())?;
+        let (run, range) = unsafe { select(row, self) }?;
         let piece = if self.step == 1 { range.len().max(1) } else { 1 };
         let mut walk = Walk::new(&mut list.leaves, None, clause, writable && !R::SHARED);
         for start in range.step_by(self.step.max(piece)) {
@@ -76,11 +76,40 @@ impl<R: Row<Item: Row> + ?Sized, M, Inner: Dimensions<R::Item, M>> Dimensions<R,
     unsafe fn add(self, row: *mut R, list: &mut List<'_>, clause: Clause, writable: bool) -> Result<()> {
         let (outer, inner) = self;
         // SAFETY: the row may be read.
-        let run = unsafe { R::run(row) };
-        outer.within(run.len())?.step_by(outer.step).try_for_each(|index| {
+        let (run, range) = unsafe { select(row, outer) }?;
+        range.step_by(outer.step).try_for_each(|index| {
             // SAFETY: the index is within the row.
             unsafe { inner.add(run.cast::<R::Item>().add(index), list, clause, writable && !R::SHARED) }
         })
+    }
+}
+
+/// The same, of which some must leave nothing out.
+pub trait Extents<R: Row + ?Sized>: Copy {
+    /// The first that does, with the length of its row. The outermost counts only if `is_whole`.
+    ///
+    /// # Safety
+    ///
+    /// `row` is valid for reads.
+    unsafe fn gap(self, row: *mut R, is_whole: bool) -> Result<Option<(Range<usize>, usize)>>;
+}
+
+impl<R: Row + ?Sized> Extents<R> for Section {
+    unsafe fn gap(self, row: *mut R, is_whole: bool) -> Result<Option<(Range<usize>, usize)>> {
+        // SAFETY: the caller's promise.
+        let (run, range) = unsafe { select(row, self) }?;
+        Ok((is_whole && range.len() < run.len()).then_some((range, run.len())))
+    }
+}
+
+impl<R: Row<Item: Row> + ?Sized, Inner: Extents<R::Item>> Extents<R> for (Section, Inner) {
+    unsafe fn gap(self, row: *mut R, is_whole: bool) -> Result<Option<(Range<usize>, usize)>> {
+        // SAFETY: the caller's promise, and each index is within the row.
+        unsafe {
+            let (run, range) = select(row, self.0)?;
+            let inner = range.map(|index| self.1.gap(run.cast::<R::Item>().add(index), true));
+            std::iter::once(self.0.gap(row, is_whole)).chain(inner).find_map(Result::transpose).transpose()
+        }
     }
 }
 
@@ -116,6 +145,34 @@ impl<'a> List<'a> {
         // SAFETY: the item is borrowed.
         let outcome = unsafe { dimensions.add(item.0, self, clause, EXCLUSIVE) };
         self.note(outcome, clause);
+    }
+
+    /// Requires that the rows of a section are whole, and with `is_whole` that it is too.
+    pub fn without_gaps<R: Row + ?Sized, const EXCLUSIVE: bool>(
+        &mut self,
+        item: &Borrow<'a, R, EXCLUSIVE>,
+        extents: impl Extents<R>,
+        is_whole: bool,
+        clause: Clause,
+    ) {
+        let why = match is_whole {
+            true => "the region uses the variable whole; index it there, reslice it, or map all of it",
+            false => "a mapped section must be contiguous; map whole rows, or a part of one as `m[r][a..b]`",
+        };
+        let refuse =
+            |(range, len)| Err(Error::new(ErrorKind::Mapping, format!("{range:?} is not all of 0..{len}, but {why}")));
+        // SAFETY: the item is borrowed.
+        let gap = unsafe { extents.gap(item.0, is_whole) };
+        self.note(gap.and_then(|gap| gap.map_or(Ok(()), refuse)), clause);
+    }
+
+    /// Refuses to leave a static as it is that a clause copies back to, and that a region may have written.
+    pub fn require_declared<P: ?Sized>(&mut self, item: &Exclusive<'a, P>, clause: Clause) {
+        if !Static::is_writable(item.0.addr()) && can_change(item.0.addr()) {
+            let cause = "only a static of the directive's own file is copied back as it is; \
+                put `#[declare_target(link)]` on this one";
+            self.note(Err(Error::new(ErrorKind::Mapping, cause)), clause);
+        }
     }
 
     /// What `value` holds itself, or owns.

@@ -86,6 +86,11 @@ unsafe impl<R: Row> Row for Allocated<R> {
         // SAFETY: the caller's promise, and it owns the value.
         unsafe { R::run((*this).0.as_ptr()) }
     }
+
+    unsafe fn reach(this: *mut Self) -> std::ops::Range<usize> {
+        // SAFETY: as above.
+        unsafe { R::reach((*this).0.as_ptr()) }
+    }
 }
 
 impl<T> Deref for Allocated<T> {

@@ -3,12 +3,14 @@
 use std::marker::PhantomData;
 use std::thread;
 
+use super::event::{self, Event};
 use super::{Depend, Task, end_group, finish_all, finish_from, pending, predecessors, siblings, take_failures};
 use crate::base::error::{Site, catch};
 
 /// An open `taskgroup`. Dropping it waits for its tasks.
 pub struct TaskGroup {
     first: u64,
+    earlier: Event,
     on_one_thread: PhantomData<*const ()>,
 }
 
@@ -18,17 +20,19 @@ impl TaskGroup {
             siblings.groups += 1;
             siblings.made + 1
         });
-        Self { first, on_one_thread: PhantomData }
+        Self { first, earlier: event::latest(), on_one_thread: PhantomData }
     }
 
     /// Runs a directive as a task. Its failure is kept for the wait.
     pub fn spawn(&self, site: &'static Site, depends: &[Depend], directive: impl FnOnce(&Task)) {
+        event::await_predecessors(depends);
         Task::spawn(site, depends, |task| catch(|| directive(task))).expect("a group is open");
     }
 }
 
 impl Drop for TaskGroup {
     fn drop(&mut self) {
+        event::await_those_after(self.earlier);
         siblings(|siblings| siblings.groups -= 1);
         if let Err(error) = end_group(self.first)
             && !thread::panicking()
@@ -48,6 +52,7 @@ pub enum Wait {
 impl Wait {
     /// Starts a `taskwait` with `depend` clauses.
     pub fn for_predecessors(depends: &[Depend]) -> Self {
+        event::await_predecessors(depends);
         finish_all(predecessors(depends).iter());
         Self::Finished
     }
@@ -56,6 +61,7 @@ impl Wait {
     #[track_caller]
     pub fn end(self) {
         if self == Self::All {
+            event::await_those_after(Event::default());
             finish_from(0);
         }
         pending::land_promised();

@@ -8,6 +8,7 @@
 //! variable borrowed again. So soundness does not rest on any wait. This layer knows no presence table.
 
 mod depend;
+pub(crate) mod event;
 #[allow(missing_docs)]
 mod group;
 pub(crate) mod pending;

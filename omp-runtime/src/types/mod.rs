@@ -14,7 +14,6 @@ mod field;
 pub(crate) mod integer;
 mod leaf;
 mod other_crates;
-pub(crate) mod part;
 mod primitives;
 mod row;
 mod section;
@@ -29,10 +28,11 @@ pub use element::Element;
 pub use field::{MappedField, PlainField};
 pub use leaf::Clause;
 pub(crate) use leaf::Leaf;
-pub use row::{Row, Run};
+pub use row::{Row, Run, part_rows, require_row};
 pub use section::Section;
-pub(crate) use section::subrun;
-pub use statics::{FunctionAddress, Static, StaticKind};
+pub(crate) use section::{select, subrun};
+pub(crate) use statics::can_change;
+pub use statics::{FunctionAddress, Global, Static, StaticKind};
 pub use strided::Strided;
 
 /// Device allocations are aligned to this, so no type that crosses may need more.

@@ -1,5 +1,6 @@
 //! The containers whose indexing the runtime understands.
 
+use std::ops::Range;
 use std::ptr;
 
 /// A run of elements that one index selects from. Distinct indices are distinct elements, and
@@ -7,7 +8,7 @@ use std::ptr;
 ///
 /// # Safety
 ///
-/// [`run`](Self::run) gives exactly the elements that indexing reaches.
+/// [`run`](Self::run) gives exactly the elements that indexing reaches, and all those in [`reach`](Self::reach) are valid.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be shared out by index",
     label = "not a slice, array or `Vec`",
@@ -28,6 +29,17 @@ pub unsafe trait Row {
     ///
     /// `this` is valid for reads. The result may be written if `this` may and is not `SHARED`.
     unsafe fn run(this: *mut Self) -> Run<Self::Item>;
+
+    /// The indices of the run that may be used. Only a view of a section leaves any out.
+    ///
+    /// # Safety
+    ///
+    /// `this` is valid for reads.
+    #[inline(always)]
+    unsafe fn reach(this: *mut Self) -> Range<usize> {
+        // SAFETY: the caller's promise.
+        0..unsafe { Self::run(this) }.len()
+    }
 }
 
 pub type Run<T> = *mut [T];
@@ -74,6 +86,12 @@ macro_rules! through {
                 // SAFETY: the caller's promise, and this type has the layout of a raw pointer.
                 unsafe { R::run(this.cast::<*mut R>().read()) }
             }
+
+            #[inline(always)]
+            unsafe fn reach(this: *mut Self) -> Range<usize> {
+                // SAFETY: as above.
+                unsafe { R::reach(this.cast::<*mut R>().read()) }
+            }
         }
     )*};
 }
@@ -82,4 +100,18 @@ through! {
     &R, true;
     &mut R, R::SHARED;
     Box<R>, R::SHARED;
+}
+
+/// Borrows the elements at once that the items of one directive lie in.
+#[track_caller]
+pub fn part_rows<T, const N: usize>(array: &mut [T], indices: [usize; N]) -> [&mut T; N] {
+    indices.iter().for_each(|&index| _ = &array[index]);
+    array.get_disjoint_mut(indices).expect("two items lie in one element, so they must spell its index alike")
+}
+
+/// Checks the row that a region indexes, where its clause has mapped a part of one.
+#[inline(always)]
+#[track_caller]
+pub fn require_row(used: usize, mapped: usize) {
+    assert!(used == mapped, "row {used} is outside the mapped section, which lies in row {mapped}");
 }

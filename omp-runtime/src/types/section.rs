@@ -3,6 +3,7 @@
 use std::ops::{Bound, Range, RangeBounds};
 use std::ptr;
 
+use super::Row;
 use crate::base::error::{Error, ErrorKind, Result};
 
 /// One dimension of an array section.
@@ -47,6 +48,22 @@ impl Section {
             return Ok(range);
         };
         Err(Error::new(ErrorKind::Mapping, cause))
+    }
+}
+
+/// The elements of `row`, and the indices among them of `section`, which must all be at hand.
+///
+/// # Safety
+///
+/// `row` is valid for reads.
+pub(crate) unsafe fn select<R: Row + ?Sized>(row: *mut R, section: Section) -> Result<(*mut [R::Item], Range<usize>)> {
+    // SAFETY: the caller's promise.
+    let (run, reach) = unsafe { (R::run(row), R::reach(row)) };
+    match section.within(run.len())? {
+        range if range.is_empty() || (reach.start <= range.start && range.end <= reach.end) => Ok((run, range)),
+        range => {
+            Err(Error::new(ErrorKind::Mapping, format!("the section {range:?} is not within this thread's, {reach:?}")))
+        }
     }
 }
 

@@ -1,4 +1,8 @@
-//! `#[declare_target]` statics, of which each device has a copy.
+//! Statics: the declared ones, of which each device has a copy, and the others that a directive names.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr;
 
 use parking_lot::Mutex;
 
@@ -93,5 +97,59 @@ impl Static {
     /// Whether `host` lies in a declared static that a copy from a device may write.
     pub(crate) fn is_writable(host: usize) -> bool {
         Self::all().any(|item| item.can_change() && host.wrapping_sub(item.host.addr()) < item.bytes())
+    }
+}
+
+/// Whether the program can write to the static at `address`, as the loader has laid it out.
+#[cfg(target_os = "linux")]
+pub(crate) fn can_change(address: usize) -> bool {
+    unsafe extern "C" fn search(object: *mut libc::dl_phdr_info, _: usize, address: *mut libc::c_void) -> libc::c_int {
+        // SAFETY: the loader passes a valid description, with that many headers.
+        let (base, headers) = unsafe {
+            ((*object).dlpi_addr, std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()))
+        };
+        let offset = (address.addr() as u64).wrapping_sub(base);
+        let mut around = headers.iter().filter(|it| offset.wrapping_sub(it.p_vaddr) < it.p_memsz).peekable();
+        (around.peek().is_some() && around.all(|it| it.p_flags & libc::PF_W != 0 && it.p_type != libc::PT_GNU_RELRO))
+            .into()
+    }
+    // SAFETY: `search` takes its last argument only as a number.
+    unsafe { libc::dl_iterate_phdr(Some(search), ptr::without_provenance_mut(address)) != 0 }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn can_change(_: usize) -> bool {
+    false
+}
+
+/// Stands at the address of a `static mut` that is not declared. It has no size, so only a dereference borrows the static.
+pub struct Global<T>(PhantomData<T>);
+
+impl<T> Global<T> {
+    /// # Safety
+    ///
+    /// `place` is a static's, and the borrows through the result keep Rust's rules.
+    #[inline(always)]
+    pub unsafe fn at(place: *mut T) -> &'static mut Self {
+        // SAFETY: a value of no size is valid at any address.
+        unsafe { &mut *ptr::without_provenance_mut(place.expose_provenance()) }
+    }
+}
+
+impl<T> Deref for Global<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: `at` was promised that.
+        unsafe { &*ptr::with_exposed_provenance(ptr::from_ref(self).addr()) }
+    }
+}
+
+impl<T> DerefMut for Global<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: `at` was promised that.
+        unsafe { &mut *ptr::with_exposed_provenance_mut(ptr::from_mut(self).addr()) }
     }
 }

@@ -417,3 +417,122 @@ fn allocators() {
     }
     assert_eq!(y, [10, 11]);
 }
+
+#[test]
+#[offload]
+fn what_a_task_changes() {
+    advised("keep it with `shared(sum)` or a reduction, or say `firstprivate(sum)`");
+    advised("no `taskgroup` around this names it in `task_reduction`");
+    advised("name the rows that hold these elements");
+    advised("as in `depobj(object) depend(inout: x)`");
+    advised("among threads, put it in `single`, `masked` or a `taskgroup`");
+    let (mut sum, mut copy, x, mut object, mut event) = (0, 0, [1; 4], omp::Depend::default(), omp::Event::default());
+    omp!(depobj(object) depend(inout: x[0..3]));
+    #[omp(task shared(sum) firstprivate(copy) depend(depobj: object))]
+    {
+        copy += 1;
+        sum += copy;
+    }
+    #[omp(taskgroup task_reduction(+: sum))]
+    #[omp(task in_reduction(+: sum))]
+    {
+        sum += 10;
+    }
+    #[omp(parallel single)]
+    {
+        #[omp(task detach(event))]
+        omp::fulfill_event(event);
+    }
+    assert_eq!((sum, copy), (11, 0));
+}
+
+#[test]
+#[offload]
+fn transformed_and_collapsed_loops() {
+    advised("write `unroll partial`");
+    advised("`tile` stands below the loop's other directives");
+    advised("assign it to another variable in the body, and list that");
+    advised("collapse fewer loops");
+    let (mut y, mut last, mut count) = ([0; 4], 0, 0);
+    #[omp(parallel for)]
+    #[omp(unroll partial(2))]
+    for i in 0..4 {
+        y[i] = i;
+    }
+    #[omp(parallel for lastprivate(last))]
+    #[omp(tile sizes(2))]
+    for i in 0..4 {
+        last = i;
+    }
+    #[omp(parallel for collapse(1) linear(count))]
+    for i in 0..4 {
+        for _ in 0..i {
+            y[i] += count;
+        }
+    }
+    assert_eq!((y, last), ([0, 2, 6, 12], 3));
+}
+
+#[test]
+#[offload]
+fn variants_and_errors() {
+    advised("in a region, call the variant by its name");
+    advised("or select it with a `metadirective`");
+    advised("write `omp!(error ..);`");
+    fn variant() -> u32 {
+        2
+    }
+    let mut sum = 0;
+    #[omp(target simd reduction(+: sum))]
+    for _ in 0..4 {
+        #[omp(metadirective when(construct = {simd}: nothing) otherwise(critical))]
+        {
+            sum += variant();
+        }
+    }
+    omp!(error at(execution) severity(warning) message(sum));
+    assert_eq!(sum, 8);
+}
+
+#[test]
+#[offload]
+fn parts_of_elements_and_shared_variables() {
+    advised("takes a part of an element; bind it with `let`");
+    advised("list a section instead");
+    advised("needs a clause such as `shared(a)`");
+    advised("index it, or reslice it as");
+    #[target(map(row[1..3]))]
+    fn fill(row: &mut [usize; 4]) {
+        row[1..3].fill(7);
+    }
+    let mut a = [[0; 4]; 2];
+    let row = &mut a[1];
+    fill(row);
+    omp!(target update to(a[0..2; 2]));
+    #[omp(parallel for default(none) shared(a))]
+    for i in 0..2 {
+        a[i][0] = i;
+    }
+    assert_eq!(a, [[0; 4], [1, 7, 7, 0]]);
+}
+
+#[test]
+#[offload]
+fn statics_of_teams_and_threads() {
+    advised("put `#[omp::threadprivate]` on the `static mut` instead");
+    advised("leave this out, and assign it in the team");
+    advised("a target region has no `threadprivate` statics; use `firstprivate`");
+    #[omp::threadprivate]
+    static mut OF_THREAD: usize = 3;
+    #[omp::groupprivate]
+    static mut OF_TEAM: usize;
+    // SAFETY: no other thread has this copy.
+    let (own, mut y) = (unsafe { *OF_THREAD }, [0; 2]);
+    // SAFETY: the team's one thread assigns to its copy before it reads that.
+    #[omp(target teams num_teams(2) firstprivate(own))]
+    unsafe {
+        *OF_TEAM = own + omp::get_team_num();
+        y[omp::get_team_num()] = *OF_TEAM;
+    }
+    assert_eq!(y, [3, 4]);
+}

@@ -7,14 +7,15 @@ use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprForLoop, Ident, Pat, Stmt, parse_quote};
 
-use super::writes::variables_written_by;
+use super::writes::written_by;
 use super::{Declared, as_name, bare, owner};
 use crate::emit::tokens::hidden;
 
 pub(super) fn unfold(each: &mut ExprForLoop) {
     let mut own = Declared::default();
     own.visit_expr_for_loop(each);
-    Lets { written: variables_written_by(each), own }.visit_block_mut(&mut each.body);
+    let written = written_by(each).into_iter().filter_map(owner).cloned().collect();
+    Lets { written, own }.visit_block_mut(&mut each.body);
 }
 
 /// For `[i, j]` or `(i, j)`: statements that name its parts after `role`, and the same index made of those names.

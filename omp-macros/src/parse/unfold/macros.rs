@@ -9,20 +9,20 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, ExprForLoop, Ident, Macro, Stmt};
+use syn::{Block, Expr, Ident, Macro, Stmt};
 
 use super::writes::variables_written_by;
 use super::{Declared, Function, MOST_NESTED, source, visit_arguments};
 use crate::emit::tokens::{hidden, near};
 use crate::parse::print::delimited;
-use crate::parse::words::{has_word, identifiers, is_capitalised, macro_names};
+use crate::parse::words::{has_word, identifiers, is_capitalised, is_omp, macro_names};
 
-pub(super) fn unfold(each: &mut ExprForLoop, function: &Function) {
-    let (mut calls, mut trial) = (Calls { function, wanted: None, depth: 0, count: 0 }, each.clone());
-    calls.visit_block_mut(&mut trial.body);
+pub(super) fn unfold(construct: &mut Expr, function: &Function) {
+    let (mut calls, mut trial) = (Calls { function, wanted: None, depth: 0, count: 0 }, construct.clone());
+    calls.visit_body(&mut trial);
     if calls.count > 0 {
         calls.wanted = Some(variables_written_by(&trial));
-        calls.visit_block_mut(&mut each.body);
+        calls.visit_body(construct);
     }
 }
 
@@ -44,6 +44,13 @@ impl VisitMut for Calls<'_> {
             {
                 let whole = if call.semi_token.is_some() { expanded } else { syn::parse_quote!({ #expanded }) };
                 *statement = Stmt::Expr(whole, call.semi_token);
+            }
+            Stmt::Macro(syn::StmtMacro { attrs, mac, .. })
+                if attrs.iter().all(|it| is_omp(it.path()))
+                    && !attrs.is_empty()
+                    && let Some(expanded) = self.expanded(mac) =>
+            {
+                *statement = Stmt::Expr(syn::parse_quote!(#(#attrs)* { #expanded; }), None);
             }
             _ => visit_mut::visit_stmt_mut(self, statement),
         }
@@ -67,6 +74,14 @@ impl VisitMut for Calls<'_> {
 }
 
 impl Calls<'_> {
+    /// A loop's header is evaluated before there are threads.
+    fn visit_body(&mut self, construct: &mut Expr) {
+        match construct {
+            Expr::ForLoop(each) => self.visit_block_mut(&mut each.body),
+            other => self.visit_expr_mut(other),
+        }
+    }
+
     fn expanded(&mut self, call: &Macro) -> Option<Expr> {
         let name = call.path.get_ident().filter(|_| self.depth < MOST_NESTED)?;
         let (definition, is_own) = match &source::macros_in(name, |search| search.visit_block(self.function.body))[..] {

@@ -1,4 +1,4 @@
-//! Spells out, in a parallel loop, what hides the elements that it uses of a variable which it writes.
+//! Spells out, in a parallel construct, what hides the elements that it uses of a variable which it writes.
 //!
 //! Threads cannot share such a variable whole, nor give it to code that the later stages cannot see. So `y.swap(i, j)`
 //! becomes an assignment of two elements, `self.at(i, j)` the body of that method, and `at!(u, i, j)` its expansion.
@@ -19,9 +19,10 @@ use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprForLoop, Ident, PatIdent, Signature};
 
+pub(super) use self::source::text_around;
 use self::source::{Surroundings, spelling};
 use super::invocation::is_standard;
-use super::words::{has_word, is_omp};
+use super::words::{attributes_of, has_word, is_omp};
 
 /// The clauses with which threads may well take a variable whole.
 const EXEMPTIONS: &[&str] = &["critical", "firstprivate", "lastprivate", "ompx_disjoint", "private"];
@@ -52,11 +53,21 @@ impl Function<'_> {
 }
 
 impl VisitMut for Function<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let directives = attributes_of(expr).into_iter().flatten().filter(|it| is_omp(it.path()));
+        if has_word(
+            directives.map(|it| it.to_token_stream()).collect(),
+            &["distribute", "for", "loop", "parallel", "teams"],
+        ) {
+            macros::unfold(expr, self);
+        }
+        visit_mut::visit_expr_mut(self, expr);
+    }
+
     fn visit_expr_for_loop_mut(&mut self, each: &mut ExprForLoop) {
         let is_directive = |it: &&syn::Attribute| is_omp(it.path());
         let shares_out = |it: &syn::Attribute| has_word(it.to_token_stream(), &["distribute", "for", "loop"]);
         if each.attrs.iter().filter(is_directive).any(shares_out) && !has_word(each.to_token_stream(), EXEMPTIONS) {
-            macros::unfold(each, self);
             methods::unfold(each, self);
             swaps::unfold(each);
             coordinates::unfold(each);

@@ -14,7 +14,7 @@ pub(super) struct Surroundings {
 impl Surroundings {
     /// `None` unless the file has this very function, once. One that a macro has written it has not.
     pub fn of(signature: &Signature, body: &Block) -> Option<Self> {
-        let file = syn::parse_file(&text_around(signature)?).ok()?;
+        let file = syn::parse_file(&text_around(&signature.ident)?).ok()?;
         let mut search = Search { signature, body, found: Vec::new() };
         search.among(file.items.iter());
         search.visit_file(&file);
@@ -22,13 +22,14 @@ impl Surroundings {
     }
 }
 
-fn text_around(signature: &Signature) -> Option<String> {
-    std::fs::read_to_string(proc_macro::is_available().then(|| signature.ident.span().unwrap().local_file())??).ok()
+/// The text of the file that `word` was written in.
+pub fn text_around(word: &Ident) -> Option<String> {
+    std::fs::read_to_string(proc_macro::is_available().then(|| word.span().unwrap().local_file())??).ok()
 }
 
 /// The `macro_rules!` at the top level of a function's file, if the file has no other of this name.
 pub(super) fn macro_beside(signature: &Signature, name: &Ident) -> Option<ItemMacro> {
-    let text = text_around(signature).filter(|text| text.contains(&format!("macro_rules! {name}")))?;
+    let text = text_around(&signature.ident).filter(|text| text.contains(&format!("macro_rules! {name}")))?;
     let file = syn::parse_file(&text).ok()?;
     let [only] = macros_in(name, |search| search.visit_file(&file)).try_into().ok()?;
     file.items.iter().any(|item| matches!(item, Item::Macro(it) if it.ident == only.ident)).then_some(only)

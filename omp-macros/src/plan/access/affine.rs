@@ -9,7 +9,7 @@ use super::collector::Collector;
 use super::{Axis, Definition, Index, Level, MAX_AXES, Polynomial};
 use crate::check::{Place, is_glob, item_names};
 use crate::parse::tree::{Expr, Kind, Let, Opening, Operation, Statement};
-use crate::parse::words::{identifiers, is_capitalised};
+use crate::parse::words::{has_word, identifiers, is_capitalised};
 use crate::plan::arithmetic::routine;
 use crate::plan::captures::View;
 
@@ -194,8 +194,9 @@ impl<'a> Collector<'a, '_> {
             Kind::Block(Opening::Nothing, block) => self.value_of(&block.statements),
             Kind::Negate(inner) => Affine::constant(0).ring(Operation::Sub, &self.affine(inner)?),
             Kind::Cast(inner, to) => {
-                // A narrower type would wrap.
-                let width = Some(wide_type(to)?);
+                // A narrower type would wrap, unless it is C's `int` and holds the number of a team or thread.
+                let is_int = routine(inner.bare()).is_some() && has_word(to.to_token_stream(), &["i32", "u32"]);
+                let width = Some(if is_int { Width::Signed } else { wide_type(to)? });
                 Some(Affine { width, has_cast: true, is_narrow: false, ..self.affine(inner)? })
             }
             Kind::Binary(left, operation, right) => {

@@ -7,12 +7,13 @@ use super::{
     Access, Affine, Analysis, Concurrency, Context, Definition, Level, Protection, Shape, Teamwork, written_indices,
 };
 use crate::check::{
-    Atomic, AtomicAction, Body, Construct, Form, Holds, Intent, Item, Model, Origin, Place, Role, VariableId, is_glob,
+    Atomic, AtomicAction, Body, Construct, Form, Holds, Intent, Item, Map, Model, Origin, Place, Role, VariableId,
+    is_glob,
 };
 use crate::parse::tree::{Expr, Id, Kind, Opening, Operation, Part, Statement, all_within};
 use crate::parse::words::is_capitalised;
 use crate::parse::{Invocation, Leaf};
-use crate::plan::captures::Captures;
+use crate::plan::captures::{Captures, View};
 use crate::plan::{Lowering, Lowerings, races};
 
 pub struct Collector<'a, 'p> {
@@ -332,7 +333,8 @@ impl<'a, 'p> Collector<'a, 'p> {
             _ => return,
         };
         let (model, mut around) = (self.model, self.context.constructs.iter());
-        let may_write = self.construct.is_on_host || around.any(|&it| model[it].form == Form::Section);
+        let may_write = self.construct.is_on_host
+            || around.any(|&it| matches!(model[it].form, Form::Section | Form::Single | Form::Masked | Form::Critical));
         if may_write && races::is_for_one(&self.context.concurrency) {
             let callee = callee.filter(|it| model.variable(it).is_some_and(|it| model[it].may_write()));
             let is_exclusive = |it: &&Expr| model.variable(it).is_some_and(|it| model[it].holds == Holds::Exclusive);
@@ -512,7 +514,12 @@ impl<'a, 'p> Collector<'a, 'p> {
         launch.evaluated().into_iter().for_each(|expr| self.expr(expr));
         for capture in &launch.captures.all {
             let intent = if capture.view.writes() { Intent::Write } else { Intent::Read };
-            self.record(Id::fresh(), capture.place.clone(), Shape::Whole, intent, None);
+            let is_section = |map: &Map| map.item.place == capture.place && !map.item.syntax.is_whole();
+            let is_row = (capture.place.is_variable() && self.model[capture.place.variable].shows.is_row())
+                || self.construct.clauses.data.maps.iter().any(is_section);
+            let is_window = is_row && matches!(capture.view, View::Window | View::Cells);
+            let shape = if is_window { Shape::Indexed(vec![None]) } else { Shape::Whole };
+            self.record(Id::fresh(), capture.place.clone(), shape, intent, None);
         }
         for private in launch.construct.clauses.privates.iter().filter(|private| !private.is_only_a_copy()) {
             self.record_item(&private.item, Shape::Result, Intent::Write);

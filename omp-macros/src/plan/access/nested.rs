@@ -24,7 +24,7 @@ impl<'a> Collector<'a, '_> {
         let is_private = |map: &Map| {
             constructs().flat_map(|it| &it.clauses.privates).any(|it| it.item.place.overlaps(&map.item.place))
         };
-        for (map, section) in directive.confined_rows().into_iter().filter(|(map, _)| !is_private(map)) {
+        for (map, section) in directive.confined_rows(self.model).into_iter().filter(|(map, _)| !is_private(map)) {
             let is_written = map.kind.copies_back()
                 || uses.iter().any(|(it, intent)| it.overlaps(&map.item.place) && *intent == Intent::Write);
             let intent = if is_written && self.model[map.item.place.variable].may_write() {

@@ -4,7 +4,7 @@ mod bare;
 mod memory;
 #[cfg(feature = "mpi")]
 pub mod mpi;
-mod space;
+pub(super) mod space;
 mod token;
 
 pub use bare::*;

@@ -32,15 +32,44 @@ pub fn fence() -> Result<(), Error> {
 /// is freed. What the program itself has allocated stays valid, and so does its compiled code with
 /// its statics and its heap. A later directive starts the runtime again.
 pub fn finalize() -> Result<(), Error> {
-    fence()?;
-    if let Some(busy) = Environment::all().find(|environment| environment.has_open_regions()) {
+    pause_resource_all(Pause::Hard).map(|()| crate::device::note_use(false))
+}
+
+/// What [`pause_resource`] frees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias = "omp_pause_resource_t")]
+pub enum Pause {
+    /// The cache of device memory, and the streams with their buffers. Mappings stay.
+    #[doc(alias = "omp_pause_soft")]
+    Soft,
+    /// The mappings too, as [`finalize`] does.
+    #[doc(alias = "omp_pause_hard")]
+    Hard,
+}
+
+/// Waits for a device, and frees what the runtime holds there. A later directive takes what it needs again.
+#[doc(alias = "omp_pause_resource")]
+pub fn pause_resource(kind: Pause, device: i32) -> Result<(), Error> {
+    pause(kind, &[devices()?.numbered(device)?])
+}
+
+/// The same for all devices.
+#[doc(alias = "omp_pause_resource_all")]
+pub fn pause_resource_all(kind: Pause) -> Result<(), Error> {
+    pause(kind, &Vec::from_iter(all_devices()?))
+}
+
+fn pause(kind: Pause, targets: &[&'static dyn Device]) -> Result<()> {
+    targets.iter().try_for_each(|target| target.wait())?;
+    let is_cleared =
+        |it: &&Environment| kind == Pause::Hard && targets.iter().any(|target| target.number() == it.device.number());
+    if let Some(busy) = Environment::all().filter(is_cleared).find(|environment| environment.has_open_regions()) {
         let number = busy.device.number();
         let cause = format!("device {number} still has an open `target data` region, or a `Resident` value");
         return Err(Error::new(ErrorKind::Mapping, cause));
     }
-    Environment::all().for_each(Environment::clear);
-    all_devices()?.for_each(|target| target.trim());
-    crate::device::note_use(false);
+    Environment::all().filter(is_cleared).for_each(Environment::clear);
+    targets.iter().for_each(|target| target.trim());
     Ok(())
 }
 

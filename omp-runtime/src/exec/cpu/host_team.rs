@@ -28,6 +28,8 @@ pub(crate) struct HostTeam {
     /// Whether each thread of a loop needs a host thread of its own.
     pub(super) may_block: bool,
     pub(super) thread_limit: usize,
+    /// Whether its threads stand in for those of the team around a `taskloop`.
+    pub(super) shares_tasks: bool,
 }
 
 /// Gives a thread its own settings back when dropped.
@@ -38,7 +40,11 @@ impl HostTeam {
     pub(crate) fn new(may_block: bool, thread_limit: usize) -> Self {
         let is_catching = swap_catching(false);
         swap_catching(is_catching);
-        Self { controls: Controls::current(), is_catching, may_block, thread_limit }
+        Self { controls: Controls::current(), is_catching, may_block, thread_limit, shares_tasks: false }
+    }
+
+    pub(crate) fn for_tasks(thread_limit: usize) -> Self {
+        Self { shares_tasks: true, ..Self::new(false, thread_limit) }
     }
 
     pub(super) fn join(&self) -> Joined {

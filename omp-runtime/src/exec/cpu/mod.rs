@@ -30,7 +30,7 @@ pub(crate) use host_team::HostTeam;
 pub use order::Order;
 pub(crate) use order::{InOrder, Parallel, depend};
 use parking_lot::Mutex;
-pub use place::{OwnTeam, Place};
+pub use place::Place;
 pub(crate) use simd::{HAS_PROVEN_COPY, Rounding, Vectors, portable};
 use smallvec::SmallVec;
 

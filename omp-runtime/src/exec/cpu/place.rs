@@ -1,15 +1,17 @@
 //! Where a host thread stands in a launch: the answers to OpenMP's queries.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ptr;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use super::block;
 use super::host_team::{Gathering, HostTeam, Joined};
+use super::statics::private::Copies;
 use super::statics::{DeviceCopy, protection};
 use crate::base::settings::Settings;
 use crate::exec::geometry::{DEFAULT_THREADS, Geometry, MAX_THREADS};
 use crate::exec::grid::{Grid, Position};
+use crate::exec::standing::{Levels, Standing};
 
 #[derive(Clone, Copy)]
 pub struct Place {
@@ -22,8 +24,10 @@ pub struct Place {
     pub(crate) threads: usize,
     pub(crate) thread_limit: usize,
     pub(crate) in_loop: bool,
-    /// Whether a construct around the innermost has several threads.
-    pub(super) is_nested: bool,
+    /// The parallel constructs around the launch.
+    pub(super) outer: Levels,
+    /// Unless it is in a block.
+    pub(super) standing: Standing,
     /// In a bare region: its grid, and the team's coordinates.
     pub(crate) bare: Option<(Grid, [u32; 3])>,
     /// No two teams, and no two shares of a loop, that run at once in a launch have the same.
@@ -32,6 +36,8 @@ pub struct Place {
     /// Whether a worker of the launch has panicked. It may be null.
     pub(super) panicked: *const AtomicBool,
     pub(super) statics: *const [DeviceCopy],
+    /// Null outside any region and construct, where the host thread has its own.
+    pub(super) private_copies: *const Copies,
     /// Null unless it is in a parallel construct of host code, and in a `parallel` block there.
     pub(super) host_team: *const HostTeam,
     pub(super) gathering: *const Gathering,
@@ -56,12 +62,14 @@ impl Place {
         threads: 1,
         thread_limit: DEFAULT_THREADS as usize,
         in_loop: false,
-        is_nested: false,
+        outer: Levels::NONE,
+        standing: Standing::NONE,
         bare: None,
         worker: 0,
         team_memory: ptr::null_mut(),
         panicked: ptr::null(),
         statics: &[],
+        private_copies: ptr::null(),
         host_team: ptr::null(),
         gathering: ptr::null(),
     };
@@ -72,7 +80,8 @@ impl Place {
 
     /// No thread may be in it when the team is dropped.
     pub(crate) fn of_host(host_team: &HostTeam) -> Self {
-        Self { host_team, is_nested: Self::current().is_in_parallel(), ..Self::OUTSIDE }
+        let standing = if host_team.shares_tasks { Standing::current().in_task() } else { Standing::NONE };
+        Self { host_team, outer: Levels::current(), private_copies: Copies::current(), standing, ..Self::OUTSIDE }
     }
 
     #[inline]
@@ -81,9 +90,41 @@ impl Place {
         unsafe { self.host_team.as_ref() }
     }
 
-    /// Whether a parallel construct around it has several threads.
-    pub(crate) fn is_in_parallel(&self) -> bool {
-        self.threads > 1 || self.is_nested
+    /// Those of the caller if this is its place, apart from the teams that it has to itself.
+    pub(crate) fn levels(&self) -> Levels {
+        let is_team = self.in_loop || self.thread.is_none() || !self.gathering.is_null();
+        if is_team && !self.shares_tasks() {
+            self.outer.inner(self.thread() as u32, self.threads as u32)
+        } else {
+            self.outer
+        }
+    }
+
+    pub(super) fn shares_tasks(&self) -> bool {
+        self.host_team().is_some_and(|team| team.shares_tasks)
+    }
+
+    #[inline]
+    pub(crate) fn standing() -> Standing {
+        match Self::current() {
+            Self { thread: Some(_), standing, .. } => standing,
+            _ => block::own().map_or(Standing::NONE, |own| own.standing.get()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn set_standing(standing: Standing) {
+        match Self::current().thread {
+            // SAFETY: no borrow of the cell's value outlives a call of its methods.
+            Some(_) => CURRENT.with(|place| unsafe { (*place.as_ptr()).standing = standing }),
+            None => block::own().into_iter().for_each(|own| own.standing.set(standing)),
+        }
+    }
+
+    /// A number above 0 that no other thread of the program has, be it a host thread or one of a block.
+    pub(crate) fn identity() -> u32 {
+        thread_local!(static OF_HOST_THREAD: Own = const { Own::new() });
+        block::own().map_or_else(|| OF_HOST_THREAD.with(Own::identity), Own::identity)
     }
 
     /// The most threads of a construct that host code meets here.
@@ -133,24 +174,21 @@ impl Place {
     }
 }
 
-/// While it lives, a thread of a host construct is all the team of a `parallel` inside that.
-pub struct OwnTeam(Place);
-
-impl OwnTeam {
-    /// `in_loop` tells a loop from a block.
-    #[inline]
-    pub fn enter(in_loop: bool) -> Self {
-        let outer = Place::current();
-        let is_nested = outer.is_in_parallel();
-        Place { thread: Some(0), threads: 1, in_loop, is_nested, gathering: ptr::null(), ..outer }.set();
-        Self(outer)
-    }
+/// What a thread of a block cannot keep in the place that it shares.
+pub(super) struct Own {
+    standing: Cell<Standing>,
+    identity: OnceCell<u32>,
 }
 
-impl Drop for OwnTeam {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.set();
+impl Own {
+    pub(super) const fn new() -> Self {
+        Self { standing: Cell::new(Standing::NONE), identity: OnceCell::new() }
+    }
+
+    /// A GPU's threads count from the other end.
+    fn identity(&self) -> u32 {
+        static TAKEN: AtomicU32 = AtomicU32::new(0);
+        *self.identity.get_or_init(|| !TAKEN.fetch_add(1, Ordering::Relaxed) | 1 << 31)
     }
 }
 

@@ -49,6 +49,7 @@ use omp_abi::symbols::IS_SYSTEM_SCOPE_OFFSET;
 
 use crate::exec::geometry::Mode;
 use crate::exec::grid::{Grid, Position};
+use crate::exec::standing::{Levels, Standing};
 use crate::exec::sync::CriticalLocks;
 
 /// Device memory that all threads of a launch share. A launch leaves it as it found it, unless it panics.
@@ -245,8 +246,19 @@ impl Activity {
         }
     }
 
+    /// That of the caller's innermost team.
     #[inline(always)]
     pub fn current() -> Self {
+        if Standing::current().is_alone() { Self::TEAM_LEVEL } else { Self::of_team() }
+    }
+
+    #[inline(always)]
+    pub fn levels(self) -> Levels {
+        if self.is_loop() || self.is_block() { Levels::NONE.inner(thread(), self.threads()) } else { Levels::NONE }
+    }
+
+    #[inline(always)]
+    pub fn of_team() -> Self {
         // SAFETY: it does nothing; on the host it aborts.
         unsafe { hooks::ask_activity() };
         match launch_state().mode {

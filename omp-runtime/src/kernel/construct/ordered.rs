@@ -14,7 +14,7 @@ use crate::exec::{cpu, gpu};
 pub struct Turnstile<'a>(&'a AtomicUsize);
 
 impl<'a> Turnstile<'a> {
-    /// `room` serves a thread that is in no block.
+    /// `room` serves a thread that is alone.
     ///
     /// # Safety
     ///
@@ -23,6 +23,7 @@ impl<'a> Turnstile<'a> {
     #[track_caller]
     pub unsafe fn new<Tag>(thread: Thread, _: Tag, barrier: u32, room: &'a AtomicUsize) -> Self {
         let next = match thread.is_on_gpu() {
+            _ if thread.count() == 1 => room,
             // SAFETY: the word is this call's own, and all accesses to it are atomic.
             true => unsafe { AtomicUsize::from_ptr(gpu::team_variable::<Tag, usize>()) },
             false => cpu::team::commons().map_or(room, |commons| &commons.turn),

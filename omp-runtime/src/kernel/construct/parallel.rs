@@ -15,6 +15,7 @@ use crate::exec::cpu::Place;
 use crate::exec::cpu::team::{self, END};
 use crate::exec::geometry::Chunk;
 use crate::exec::gpu::{self, Activity};
+use crate::exec::standing::Standing;
 use crate::kernel::iter::space::{Space, Taking};
 use crate::kernel::reduce;
 use crate::types::integer::Exact;
@@ -93,7 +94,9 @@ impl Thread {
     #[track_caller]
     pub fn current() -> Self {
         let on_gpu = gpu::is_running();
-        let (number, count, in_loop) = if on_gpu {
+        let (number, count, in_loop) = if Standing::current().is_alone() {
+            (0, 1, false)
+        } else if on_gpu {
             let activity = Activity::current();
             (gpu::thread(), activity.threads(), activity.is_loop())
         } else {
@@ -102,6 +105,14 @@ impl Thread {
         };
         assert!(!in_loop, "this directive needs all threads of a `parallel` block, but stands inside a parallel loop");
         Self { number, count, on_gpu }
+    }
+
+    /// The calling team, for a `distribute` in a function. It meets no barrier.
+    #[inline(always)]
+    pub fn as_its_team() -> Self {
+        let (number, count) =
+            if gpu::is_running() { (gpu::team() as usize, gpu::teams() as usize) } else { Place::current().team };
+        Self { number: number as u32, count: count as u32, ..Self::ALONE }
     }
 
     #[inline(always)]
@@ -123,7 +134,9 @@ impl Thread {
     #[track_caller]
     pub fn barrier(self, number: u32) {
         if !self.on_gpu {
-            team::wait_at_barrier(number);
+            if self.count > 1 {
+                team::wait_at_barrier(number);
+            }
         } else if self.count > 1 || Activity::current().is_block() {
             assert!(meet(number) == number, "not all threads of the team reach this barrier");
         }
@@ -157,6 +170,9 @@ impl Thread {
     #[inline(always)]
     #[track_caller]
     pub unsafe fn broadcast<Tag, T: Clone + Send + Sync + 'static>(self, _: Tag, barrier: u32, variable: &mut T) {
+        if self.count == 1 {
+            return;
+        }
         if self.on_gpu {
             let posted = gpu::team_variable::<Tag, T>();
             // SAFETY: the memory is this call's own, and the barriers order its one write, its reads and its drop.

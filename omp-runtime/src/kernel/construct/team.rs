@@ -16,6 +16,7 @@ use crate::exec::cpu::{Parallel, Place};
 use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Geometry};
 use crate::exec::gpu::{self, Activity};
 use crate::exec::hand::Hand;
+use crate::exec::standing::Inside;
 use crate::kernel::iter::space::{Portion, Space, Taking};
 use crate::kernel::reduce::{self, simd};
 use crate::kernel::view::cells::Cells;
@@ -219,6 +220,7 @@ impl Team {
             // Without the `cfg`, a build that has no GPU code would inline the body for a GPU before it found that out.
             if !cfg!(omp_gpu) || !self.on_gpu {
                 let order = Parallel::<K, R::Partial>::new(len);
+                let _level = Inside::own_team();
                 let done;
                 (done, partial) = simd::in_lanes(
                     if threads > 1 { len } else { 0 },

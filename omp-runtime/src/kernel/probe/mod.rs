@@ -19,7 +19,6 @@ use crate::kernel::share::Share;
 use crate::kernel::view::cells::{Cells, Rows};
 use crate::kernel::view::lattice::Lattice;
 use crate::kernel::view::whole::{Variable, Whole, mode};
-use crate::kernel::view::window::Window;
 use crate::types::integer::{Exact, Integer, Width, Wrapped};
 use crate::types::strided::Library;
 use crate::types::{Plain, Repr, Row, Scalar};
@@ -107,13 +106,6 @@ impl<R: Row + ?Sized> Sealed for R {
     fn sealed_len(&self) -> usize {
         // SAFETY: `self` is valid for reads.
         unsafe { R::run(std::ptr::from_ref(self).cast_mut()) }.len()
-    }
-}
-
-impl<T, K, const WRITABLE: bool> Sealed for Window<'_, T, K, WRITABLE> {
-    #[inline(always)]
-    fn sealed_len(&self) -> usize {
-        self.len()
     }
 }
 

@@ -21,7 +21,7 @@ pub mod macros {
     pub use core::{
         assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, matches, unreachable,
     };
-    pub use std::{dbg, eprint, eprintln, format, print, println};
+    pub use std::{dbg, eprint, eprintln, format, print, println, write, writeln};
 }
 
 /// Needs a borrow to outlive the block that made it, as one of a variable that a macro has declared there does not.

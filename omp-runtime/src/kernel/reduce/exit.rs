@@ -1,5 +1,7 @@
 //! `return` and `?` in a parallel loop, as a reduction that keeps the earliest iteration's result.
 
+use parking_lot::Mutex;
+
 use super::Declared;
 
 /// The numbers of an iteration in each of `N` loops, and what it has left with.
@@ -25,6 +27,24 @@ impl<T, const N: usize> Declared<Exit<T, N>> for Earliest {
 #[inline(always)]
 pub fn leave<T: Copy, const N: usize>(exit: &mut Exit<T, N>, iteration: [usize; N], value: T) {
     *exit = Earliest::combine(*exit, Some((iteration, value)));
+}
+
+/// The same for host threads, which share it.
+pub struct OfThreads<T, const N: usize>(Mutex<Exit<T, N>>);
+
+impl<T: Send, const N: usize> OfThreads<T, N> {
+    pub fn none() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    pub fn leave(&self, iteration: [usize; N], value: T) {
+        let mut exit = self.0.lock();
+        *exit = Earliest::combine(exit.take(), Some((iteration, value)));
+    }
+
+    pub fn earliest(self) -> Option<T> {
+        self.0.into_inner().map(|(_, value)| value)
+    }
 }
 
 #[diagnostic::on_unimplemented(message = "`?` in a parallel loop takes a `Result` or an `Option`, and not `{Self}`")]

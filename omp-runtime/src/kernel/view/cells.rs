@@ -292,7 +292,7 @@ macro_rules! nested {
             unsafe fn descend(this: *mut R, [_, inner @ ..]: [usize; $levels]) -> *mut Self::Innermost {
                 const { assert!(!R::SHARED, "these rows are behind a shared reference, and cannot be written") };
                 // SAFETY: the caller's promise, and `element` checks the index.
-                unsafe { Nested::descend(Stretch::whole(R::run(this)).element(inner[0]), inner) }
+                unsafe { Nested::descend(Stretch::of(this).element(inner[0]), inner) }
             }
 
             #[inline(always)]

@@ -22,12 +22,14 @@ pub mod mode {
     pub const READ: u8 = 0;
     /// Read a `firstprivate` variable.
     pub const READ_COPY: u8 = 1;
+    /// Read a variable where it is mapped, since the body asks for its address.
+    pub const READ_IN_PLACE: u8 = 2;
     /// Write the mapped variable.
-    pub const WRITE: u8 = 2;
+    pub const WRITE: u8 = 3;
     /// Write it too, unless it is a scalar, of which the body has a copy.
-    pub const WRITE_UNLESS_SCALAR: u8 = 3;
+    pub const WRITE_UNLESS_SCALAR: u8 = 4;
     /// The same, unless it is a raw pointer.
-    pub const WRITE_UNLESS_POINTER: u8 = 4;
+    pub const WRITE_UNLESS_POINTER: u8 = 5;
 }
 
 /// What the parameters hold of a variable.
@@ -136,7 +138,7 @@ unsafe impl<'a, T, C: Share<T, M>, M, const MODE: u8> Argument for Whole<'a, T, 
         let holds_pointers = const { C::SHAPE.is_structured() || matches!(Self::PASSING, Passing::Address) };
         let at = crate::exec::gpu::freeze(
             at.cast_mut(),
-            how.freeze && holds_pointers && MODE <= mode::READ_COPY && !C::SHAPE.atomics,
+            how.freeze && holds_pointers && MODE < mode::WRITE && !C::SHAPE.atomics,
         );
         let mut view = Variable { elsewhere: None, copy: MaybeUninit::uninit(), borrow: PhantomData };
         // SAFETY: the caller's promise. Scalars and references fit in the copy.
@@ -209,7 +211,7 @@ macro_rules! copyable {
         impl<T> Copy for Variable<'_, T, { mode::$mode }> {}
     )*};
 }
-copyable!(READ, READ_COPY);
+copyable!(READ, READ_COPY, READ_IN_PLACE);
 
 macro_rules! writable {
     ($($mode:ident),*) => {$(

@@ -40,6 +40,16 @@ impl<T> Stretch<T> {
         Self { base: run.cast(), start: 0, end: run.len(), len: run.len() }
     }
 
+    /// # Safety
+    ///
+    /// `row` is valid for reads.
+    #[inline(always)]
+    pub unsafe fn of<R: Row<Item = T> + ?Sized>(row: *mut R) -> Self {
+        // SAFETY: the caller's promise.
+        let (run, Range { start, end }) = unsafe { (R::run(row), R::reach(row)) };
+        Self { start, end, ..Self::whole(run) }
+    }
+
     #[inline(always)]
     #[track_caller]
     pub fn element(&self, index: usize) -> *mut T {
@@ -111,14 +121,14 @@ impl Freezing for Unfrozen {
 #[inline(always)]
 pub fn window<R: Row + ?Sized>(row: &R) -> Window<'_, R::Item, Unfrozen, false> {
     // SAFETY: the window keeps the borrow.
-    unsafe { Window::new(Stretch::whole(R::run(ptr::from_ref(row).cast_mut()))) }
+    unsafe { Window::new(Stretch::of(ptr::from_ref(row).cast_mut())) }
 }
 
 #[inline(always)]
 pub fn window_mut<R: Row + ?Sized>(row: &mut R) -> Window<'_, R::Item, Unfrozen, true> {
     const { assert!(!R::SHARED, "these elements are behind a shared reference, and cannot be written") };
     // SAFETY: the window keeps the borrow.
-    unsafe { Window::new(Stretch::whole(R::run(row))) }
+    unsafe { Window::new(Stretch::of(row)) }
 }
 
 impl<T, K, const WRITABLE: bool> Window<'_, T, K, WRITABLE> {
@@ -168,6 +178,15 @@ impl<T, K, const WRITABLE: bool> Window<'_, T, K, WRITABLE> {
         Located { given, is_proven, premises }
     }
 
+    /// Makes it the section of a row of `len` that starts where `range` does.
+    #[inline(always)]
+    pub fn placed(mut self, range: impl RangeBounds<usize>, len: usize) -> Self {
+        let (start, Stretch { base, len: own, .. }) = (Section::new(range, 1).indices(len).start, self.stretch);
+        assert!(self.stretch.start == 0 && self.stretch.end == own && own <= len && start <= len - own);
+        self.stretch = Stretch { base: base.wrapping_sub(start), start, end: start + own, len };
+        self
+    }
+
     /// Narrows it to the elements that a loop runs over.
     #[inline(always)]
     #[track_caller]
@@ -188,6 +207,25 @@ impl<'a, T, K> Window<'a, T, K, true> {
     pub(crate) fn unfrozen(self) -> Window<'a, T, Unfrozen, true> {
         // SAFETY: the borrow carries over.
         unsafe { Window::new(self.stretch) }
+    }
+}
+
+// SAFETY: it borrows the elements of its stretch, exclusively if it is writable.
+unsafe impl<T, K, const WRITABLE: bool> Row for Window<'_, T, K, WRITABLE> {
+    type Item = T;
+    const SHARED: bool = !WRITABLE;
+
+    #[inline(always)]
+    unsafe fn run(this: *mut Self) -> *mut [T] {
+        // SAFETY: the caller's promise.
+        let Stretch { base, len, .. } = unsafe { (*this).stretch };
+        ptr::slice_from_raw_parts_mut(base, len)
+    }
+
+    #[inline(always)]
+    unsafe fn reach(this: *mut Self) -> Range<usize> {
+        // SAFETY: the caller's promise.
+        unsafe { (*this).stretch.start..(*this).stretch.end }
     }
 }
 

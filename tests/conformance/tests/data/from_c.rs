@@ -114,3 +114,96 @@ fn each_device_counts_in_its_own_local_static() {
     let on_host = if omp::get_num_devices() > 0 { 5 } else { 7 };
     assert_eq!([count(), count(), CALLS.load(Relaxed)], [5, 6, on_host]);
 }
+
+#[test]
+#[offload]
+fn a_section_may_spell_out_whole_rows() {
+    let (mut m, n) = ([[[0; 2]; 3]; 4], 3);
+    #[omp(target map(from: m[1..3][0..n][0..2]))]
+    for i in 1..3 {
+        m[i] = [[i; 2]; 3];
+    }
+    assert_eq!(m.map(|plane| plane[2][1]), [0, 1, 2, 0]);
+    assert_fails(ErrorKind::Mapping, &["`m[0..4][0..n - 1]`", "0..2 is not all of 0..3", "contiguous"], || {
+        omp!(target enter data map(to: m[0..4][0..n - 1]));
+    });
+}
+
+#[test]
+#[offload]
+fn a_section_that_is_all_may_be_used_whole() {
+    let mut x = vec![1; 4];
+    let mut double = |n: usize| {
+        #[omp(target map(x[0..n]))]
+        x.iter_mut().for_each(|value| *value *= 2);
+    };
+    double(4);
+    assert_fails(ErrorKind::Mapping, &["0..3 is not all of 0..4", "uses the variable whole"], || double(3));
+    assert_eq!(x, [2; 4]);
+}
+
+#[test]
+#[offload]
+fn statements_and_loops_of_one_region_share_a_section() {
+    let (mut x, y, mut sum, mut step) = (vec![1; 8], vec![2; 8], 0, 0);
+    omp!(target enter data map(to: y[2..6]));
+    #[omp(target map(x[2..6], sum))]
+    {
+        step = 10;
+        x[2] = 5;
+        #[omp(parallel for)]
+        for i in 3..6 {
+            x[i] += step * y[i];
+        }
+        sum = x[2] + x[5];
+    }
+    omp!(target exit data map(release: y[2..6]));
+    assert_eq!((x, sum, step), (vec![1, 1, 5, 21, 21, 21, 1, 1], 26, 0));
+}
+
+#[test]
+#[offload]
+fn rows_of_one_array_by_any_index() {
+    let (mut m, r) = (vec![[1; 2]; 3], 2);
+    #[omp(target map(to: m[0][0..2]) map(from: m[r][0..2]))]
+    for j in 0..2 {
+        m[r][j] = m[0][j] + j;
+    }
+    let mut bump = |mut row: usize, by: usize| {
+        #[omp(target map(m[row][0..2]) firstprivate(row))]
+        {
+            row += by;
+            m[row][0] += 10;
+        }
+    };
+    bump(1, 0);
+    assert_fails(ErrorKind::Panic, &["row 2 is outside the mapped section"], || bump(1, 1));
+    assert_eq!(m, [[1, 1], [11, 1], [1, 2]]);
+}
+
+#[test]
+#[offload]
+fn copies_of_a_struct_and_a_counter_stay_in_the_region() {
+    let (mut pair, mut i, mut y) = ((1, 2), 0, [0; 2]);
+    #[omp(target defaultmap(firstprivate: aggregate) map(y))]
+    while i < 2 {
+        pair.0 += 1;
+        y[i] = pair.0;
+        i += 1;
+    }
+    assert_eq!((pair, i, y), ((1, 2), 0, [2, 3]));
+}
+
+#[test]
+#[offload]
+fn a_region_sees_the_address_of_a_mapped_number() {
+    let number = 7;
+    #[omp(target data map(to: number))]
+    {
+        let address = #[omp(target map(to: number))]
+        {
+            (&raw const number).addr()
+        };
+        assert_eq!(address, omp::get_mapped_ptr(&raw const number, omp::get_default_device()).unwrap().addr());
+    }
+}

@@ -15,6 +15,7 @@ mod data_regions;
 mod devices;
 mod foreign;
 mod from_c;
+mod globals;
 mod heap;
 mod implicit;
 mod lifetime;

@@ -190,3 +190,16 @@ mod sim {
         assert!(copy.to_vec().unwrap() == values[1..]);
     }
 }
+
+#[test]
+fn only_a_hard_pause_ends_mappings() {
+    conformance::in_own_process(&[], || {
+        let x = vec![1];
+        omp!(target enter data map(to: x));
+        let is_present_after = |kind, device| omp::pause_resource(kind, device).map(|()| is_present(&x[0]));
+        assert_eq!(is_present_after(omp::Pause::Soft, 0), Ok(true));
+        assert_eq!(is_present_after(omp::Pause::Hard, omp::get_initial_device()), Ok(true));
+        assert_eq!(is_present_after(omp::Pause::Hard, 0), Ok(false));
+        assert!(is_present_after(omp::Pause::Soft, 99).is_err());
+    });
+}

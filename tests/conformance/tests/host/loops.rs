@@ -167,3 +167,24 @@ fn ordered_loops_nest_and_recurse() {
     visit_in_order("", &mut log);
     assert_eq!(log, b"00011011");
 }
+
+#[test]
+fn threads_write_text_in_order_and_fail_with_any_error() {
+    #[offload]
+    fn list(words: &[&str], text: &mut String) -> Result<(), String> {
+        use std::fmt::Write;
+        #[omp(parallel for ordered num_threads(3) schedule(static, 1))]
+        for i in 0..words.len() {
+            #[omp(ordered)]
+            write!(text, "{i}").unwrap();
+        }
+        #[omp(parallel for num_threads(3))]
+        for word in words.iter() {
+            word.parse::<u8>().map_err(|_| format!("`{word}` is no number"))?;
+        }
+        Ok(())
+    }
+    let mut text = String::new();
+    assert_eq!(list(&["1", "two", "3", "four"], &mut text), Err("`two` is no number".to_owned()));
+    assert_eq!((list(&["1"], &mut text), &*text), (Ok(()), "01230"));
+}

@@ -78,7 +78,7 @@ fn each_iteration_offloads_its_own_part() {
 #[offload]
 fn a_loop_stays_in_its_threads_section() {
     let mut y = [0; 8];
-    assert_fails(ErrorKind::Panic, &["runs over 4..8, outside the mapped section 0..4"], || {
+    assert_fails(ErrorKind::Panic, &["outside the mapped section"], || {
         #[omp(parallel for num_threads(2))]
         for part in 0..2 {
             #[omp(target teams distribute parallel for map(y[4 * part..4 * part + 4]))]
@@ -171,4 +171,42 @@ fn ends_with_a_task(is_twice: bool) -> i32 {
 #[test]
 fn what_regions_leave_reaches_a_reduction_and_a_functions_value() {
     assert_eq!((reduce_on_devices(), [false, true].map(ends_with_a_task)), (106, [1, 2]));
+}
+
+#[test]
+#[offload]
+fn each_thread_keeps_its_own_section_on_the_device() {
+    let mut y = vec![0; 6];
+    #[omp(parallel for num_threads(3))]
+    for part in 0..3 {
+        #[omp(target data map(y[2 * part..2 * part + 2]))]
+        {
+            #[omp(target)]
+            for i in 2 * part..2 * part + 2 {
+                y[i] = i;
+            }
+        }
+    }
+    #[omp(parallel num_threads(2))]
+    {
+        #[omp(masked)]
+        #[omp(target map(y[0..3]) nowait)]
+        for i in 0..3 {
+            y[i] += 10;
+        }
+        #[omp(for schedule(dynamic))]
+        for i in 3..6 {
+            y[i] += 20;
+        }
+    }
+    assert_eq!(y, [10, 11, 12, 23, 24, 25]);
+    assert_fails(ErrorKind::Mapping, &["0..3 is not within this thread's, 0..2"], || {
+        #[omp(parallel for num_threads(1))]
+        for part in 0..1 {
+            #[omp(target data map(y[2 * part..2 * part + 2]))]
+            {
+                omp!(target update from(y[0..3]));
+            }
+        }
+    });
 }

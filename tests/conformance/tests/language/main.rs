@@ -3,6 +3,7 @@
 mod arrays;
 mod atomics;
 mod bare;
+mod called;
 mod checked;
 mod closures;
 mod environment;

@@ -138,3 +138,52 @@ fn the_last_assignment_may_be_any_threads() {
     }
     assert_eq!(last, 2);
 }
+
+#[test]
+fn a_block_as_c_tests_write_it() {
+    fn number(x: &mut [usize]) {
+        x.iter_mut().zip(1..).for_each(|(value, number)| *value = number);
+    }
+    #[target]
+    fn run(x: &mut [usize]) -> (i32, [usize; 4], [usize; 3]) {
+        macro_rules! check {
+            ($errors:expr, $failed:expr) => {
+                $errors += i32::from($failed)
+            };
+        }
+        let (mut errors, mut sum, mut bins, mut owner, mut winners, mut seen) = (0, 0, [1; 4], 0, 0, 0);
+        #[omp(parallel num_threads(3))]
+        {
+            let thread = omp::get_thread_num() as i32;
+            if thread == 0 {
+                check!(errors, omp::get_num_threads() != 3);
+            }
+            #[omp(single)]
+            number(x);
+            #[omp(for reduction(inscan, +: sum))]
+            for i in 0..4 {
+                sum += x[i];
+                omp!(scan inclusive(sum));
+                x[i] = sum;
+            }
+            #[omp(for reduction(+: bins[0..2]))]
+            for i in 0..4 {
+                bins[i % 2] += x[i];
+            }
+            let (has_won, mut other);
+            other = 0;
+            #[omp(atomic compare capture)]
+            {
+                has_won = owner == 0;
+                if has_won { owner = 7 } else { other = owner }
+            }
+            #[omp(critical)]
+            {
+                (winners, seen) = (winners + usize::from(has_won), seen + other);
+                check!(errors, x[3] != 10);
+            }
+        }
+        (errors, bins, [owner, winners, seen])
+    }
+    assert_eq!(run(&mut [0; 4]), (0, [8, 14, 1, 1], [7, 1, 14]));
+}

@@ -33,6 +33,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 pub(crate) use self::schedule::Offer;
 use self::schedule::{Answer, Barrier, Failure, Pause, Schedule, Turn};
+use super::place::Own;
 use super::stacks::Stacks;
 use super::team::Commons;
 use super::{Panic, Place, abandon, crew};
@@ -84,6 +85,7 @@ struct Running<'a> {
     block: *const Block,
     yielder: &'a Yielder<Option<Answer>, Pause>,
     coordinates: [u32; 3],
+    own: Own,
 }
 
 thread_local! {
@@ -206,7 +208,7 @@ impl Block {
         let stack = state.stacks.take().map_err(|error| state.schedule.fail(Failure::NoStack(error))).ok()?;
         let block = ptr::from_ref(self);
         Some(Coroutine::with_stack(stack, move |yielder, _| {
-            let running = Running { block, yielder, coordinates: grid::coordinates(number, extents) };
+            let running = Running { block, yielder, coordinates: grid::coordinates(number, extents), own: Own::new() };
             set_running(&running);
             // SAFETY: `run_erased` has the body until this thread has ended.
             panic::catch_unwind(AssertUnwindSafe(|| unsafe { (*body)(number) })).map_err(Panic::caught)
@@ -242,6 +244,10 @@ fn pause(why: Pause) -> Answer {
 #[inline]
 pub(super) fn coordinates() -> [u32; 3] {
     running().map_or([0; 3], |running| running.coordinates)
+}
+
+pub(super) fn own<'a>() -> Option<&'a Own> {
+    running().map(|running| &running.own)
 }
 
 pub(super) fn let_others_run() {

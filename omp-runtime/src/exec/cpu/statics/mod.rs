@@ -9,6 +9,7 @@
 //!   takes the host's place, and such kernels take turns. The static has whole pages to itself, which are
 //!   meanwhile [withheld](protection) from all other threads.
 
+pub(crate) mod private;
 #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "no_protection.rs")]
 pub(super) mod protection;
 
@@ -133,6 +134,8 @@ pub(super) fn with_copies<R>(
     /// Its holder has the turn, and keeps two values of each static in it.
     static TURN: Mutex<Vec<MaybeUninit<u8>>> = Mutex::new(Vec::new());
 
+    let of_launch = private::Copies::new();
+    let place = if place.device.is_some() { Place { private_copies: &of_launch, ..place } } else { place };
     let copy = |(item, address)| DeviceCopy { item, address: ptr::with_exposed_provenance_mut(address) };
     let copies: SmallVec<[_; 8]> = statics.filter(|(item, _)| item.can_change()).map(copy).collect();
     let (place, mutable) = (Place { statics: &raw const *copies, ..place }, copies.iter().filter(|it| it.item.mutable));

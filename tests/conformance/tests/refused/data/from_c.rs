@@ -11,7 +11,7 @@ fn a_pointer_in_safe_code(p: *const i32) {
 fn another_row(m: &mut [[i32; 4]], r: usize) {
     #[omp(target map(m[r][0..2]))]
     for r in 0..2 {
-        m[r][0] = 1;
+        m[r].fill(1);
     }
 }
 
@@ -47,6 +47,16 @@ fn the_next_row(m: &mut [[i32; 4]], mut at: (usize, usize)) {
 fn the_next_row_by_a_call(m: &mut [[i32; 4]], at: &mut (usize, usize)) {
     #[omp(target data map(to: m[at.0][0..2]))]
     std::mem::take(at);
+}
+
+#[offload]
+fn a_result_that_is_lost(x: &[i32], mut found: usize) {
+    #[omp(target teams distribute parallel for)]
+    for i in 0..x.len() {
+        if i == 3 {
+            found = i;
+        }
+    }
 }
 
 fn main() {}

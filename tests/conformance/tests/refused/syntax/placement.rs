@@ -115,7 +115,7 @@ fn a_filter(x: &[f64]) {
     for _ in x.iter().filter(|value| **value > 0.0).enumerate() {}
 }
 
-#[target(map(to: x[..4]))]
+#[target(map(to: x[1..4]))]
 fn a_section_passed_whole(x: &[f64]) -> f64 {
     x.iter().sum()
 }

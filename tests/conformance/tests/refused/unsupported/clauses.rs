@@ -12,7 +12,8 @@ fn copyin() {
 fn ancestor() {}
 
 #[offload]
-fn detach() {
+fn detach(mut event: omp::Event) {
+    #[omp(parallel)]
     #[omp(task detach(event))]
     {}
 }
