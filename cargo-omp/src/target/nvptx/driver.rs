@@ -10,7 +10,9 @@ use crate::target::Row;
 
 pub fn report() -> Vec<Row> {
     let library = env::var_os("OMPX_CUDA_DRIVER").unwrap_or_else(|| "libcuda.so.1".into());
-    let absent = |reason| vec![("driver".to_owned(), format!("{reason:#}; target regions will run on the host"))];
+    let absent = |reason| {
+        vec![("driver".to_owned(), format!("{reason:#}; without another device, regions will run on the host"))]
+    };
     driver_and_devices(&library).unwrap_or_else(absent)
 }
 

@@ -84,6 +84,9 @@ fn exit_is_clean_with_work_in_flight() {
         omp!(interop init(targetsync: object));
         let pinned = Buffer::filled_in(0, 10, ext::TARGET_HOST_MEM_ALLOC).unwrap();
         LATE.set(Some(Box::new((Resident::new(1).unwrap(), pinned, object))));
+        if conformance::device() == "opencl" {
+            return conformance::skip("at exit an OpenCL driver frees the memory that other threads still use");
+        }
         let (started, has_started) = mpsc::sync_channel(1);
         thread::spawn(move || {
             while omp::catch(|| increment(&mut 0)).is_ok() {
@@ -92,7 +95,7 @@ fn exit_is_clean_with_work_in_flight() {
         });
         has_started.recv().unwrap();
     });
-    errors.inspect(|errors| assert_eq!(errors, ""));
+    errors.inspect(|errors| assert!(errors.lines().all(|line| line.starts_with("skipped ")), "{errors}"));
 }
 
 #[test]
