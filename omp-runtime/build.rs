@@ -1,5 +1,5 @@
 //! Refuses a `cargo-omp` whose linker has another version of the contract in `omp-abi`, and tells the crate
-//! whether it is optimised.
+//! whether it is optimised, and whether the linker tunes the loops of host cores.
 
 use std::env;
 use std::path::Path;
@@ -13,6 +13,9 @@ fn main() {
         println!("cargo::rustc-cfg=omp_unoptimised");
     }
     let is_device_build = cfg(UNVERSIONED_BUILD_CFG).or(cfg(DEVICE_BUILD_CFG)).is_some();
+    if is_device_build && cfg("debug_assertions").is_none() {
+        println!("cargo::rustc-cfg=omp_tuned");
+    }
     let of_linker = cfg(VERSION_CFG).and_then(|version| version.parse().ok()).unwrap_or(0);
     if is_device_build && of_linker != VERSION {
         let age = if of_linker < VERSION { "older" } else { "newer" };

@@ -5,12 +5,14 @@
 //! | [`llvm`] | LLVM's C API, behind handles that borrow their module |
 //! | [`target`] | What differs between vendors |
 //! | [`compile`] | From the host's bitcode to one target's image |
+//! | [`host`] | From the same to the loops of host cores, for one width of vector |
 //! | [`link`] | The linker that rustc runs |
 //! | [`cli`] | The commands |
 
 mod cli;
 mod compile;
 mod files;
+mod host;
 mod link;
 mod llvm;
 mod settings;

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::target::AnyTarget;
@@ -30,6 +30,7 @@ pub struct Settings {
     pub keep_code_in: Option<PathBuf>,
     /// The crates that may be optimised in a program which is not; `*` for any.
     pub tuned_crates: Vec<String>,
+    pub vectorise: Vectorise,
     /// Changes when the linker, LLVM or a maths library is replaced.
     pub revision: u64,
 }
@@ -43,6 +44,26 @@ impl Settings {
 
     pub fn encode(&self) -> Result<String> {
         serde_json::to_string(self).context("a path is not UTF-8")
+    }
+}
+
+/// When a host core runs a loop's independent iterations side by side.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Vectorise {
+    /// Only LLVM vectorises, and is told nothing.
+    Never,
+    WhereItPays,
+    Always,
+}
+
+impl Vectorise {
+    pub fn from_environment() -> Result<Self> {
+        Ok(match &*env::var_os("OMPX_VECTORISE").unwrap_or_default().to_string_lossy() {
+            "" => Self::WhereItPays,
+            "never" => Self::Never,
+            "always" => Self::Always,
+            other => bail!("OMPX_VECTORISE is `{other}`; it can be `always` or `never`"),
+        })
     }
 }
 

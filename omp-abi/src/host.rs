@@ -30,7 +30,7 @@ unsafe extern "C" {
     #[link_name = host!(is_cut_out)]
     pub safe fn is_cut_out(id_high: u64, id_low: u64, contract: bool) -> bool;
 
-    /// The copy of an entry for AVX2. It has none if it uses a static that is private to its codegen unit.
+    /// The copy of an entry for AVX2. It has none if it needs the address of a static that is private to its codegen unit.
     #[link_name = host!(find_avx2)]
     pub safe fn find_avx2(id_high: u64, id_low: u64) -> Option<Entry>;
 
@@ -38,10 +38,13 @@ unsafe extern "C" {
     #[link_name = host!(find_avx512)]
     pub safe fn find_avx512(id_high: u64, id_low: u64) -> Option<Entry>;
 
-    /// Gives a token for a run of at most `most` iterations, none of which writes what another one uses. That leaves out
-    /// atomics, an iteration's own variables, what thread-locals lead to, and any iteration that [`depends`](depend).
+    /// Starts a run of `count` iterations, none of which writes what another one uses. That leaves out atomics, an
+    /// iteration's own variables, what thread-locals lead to, and any iteration that [`depends`](depend).
+    ///
+    /// It gives back `count` as the run's token, so the optimiser cannot unroll the loop. Unless `unobserved` is 0, no
+    /// other thread looks at what the run writes before an `sfence`, and the thread has about that many such iterations.
     #[link_name = host!(independent)]
-    pub fn independent(most: usize) -> usize;
+    pub fn independent(count: usize, unobserved: usize) -> usize;
 
     /// Starts an iteration of such a run, and gives back its `number`. So the optimiser cannot relate it to the last one.
     #[link_name = host!(iteration)]
@@ -56,8 +59,8 @@ unsafe extern "C" {
 #[cfg(not(omp_gpu))]
 #[allow(missing_docs, clippy::missing_safety_doc, reason = "they are stand-ins")]
 mod stand_ins {
-    pub unsafe fn independent(_: usize) -> usize {
-        0
+    pub unsafe fn independent(count: usize, _: usize) -> usize {
+        count
     }
 
     pub unsafe fn iteration(_: usize, number: usize) -> usize {

@@ -11,7 +11,7 @@ use crate::settings::Settings;
 
 /// A table of the program's image for one of the settings' targets, or an error that names the region at fault.
 pub fn compile(target: usize, arguments: &[OsString], settings: &Settings) -> Result<Vec<u8>> {
-    let run = |task| Job { target, task }.run(arguments);
+    let run = |task| Job::Device { target, task }.run(arguments);
     let reason = match run(Task::Compile(ALL_ROOTS))? {
         Outcome::Done(table) => return Ok(table),
         Outcome::Refused(refusal) => bail!(refusal),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use omp_abi::image::{self, Image};
-use omp_abi::{hooks, symbols};
+use omp_abi::{hooks, host, symbols};
 
 use crate::compile::inputs::{Binding, Unit};
 use crate::llvm::{AddressSpace, Builder, Module, Type, Value};
@@ -25,7 +25,8 @@ pub fn define(module: &Module, used: &BTreeSet<&str>, images: &[Image]) {
     table.set_section(image::SECTION);
     table.hide();
 
-    for &name in used.iter().filter(|name| ![image::SYMBOL, hooks::IS_GPU].contains(name)) {
+    let is_defined = |name: &str| [image::SYMBOL, hooks::IS_GPU].contains(&name) || name.starts_with(host::PREFIX);
+    for &name in used.iter().filter(|name| !is_defined(name)) {
         let hook = module.function(name, Type::function(&[], Type::void()));
         hook.hide();
         let builder = Builder::at_start(hook);

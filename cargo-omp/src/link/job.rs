@@ -1,4 +1,6 @@
-//! The work on device code, which runs in a process of its own: LLVM meets most errors by ending its process.
+//! The work on device code and on the loops of host cores.
+//!
+//! Each job runs in a process of its own: LLVM meets most errors by ending its process.
 
 use std::env;
 use std::ffi::OsString;
@@ -12,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::cache;
 use crate::compile::inputs::Unit;
 use crate::compile::{self, ALL_ROOTS, Compiler, Refusal, Roots};
-use crate::llvm;
+use crate::host::{self, Vectors};
+use crate::llvm::{self, Machine};
 use crate::settings::{Settings, digest};
 
 const VARIABLE: &str = "OMPX_LINKER_JOB";
@@ -21,10 +24,14 @@ const VARIABLE: &str = "OMPX_LINKER_JOB";
 const REFUSED: i32 = 2;
 
 #[derive(Serialize, Deserialize)]
-pub struct Job {
-    /// Its place among those of the settings.
-    pub target: usize,
-    pub task: Task,
+pub enum Job {
+    Device {
+        /// Its place among those of the settings.
+        target: usize,
+        task: Task,
+    },
+    /// Prints an object.
+    Host(Vectors),
 }
 
 /// Each prints its result.
@@ -78,17 +85,28 @@ impl Job {
     }
 
     fn result(self, units: &[Unit], artefact: &Path, settings: &Settings) -> Result<Vec<u8>> {
-        let target = &*settings.targets[self.target];
         llvm::load(&settings.llvm)?;
+        let cached = |folder: &str| settings.cache_dir.join(folder).join(artefact.file_name().unwrap_or_default());
+        let (any_target, task) = match self {
+            Self::Device { target, task } => (&settings.targets[target], task),
+            Self::Host(vectors) => {
+                llvm::set_options(host::LLVM_OPTIONS);
+                let machine = Machine::host()?;
+                let loops = host::gather(units, &machine)?;
+                let key = digest((settings.revision, settings.vectorise, loops.bitcode()));
+                let compile = || host::compile(loops, vectors, settings.vectorise, &machine);
+                return cache::get_or_insert(&cached(vectors.name()), key, compile);
+            }
+        };
+        let target = &**any_target;
         llvm::set_options(&[compile::LLVM_OPTIONS, target.llvm_options()].concat());
         let compiler = |roots| Compiler::new(units, roots, target);
-        match self.task {
+        match task {
             Task::Compile(roots) => {
                 let compiler = compiler(roots)?;
                 let program = compiler.extract()?;
-                let key = digest((&settings.targets[self.target], settings.revision, compiler.fingerprint(&program)));
-                let path = settings.cache_dir.join(target.to_string()).join(artefact.file_name().unwrap_or_default());
-                cache::get_or_insert(&path, key, || compiler.compile(program))
+                let key = digest((any_target, settings.revision, compiler.fingerprint(&program)));
+                cache::get_or_insert(&cached(&target.to_string()), key, || compiler.compile(program))
             }
             Task::Count => Ok(compiler(ALL_ROOTS)?.count_roots()?.to_string().into()),
             Task::Describe(roots) => Ok(compiler(roots)?.describe_roots()?.join("\n").into()),

@@ -6,12 +6,13 @@ mod blame;
 mod cache;
 mod dep_info;
 mod host_hooks;
+mod host_loops;
 mod job;
 mod version;
 
 use std::ffi::OsString;
-use std::fs;
 use std::process::{Command, ExitStatus};
+use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use omp_abi::image::{self, Image};
@@ -40,13 +41,19 @@ fn link_for_host(arguments: &[OsString], link: &Arguments, units: &[Unit], setti
     let mut host = Command::new(&settings.host_linker);
     // The first such folder wins, and rustc may name its own.
     host.arg("-B").arg(&settings.lld_dir).args(arguments);
-    let hooks_object = link.output.with_added_extension("omp.o");
+    let mut objects = Vec::new();
     let hooks = host_hooks::used_in(units);
     if !hooks.is_empty() {
         version::require_match(&hooks)?;
         llvm::load(&settings.llvm)?;
         let targets = if compile::has_kernels(units) { 0..settings.targets.len() } else { 0..0 };
-        let tables = targets.map(|target| blame::compile(target, arguments, settings)).collect::<Result<Vec<_>>>()?;
+        let tables = thread::scope(|scope| {
+            let loops = host_loops::start(scope, units, arguments);
+            let tables =
+                targets.map(|target| blame::compile(target, arguments, settings)).collect::<Result<Vec<_>>>()?;
+            objects.extend(loops.finish()?);
+            anyhow::Ok(tables)
+        })?;
         let images = tables.iter().map(|table| image::decode(table).context("an image is damaged"));
         let images = images.collect::<Result<Vec<_>>>()?.concat();
         keep_code(&images, link, settings)?;
@@ -56,9 +63,13 @@ fn link_for_host(arguments: &[OsString], link: &Arguments, units: &[Unit], setti
         host_hooks::define(&module, &hooks, &images);
         allocator::wrap(&module, &mut host, &settings.allocator, units);
         // It is machine code, since LLD cannot read the bitcode of an LLVM that is newer than itself.
-        files::write(&hooks_object, machine.emit(module, Output::Object)?)?;
-        host.arg(&hooks_object).arg(&settings.is_gpu_object);
+        objects.push(machine.emit(module, Output::Object)?);
+        host.arg(&settings.is_gpu_object);
     }
+    let paths: Vec<_> =
+        (0..objects.len()).map(|number| link.output.with_added_extension(format!("omp{number}.o"))).collect();
+    paths.iter().zip(objects).try_for_each(|(path, object)| files::write(path, object))?;
+    host.args(&paths);
     use_lld(&mut host, settings);
     if !link.optimises && !settings.tuned_crates.iter().any(|name| name == "*" || link.has_library(name)) {
         // LLD would otherwise generate optimised machine code even at this level, which takes far longer.
@@ -66,7 +77,7 @@ fn link_for_host(arguments: &[OsString], link: &Arguments, units: &[Unit], setti
     }
 
     let status = host.status().with_context(|| format!("cannot run the linker `{}`", settings.host_linker.display()));
-    _ = fs::remove_file(hooks_object);
+    paths.iter().for_each(|path| _ = fs::remove_file(path));
     dep_info::track_settings(&link.output)?;
     status
 }

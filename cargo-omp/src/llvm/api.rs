@@ -382,6 +382,38 @@ functions! {
     safe fn LLVMBuildRet(builder: BuilderRef<'m>, value: Value<'m>) -> Value<'m>;
     safe fn LLVMBuildRetVoid(builder: BuilderRef<'m>) -> Value<'m>;
 
+    safe fn LLVMVectorType(element: Type, lanes: u32) -> Type;
+    safe fn LLVMGetPoison(ty: Type) -> Value<'m>;
+    safe fn LLVMConstAllOnes(ty: Type) -> Value<'m>;
+    unsafe fn LLVMConstVector(lanes: *const Value<'m>, count: u32) -> Value<'m>;
+    safe fn LLVMConstIntGetSExtValue(constant: Value<'m>) -> i64;
+    safe fn LLVMGetUnnamedAddress(global: Value<'m>) -> u32;
+    unsafe fn LLVMGetStringAttributeAtIndex(
+        function: Value<'m>, index: u32, key: *const u8, len: u32
+    ) -> Option<Attribute>;
+    safe fn LLVMGetStringAttributeValue(attribute: Attribute, len: &mut u32) -> *const u8;
+    unsafe fn LLVMLookupIntrinsicID(name: *const u8, len: usize) -> u32;
+    unsafe fn LLVMGetIntrinsicDeclaration(module: ModuleRef<'m>, id: u32, types: *const Type, count: usize) -> Value<'m>;
+    safe fn LLVMGetMetadata(instruction: Value<'m>, kind: u32) -> Value<'m>;
+    safe fn LLVMSetVolatile(access: Value<'m>, is_volatile: Bool);
+    safe fn LLVMGetIsDisjoint(or: Value<'m>) -> Bool;
+    safe fn LLVMCanValueUseFastMathFlags(instruction: Value<'m>) -> Bool;
+    safe fn LLVMGetInsertBlock(builder: BuilderRef<'m>) -> Block<'m>;
+    safe fn LLVMSetCurrentDebugLocation2(builder: BuilderRef<'m>, location: Option<Metadata>);
+    unsafe fn LLVMBuildCast(builder: BuilderRef<'m>, opcode: u32, value: Value<'m>, ty: Type, name: Text) -> Value<'m>;
+    unsafe fn LLVMBuildFNeg(builder: BuilderRef<'m>, value: Value<'m>, name: Text) -> Value<'m>;
+    unsafe fn LLVMBuildFCmp(
+        builder: BuilderRef<'m>, predicate: u32, left: Value<'m>, right: Value<'m>, name: Text
+    ) -> Value<'m>;
+    unsafe fn LLVMBuildExtractElement(builder: BuilderRef<'m>, vector: Value<'m>, index: Value<'m>, name: Text) -> Value<'m>;
+    unsafe fn LLVMBuildInsertElement(
+        builder: BuilderRef<'m>, vector: Value<'m>, value: Value<'m>, index: Value<'m>, name: Text
+    ) -> Value<'m>;
+    unsafe fn LLVMBuildShuffleVector(
+        builder: BuilderRef<'m>, first: Value<'m>, second: Value<'m>, lanes: Value<'m>, name: Text
+    ) -> Value<'m>;
+    safe fn LLVMPassBuilderOptionsSetSLPVectorization(options: PassOptions, is_on: Bool);
+
     unsafe fn LLVMGetTargetFromTriple(triple: Text, target: &mut Option<Target>, message: &mut *mut c_char) -> Bool;
     unsafe fn LLVMCreateTargetMachine(
         target: Target, triple: Text, cpu: Text, features: Text, level: u32, relocation: u32, code_model: u32

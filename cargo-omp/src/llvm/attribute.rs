@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::api::*;
-use super::{Kind, context, give_up};
+use super::{Kind, context, copy_text, give_up};
 
 /// What an attribute describes.
 #[derive(Clone, Copy)]
@@ -78,6 +78,25 @@ impl Value<'_> {
         self.add_attribute(Position::Function, Attribute::number("memory", NO_ACCESS));
         for flag in ["willreturn", "nosync", "nounwind"] {
             self.add_attribute(Position::Function, Attribute::flag(flag));
+        }
+    }
+
+    /// Promises that a function touches nothing that the module can. Its calls still stay, and in their order.
+    pub fn confine_effects(self) {
+        const INACCESSIBLE_MEMORY: u64 = 0b11 << 2;
+        self.make_pure();
+        self.add_attribute(Position::Function, Attribute::number("memory", INACCESSIBLE_MEMORY));
+    }
+
+    /// The value of a function's attribute that was made by [`Attribute::text`].
+    pub fn text_attribute(self, key: &str) -> Option<String> {
+        let mut len = 0;
+        // SAFETY: each pointer and length describe a string.
+        unsafe {
+            let attribute =
+                LLVMGetStringAttributeAtIndex(self, Position::Function as u32, key.as_ptr(), key.len() as u32)?;
+            let value = LLVMGetStringAttributeValue(attribute, &mut len);
+            Some(copy_text(value, len as usize))
         }
     }
 

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use super::api::*;
 use super::{AddressSpace, Comparison, Module, Operation, Ordering, Scope, context};
 
-const UNNAMED: *const c_char = c"".as_ptr();
+pub(super) const UNNAMED: *const c_char = c"".as_ptr();
 
 /// The number of `atomicrmw fadd`.
 pub(super) const FLOAT_ADD: u32 = 11;
@@ -35,6 +35,20 @@ impl<'m> Builder<'m> {
         let builder = Self(LLVMCreateBuilderInContext(context()));
         LLVMPositionBuilderAtEnd(builder.0, block);
         builder
+    }
+
+    /// Goes on at the end of `block`.
+    pub fn move_to(&self, block: Block<'m>) {
+        LLVMPositionBuilderAtEnd(self.0, block);
+    }
+
+    pub fn block(&self) -> Block<'m> {
+        LLVMGetInsertBlock(self.0)
+    }
+
+    /// Gives what follows the place that `instruction` has in the source.
+    pub fn locate_at(&self, instruction: Value<'m>) {
+        LLVMSetCurrentDebugLocation2(self.0, LLVMInstructionGetDebugLoc(instruction));
     }
 
     /// Inserts a copy of `instruction`, with the same operands.

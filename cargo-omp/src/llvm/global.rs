@@ -10,6 +10,8 @@ use super::{Kind, Module, c_string};
 #[derive(Clone, Copy)]
 pub enum Linkage {
     External = 0,
+    /// Only a copy of a definition that another object has.
+    Elsewhere = 1,
     /// Linked only if something refers to it.
     OnDemand = 3,
     /// Always linked, and merged with any other definition of its name.
@@ -80,6 +82,12 @@ impl<'m> Value<'m> {
 
     pub fn is_writable(self) -> bool {
         LLVMIsGlobalConstant(self) == 0
+    }
+
+    /// Whether the program could tell a variable from a copy of it.
+    pub fn has_significant_address(self) -> bool {
+        const NOWHERE: u32 = 2;
+        LLVMGetUnnamedAddress(self) != NOWHERE
     }
 
     pub fn make_constant(self) {

@@ -109,12 +109,16 @@ impl<'m> Value<'m> {
 
     /// Whether this value is a load that is neither atomic nor volatile.
     pub fn is_plain_load(self) -> bool {
-        self.opcode() == Opcode::Load && !self.is_atomic() && LLVMGetVolatile(self) == 0
+        self.opcode() == Opcode::Load && !self.is_atomic() && !self.is_volatile()
     }
 
     /// Lets a float operation be fused with another that allows it too.
     pub fn allow_contraction(self) {
         LLVMSetFastMathFlags(self, LLVMGetFastMathFlags(self) | CONTRACT);
+    }
+
+    pub fn make_volatile(self) {
+        LLVMSetVolatile(self, 1);
     }
 
     pub fn is_atomic(self) -> bool {

@@ -65,6 +65,7 @@ impl Machine {
     pub fn run(&self, module: &mut Module, passes: &str) -> Result<()> {
         // SAFETY: the pipeline is a C string.
         run_pipeline(passes, |passes, options| unsafe {
+            LLVMPassBuilderOptionsSetSLPVectorization(options, (self.triple.as_bytes() == HOST.as_bytes()).into());
             LLVMRunPasses(module.handle(), passes.as_ptr(), self.handle, options)
         })
     }

@@ -7,7 +7,7 @@ use std::ptr;
 use anyhow::{Context as _, Result, ensure};
 
 use super::api::*;
-use super::{AddressSpace, c_string, check_errors, context, copy_to_buffer, take_bytes, take_message};
+use super::{AddressSpace, Kind, c_string, check_errors, context, copy_to_buffer, take_bytes, take_message};
 
 /// Its values borrow it.
 pub struct Module(ModuleRef<'static>);
@@ -121,6 +121,16 @@ impl Module {
         // SAFETY: the name is a C string.
         let declare = || unsafe { LLVMAddFunction(self.0, c_string(name).as_ptr(), ty) };
         self.global(name).unwrap_or_else(declare)
+    }
+
+    /// Declares a function or a variable that is used as `model` is.
+    pub fn declare_like(&self, name: &str, model: Value) -> Value<'_> {
+        if model.kind() != Kind::Function {
+            return self.add_variable(name, model.content_type(), AddressSpace::Generic);
+        }
+        let function = self.function(name, model.content_type());
+        LLVMSetFunctionCallConv(function, LLVMGetFunctionCallConv(model));
+        function
     }
 
     /// The size and the alignment of an `alloca`.

@@ -140,11 +140,13 @@ impl<'m> Value<'m> {
         (self.kind() == Kind::Integer).then(|| LLVMConstIntGetZExtValue(self))
     }
 
+    pub fn is_constant_offset(self) -> bool {
+        LLVMIsAConstantExpr(self).is_some() && Opcode::from_raw(LLVMGetConstOpcode(self)) == Opcode::Offset
+    }
+
     /// The `len` bytes at this address, if it lies in a constant string.
     pub fn as_text(self, len: u64) -> Option<String> {
-        let is_offset =
-            LLVMIsAConstantExpr(self).is_some() && Opcode::from_raw(LLVMGetConstOpcode(self)) == Opcode::Offset;
-        let (variable, start) = match is_offset {
+        let (variable, start) = match self.is_constant_offset() {
             true => (self.operand(0), self.operand(1).as_integer()?),
             false => (self, 0),
         };

@@ -25,15 +25,18 @@ static PROJECT: LazyLock<Project> = LazyLock::new(|| {
         "package = {{ name = 'regions', edition = '2024' }}\n\
          dependencies = {{ omp-runtime.path = {runtime:?}, omp-abi.path = {abi:?}, libm = '0.2' }}\n"
     );
-    for name in ["regions", "hooks", "host_only", "oversized", "large_bodies", "frees", "recycled_frees"] {
+    for name in ["regions", "hooks", "host_loops", "host_only", "oversized", "large_bodies", "frees", "recycled_frees"]
+    {
         let path = fixture(&format!("regions/{name}.rs"));
         manifest += &format!("[[bin]]\nname = '{name}'\npath = {path:?}\n");
     }
     project.write("Cargo.toml", &manifest);
     // Most of a link's time would go into optimising the runtime's host code, which these tests do not look at.
     let hurry = |name| format!("println!(\"cargo::rustc-link-arg-bin={name}=-Wl,--lto-O0,--lto-CGO0\");");
-    project
-        .write("build.rs", &format!("fn main() {{ {} }}", ["regions", "hooks", "recycled_frees"].map(hurry).concat()));
+    project.write(
+        "build.rs",
+        &format!("fn main() {{ {} }}", ["regions", "hooks", "host_loops", "recycled_frees"].map(hurry).concat()),
+    );
     project.share_dependencies();
     project
 });

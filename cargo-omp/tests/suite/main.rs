@@ -44,6 +44,7 @@ fn main() -> ExitCode {
         blame::trials(),
         versions::trials(),
         long::trials(),
+        long::host_loops::trials(),
     ];
     let ignore_if_long = |trial: Trial| {
         let is_long = trial.name().contains("long::");

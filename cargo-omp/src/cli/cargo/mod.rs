@@ -14,7 +14,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 use crate::cli::toolchain::{DeviceTools, Toolchain};
-use crate::settings::{self, Settings};
+use crate::settings::{self, Settings, Vectorise};
 use crate::{llvm, target};
 pub use arguments::Arguments;
 use inquiry::Inquiry;
@@ -103,6 +103,7 @@ fn configure(cargo: &mut Command, subcommand: Subcommand, arguments: &Arguments)
         cache_dir: dir.join("cache"),
         keep_code_in: keep_code_in.map(path::absolute).transpose()?,
         tuned_crates: workspace.tuned_crates(),
+        vectorise: Vectorise::from_environment()?,
     };
     cargo.env(settings::VARIABLE, settings.encode()?);
     flags::set(cargo, &of_user.rustflags, &settings)

@@ -6,6 +6,7 @@ use std::process::{self, Command};
 
 use anyhow::Result;
 use omp_abi::hooks::IS_GPU;
+use omp_abi::host::PREFIX;
 
 use crate::cli::toolchain::{Toolchain, output_of};
 use crate::compile::inputs::InputFile;
@@ -14,7 +15,7 @@ use crate::files;
 use crate::settings::digest;
 
 /// ThinLTO inlines only from modules that carry a summary, and LLVM's C API cannot write one. So rustc
-/// compiles the hook that the host must fold. The rest shows how it spells the global allocator's symbols.
+/// compiles the hooks that the host must fold. The rest shows how it spells the global allocator's symbols.
 fn source() -> String {
     format!(
         r#"#![no_std]
@@ -23,6 +24,15 @@ fn source() -> String {
 
         #[unsafe(export_name = "{IS_GPU}")]
         pub extern "C" fn is_gpu() -> bool {{ false }}
+
+        #[unsafe(export_name = "{PREFIX}is_cut_out")]
+        pub extern "C" fn is_cut_out(_: u64, _: u64, _: bool) -> bool {{ false }}
+        #[unsafe(export_name = "{PREFIX}independent")]
+        pub extern "C" fn independent(count: usize, _: usize) -> usize {{ count }}
+        #[unsafe(export_name = "{PREFIX}iteration")]
+        pub extern "C" fn iteration(_: usize, number: usize) -> usize {{ number }}
+        #[unsafe(export_name = "{PREFIX}depend")]
+        pub extern "C" fn depend() {{}}
 
         #[inline(never)]
         pub unsafe fn sample(old: [*mut u8; 2], layout: Layout) -> [*mut u8; 3] {{

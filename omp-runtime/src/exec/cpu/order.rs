@@ -7,15 +7,15 @@ use omp_abi::host;
 
 /// What is known of the iterations of a loop. [`InOrder`] is always true.
 pub trait Order: Copy {
-    /// Starts an iteration. Its body must get the number from here.
+    /// Runs `count` iterations from the number `first` on, and gives `body` each one's place among them, and its number.
     ///
     /// # Safety
     ///
-    /// `number < len`.
-    unsafe fn begin(self, number: usize, len: usize) -> usize;
+    /// All the numbers are below `len`.
+    unsafe fn run(self, first: usize, count: usize, len: usize, body: impl FnMut(usize, usize));
 
-    /// The same of at most `most` iterations, which all have partial results of their own.
-    fn in_lanes(self, most: usize) -> impl Order;
+    /// The same of iterations that each have a partial result of their own.
+    fn in_lanes(self) -> impl Order;
 }
 
 /// An iteration may use what an earlier one has written.
@@ -24,19 +24,21 @@ pub struct InOrder;
 
 impl Order for InOrder {
     #[inline(always)]
-    unsafe fn begin(self, number: usize, _: usize) -> usize {
-        number
+    unsafe fn run(self, first: usize, count: usize, _: usize, mut body: impl FnMut(usize, usize)) {
+        for place in 0..count {
+            body(place, first + place);
+        }
     }
 
     #[inline(always)]
-    fn in_lanes(self, _: usize) -> impl Order {
+    fn in_lanes(self) -> impl Order {
         self
     }
 }
 
 /// The iterations could each be another thread's, but for their `Copies` and their `Partial` result.
 pub(crate) struct Parallel<Copies, Partial> {
-    token: usize,
+    unobserved: usize,
     shared: PhantomData<fn(Copies, Partial)>,
 }
 
@@ -48,36 +50,37 @@ impl<Copies, Partial> Clone for Parallel<Copies, Partial> {
 impl<Copies, Partial> Copy for Parallel<Copies, Partial> {}
 
 impl<Copies, Partial> Parallel<Copies, Partial> {
-    const IS_TOLD: bool = cfg!(omp_tuned) && size_of::<Copies>() == 0 && size_of::<Partial>() == 0;
-
     /// # Safety
     ///
-    /// That holds of the iterations that begin with this value, of which there are at most `most`.
+    /// That holds of the iterations that it runs. Unless `unobserved` is 0, no other thread looks at what they
+    /// write until the [`Vectors`](super::Vectors) around them have returned, and the thread runs about that many in all.
     #[inline(always)]
-    pub(crate) unsafe fn new(most: usize) -> Self {
-        // SAFETY: threads do not race, and the iterations have nothing else in common.
-        Self { token: if Self::IS_TOLD { unsafe { host::independent(most) } } else { 0 }, shared: PhantomData }
+    pub(crate) unsafe fn new(unobserved: usize) -> Self {
+        Self { unobserved, shared: PhantomData }
     }
 }
 
 impl<Copies, Partial> Order for Parallel<Copies, Partial> {
     #[inline(always)]
-    unsafe fn begin(self, number: usize, len: usize) -> usize {
-        if !Self::IS_TOLD {
-            return number;
-        }
-        // SAFETY: the token is this run's, and the hook gives the number back.
+    unsafe fn run(self, first: usize, count: usize, len: usize, mut body: impl FnMut(usize, usize)) {
+        // SAFETY: threads do not race, and the iterations have nothing else in common. The hook gives the number back.
         unsafe {
-            let number = host::iteration(self.token, number);
-            hint::assert_unchecked(number < len);
-            number
+            if const { !cfg!(omp_tuned) || size_of::<Copies>() != 0 || size_of::<Partial>() != 0 } {
+                return InOrder.run(first, count, len, body);
+            }
+            let token = host::independent(count, self.unobserved);
+            for place in 0..token {
+                let number = host::iteration(token, first + place);
+                hint::assert_unchecked(number < len);
+                body(place, number);
+            }
         }
     }
 
     #[inline(always)]
-    fn in_lanes(self, most: usize) -> impl Order {
+    fn in_lanes(self) -> impl Order {
         // SAFETY: they are some of these iterations, and share no partial result.
-        unsafe { Parallel::<Copies, ()>::new(most) }
+        unsafe { Parallel::<Copies, ()>::new(0) }
     }
 }
 

@@ -52,6 +52,17 @@ fn spawn() -> Workers {
     (1..workers()).map_while(spawn).collect()
 }
 
+/// A task leads through a chain of closures in its callers' frames, each of which would be a miss in the cache.
+fn prefetch_frames(task: *const i8) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..1024).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every such processor has the instruction, which takes any address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(task.wrapping_add(offset)) };
+    }
+    _ = task;
+}
+
 fn serve(mailbox: &Mailbox, share: usize) {
     protection::renounce();
     loop {
@@ -69,6 +80,7 @@ fn serve(mailbox: &Mailbox, share: usize) {
                 break;
             }
         }
+        prefetch_frames(mailbox.task.load(Ordering::Relaxed).cast());
         // SAFETY: `run` does not return before every share that was taken has been counted.
         if let Some(task) = unsafe { mailbox.task.swap(ptr::null_mut(), Ordering::Acquire).as_ref() } {
             (task.work)(share);

@@ -10,7 +10,7 @@ use crate::exec::parameters::Parameters;
 
 /// Whether a loop has a copy for launches whose indices are proved. Where nothing would fold its checks away, one
 /// copy serves all launches, and is told of the proof as it runs.
-pub(crate) const HAS_PROVEN_COPY: bool = !cfg!(omp_unoptimised);
+pub(crate) const HAS_PROVEN_COPY: bool = cfg!(any(omp_tuned, not(omp_unoptimised)));
 
 /// Runs `work` with the instructions that every processor of the target has.
 #[inline(never)]
@@ -93,8 +93,9 @@ impl Vectors {
     }
 }
 
-#[cfg(omp_tuned)]
+#[cfg(all(omp_tuned, not(debug_assertions)))]
 mod cut_out {
+    use std::arch::x86_64::_mm_sfence;
     use std::mem::{self, ManuallyDrop, MaybeUninit};
 
     use omp_abi::host::{self, Entry};
@@ -139,6 +140,8 @@ mod cut_out {
         // SAFETY: it is a copy of this type's entry, for features that the processor has, and so writes the result.
         unsafe {
             mem::transmute::<Entry, Typed<W, R>>(copy)(parameters, &raw mut *work, result.as_mut_ptr());
+            // Its stores may have gone past the caches.
+            _mm_sfence();
             Some(result.assume_init())
         }
     }

@@ -219,7 +219,7 @@ impl Team {
         unsafe {
             // Without the `cfg`, a build that has no GPU code would inline the body for a GPU before it found that out.
             if !cfg!(omp_gpu) || !self.on_gpu {
-                let order = Parallel::<K, R::Partial>::new(len);
+                let order = Parallel::<K, R::Partial>::new(0);
                 let _level = Inside::own_team();
                 let done;
                 (done, partial) = simd::in_lanes(

@@ -51,18 +51,23 @@ pub unsafe trait Space: Copy + Sync {
         unsafe {
             if const { LANES > 1 } {
                 while numbers.end - next >= LANES {
-                    let order = order.in_lanes(LANES);
-                    for lane in 0..LANES {
-                        let number = order.begin(next + lane, self.len());
-                        body(lane, number, self.item(number, Taking::PLAIN));
-                    }
+                    order.in_lanes().run(
+                        next,
+                        LANES,
+                        self.len(),
+                        #[inline(always)]
+                        |lane, number| body(lane, number, self.item(number, Taking::PLAIN)),
+                    );
                     next += LANES;
                 }
             }
-            for number in next..numbers.end {
-                let number = order.begin(number, self.len());
-                body(0, number, self.item(number, Taking::PLAIN));
-            }
+            order.run(
+                next,
+                numbers.end - next,
+                self.len(),
+                #[inline(always)]
+                |_, number| body(0, number, self.item(number, Taking::PLAIN)),
+            );
         }
     }
 

@@ -62,15 +62,15 @@ fn from_bits<T: Plain>(bits: u128) -> T {
     }
 }
 
-/// What an integer's share would be if it did not wrap.
+/// What an integer's share would be if it did not wrap. It is the bytes of an `f64`, whose alignment would pad an `f32`.
 #[derive(Clone, Copy, Default)]
-pub struct Estimate([f64; ESTIMATES as usize]);
+pub struct Estimate([[u8; 8]; ESTIMATES as usize]);
 
 impl Estimate {
     #[inline(always)]
     fn apply(&mut self, step: u8, operand: Self) {
         if let ([ours], [theirs]) = (&mut self.0[..], &operand.0[..]) {
-            *ours = apply(step, *ours, *theirs);
+            *ours = apply(step, f64::from_ne_bytes(*ours), f64::from_ne_bytes(*theirs)).to_ne_bytes();
         }
     }
 
@@ -81,8 +81,8 @@ impl Estimate {
         }
         let (bits, unused) = (bits(value), 128 - 8 * size_of::<T>());
         match T::INTEGER {
-            Some(Signedness::Signed) => Self([((bits << unused).cast_signed() >> unused) as f64; _]),
-            _ => Self([bits as f64; _]),
+            Some(Signedness::Signed) => Self([(((bits << unused).cast_signed() >> unused) as f64).to_ne_bytes(); _]),
+            _ => Self([(bits as f64).to_ne_bytes(); _]),
         }
     }
 }
@@ -173,6 +173,7 @@ impl<const STEP: u8, T: Plain, R: Reducer<Partial = T>> Tallied<STEP, R> {
     pub fn finish(self, original: T, total: (T, Estimate)) -> T {
         let (result, estimate) = Self::combine((original, Estimate::of(original)), total);
         if let (Some(_), &[estimate], &[wrapped]) = (T::INTEGER, &estimate.0[..], &Estimate::of(result).0[..])
+            && let [estimate, wrapped] = [estimate, wrapped].map(f64::from_ne_bytes)
             && (estimate - wrapped).abs() > (1_u128 << (8 * size_of::<T>() - 1)) as f64
         {
             // The language's own check gives its message, and heeds the profile's `overflow-checks`.

@@ -63,7 +63,8 @@ macro_rules! for_either_precision {
         /// The logarithm of any `x`, given what it would be if `x` were positive and finite.
         #[inline(always)]
         fn complete_log(x: Float, usual: Float) -> Float {
-            let not_negative = if x < Float::INFINITY { usual } else { x };
+            // Valgrind gets a NaN wrong in the instruction for `x < INFINITY`.
+            let not_negative = if x <= Float::MAX { usual } else { x };
             let not_zero = if x < 0.0 { Float::NAN } else { not_negative };
             if x == 0.0 { Float::NEG_INFINITY } else { not_zero }
         }

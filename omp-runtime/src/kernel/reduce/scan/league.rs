@@ -2,14 +2,15 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
 use super::chain::Chain;
 use super::threads::{across_team, lanes_in_warp};
-use super::{Scanner, advance};
-use crate::exec::cpu::{self, Place, Vectors, pool};
+use super::{Scanner, advance, vectors};
+use crate::exec::cpu::{self, Order, Parallel, Place, Vectors, pool};
 use crate::exec::geometry::{Geometry, Tiles, Work};
 use crate::exec::gpu::{self, Length};
 use crate::exec::parameters::{Header, Parameters};
@@ -23,8 +24,10 @@ use crate::kernel::job::{Construct, Job};
 const TEAM_BYTES: usize = 32 << 10;
 /// The same for a core: they fit its second cache, and make runs long enough for its prefetcher.
 const CORE_BYTES: usize = 256 << 10;
+/// The bytes of a line of its caches.
+const LINE: usize = 64;
 /// How many values a core makes before it scans them.
-const BATCH: usize = 128;
+const BATCH: usize = 256;
 
 /// How many `T`s fit in `bytes`, as a power of two, but at least 1 and at most `most`.
 const fn fitting<T>(bytes: usize, most: usize) -> usize {
@@ -167,34 +170,38 @@ where
         let (parameters, how) = (parameters.as_ptr(), Decoding { freeze: false, proven: PROVEN });
         // SAFETY: the parameters are this job's, and the numbers are this block's alone.
         unsafe {
-            let reducer = Parameters::decode::<Bits<Plan<S, R>>>(parameters, how).reducer;
-            let mut total = reducer.identity();
+            let Plan { space, reducer, .. } = Parameters::decode::<Bits<Plan<S, R>>>(parameters, how);
+            let (mut total, vectors) = (reducer.identity(), Vectors::detect().filter(|_| PROVEN));
+            let (len, share) = (space.len(), space.len() / pool::workers());
             for (start, batch) in (0..).step_by(BATCH).zip(prefixes.chunks_mut(BATCH)) {
                 let [old, new] = [&earlier, &numbers].map(|block| block.len().saturating_sub(start).min(batch.len()));
-                for (offset, prefix) in batch[..old].iter().enumerate() {
-                    Self::phase(
-                        parameters,
-                        how,
-                        earlier.start + start + offset,
-                        R::combine(before, prefix.assume_init()),
-                        false,
-                        copies,
-                    );
-                }
-                // The input phase has a loop to itself, which can use vectors.
-                for (offset, value) in batch[..new].iter_mut().enumerate() {
-                    value.write(Self::phase(
-                        parameters,
-                        how,
-                        numbers.start + start + offset,
-                        reducer.identity(),
-                        true,
-                        copies,
-                    ));
-                }
-                for value in &mut batch[..new] {
-                    value.write(advance::<R, INCLUSIVE>(&mut total, value.assume_init()));
-                }
+                let values = batch.as_mut_ptr().cast::<R::Partial>();
+                Parallel::<F::Copies, ()>::new(share).run(
+                    earlier.start + start,
+                    old,
+                    len,
+                    #[inline(always)]
+                    |place, number| {
+                        Self::phase(
+                            parameters,
+                            how,
+                            number,
+                            R::combine(before, values.add(place).read()),
+                            false,
+                            copies,
+                        );
+                    },
+                );
+                Parallel::<F::Copies, ()>::new(0).run(
+                    numbers.start + start,
+                    new,
+                    len,
+                    #[inline(always)]
+                    |place, number| {
+                        values.add(place).write(Self::phase(parameters, how, number, reducer.identity(), true, copies));
+                    },
+                );
+                vectors::scan::<R, INCLUSIVE>(vectors, &reducer, &mut total, slice::from_raw_parts_mut(values, new));
             }
             total
         }
@@ -286,7 +293,9 @@ where
         // Blocks are taken in order, and each waits for its turn to add to the total.
         let (tickets, turn, total) = (AtomicUsize::new(0), AtomicUsize::new(0), Mutex::new(reducer.first()));
         cpu::share(place, geometry, space.len().div_ceil(block_len), (), |hand| {
-            let prefixes = &mut Box::new_uninit_slice(block_len);
+            let mut room = Box::new_uninit_slice(block_len + LINE / size_of::<R::Partial>().max(1));
+            let padding = room.as_ptr().align_offset(LINE).min(room.len() - block_len);
+            let prefixes = &mut room[padding..][..block_len];
             // SAFETY: the parameters are this job's.
             let copies = &mut unsafe { FlatLoop::<C, A, S, R, F>::copies(parameters.as_ptr(), Decoding::CAUTIOUS) };
             // SAFETY: the caller's promise; each ticket is taken once, and its block comes back as `earlier`.

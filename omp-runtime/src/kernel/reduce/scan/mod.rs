@@ -7,24 +7,34 @@
 mod chain;
 mod league;
 mod threads;
+mod vectors;
 
 use super::{Reducer, Reduction};
 use crate::exec::gpu::{self, Activity};
 use crate::kernel::construct::flat::Iteration;
 use crate::kernel::construct::team::{LoopClauses, Team};
 use crate::kernel::space::{Space, Taking};
+use crate::types::{Plain, Repr};
 
 /// Reductions that know what comes before their first item.
 pub trait Scanner: Reducer {
+    /// Whether a partial result is one number at most, for which any bits are valid.
+    const IS_NUMBER: bool;
+
     fn first(&self) -> Self::Partial;
 }
 
 impl Scanner for () {
+    const IS_NUMBER: bool = true;
+
     #[inline(always)]
     fn first(&self) {}
 }
 
 impl<A: Scanner, B: Scanner> Scanner for (A, B) {
+    const IS_NUMBER: bool =
+        A::IS_NUMBER && B::IS_NUMBER && (size_of::<A::Partial>() == 0 || size_of::<B::Partial>() == 0);
+
     #[inline(always)]
     fn first(&self) -> Self::Partial {
         (self.0.first(), self.1.first())
@@ -60,10 +70,12 @@ where
     }
 }
 
-impl<T: Copy, F> Scanner for Scanned<T, F>
+impl<T: Plain, F> Scanner for Scanned<T, F>
 where
     Self: Reducer<Partial = T>,
 {
+    const IS_NUMBER: bool = matches!(T::SHAPE.repr, Repr::AnyBits) && size_of::<T>() == align_of::<T>();
+
     #[inline(always)]
     fn first(&self) -> T {
         self.1

@@ -28,16 +28,22 @@ pub(crate) fn in_lanes<R: Reducer>(
     if const { matches!(size_of::<R::Partial>(), 1..=MOST_BYTES) } && len >= LANES {
         let mut partials = Partials::<R, LANES>::new(reducer);
         for round in 0..len / LANES {
-            let order = order.in_lanes(LANES);
-            for lane in 0..LANES {
-                // SAFETY: a whole round fits.
-                let number = unsafe { order.begin(round * LANES + lane, len) };
-                partials.update(
-                    lane,
+            // SAFETY: a whole round fits.
+            unsafe {
+                order.in_lanes().run(
+                    round * LANES,
+                    LANES,
+                    len,
                     #[inline(always)]
-                    |partial| run(number, partial),
-                );
-            }
+                    |lane, number| {
+                        partials.update(
+                            lane,
+                            #[inline(always)]
+                            |partial| run(number, partial),
+                        )
+                    },
+                )
+            };
         }
         return (len / LANES * LANES, partials.total());
     }

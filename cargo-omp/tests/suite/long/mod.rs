@@ -1,5 +1,7 @@
 //! The tests that take long, of what seldom changes. `tests/run long` runs them.
 
+pub mod host_loops;
+
 use crate::fixtures::{PROFILES, Ptx, exported_symbols, host_assembly, run_emulated};
 use crate::project::{Project, Text, repository};
 
@@ -16,11 +18,11 @@ trials! {
     /// A body that stayed behind a call would be compiled for the oldest x86-64, one element at a time.
     fn a_large_body_is_inlined_into_the_hosts_vector_loops() {
         let assembly = host_assembly("large_bodies");
-        for driver in ["::avx2", "::avx512"] {
-            let functions = || assembly.split("\n\n").filter(|text| text.lines().next().is_some_and(|name| name.contains(driver)));
+        for driver in ["avx2", "avx512"] {
+            let functions = host_loops::copies(&assembly, driver);
             for multiply in ["vmulps", "vmulpd"] {
                 let is_wide = |line: &&str| line.contains(multiply) && (line.contains("%ymm") || line.contains("%zmm"));
-                let most = functions().map(|function| function.lines().filter(is_wide).count()).max();
+                let most = functions.iter().map(|function| function.lines().filter(is_wide).count()).max();
                 assert!(most >= Some(256), "`{driver}` has at most {most:?} wide `{multiply}`");
             }
         }

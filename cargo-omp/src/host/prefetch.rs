@@ -1,0 +1,44 @@
+//! Asks early for the rows of a ragged array, such as a sparse matrix's.
+//!
+//! The end of each row is mispredicted, and so the processor never gets far enough ahead of its loads by itself.
+
+use super::loops::Loop;
+use crate::llvm::{Builder, Computation, Module, Type, Value};
+
+/// How many bytes ahead of their use the lines of the cache are asked for.
+const AHEAD: u64 = 1024;
+const LINE: usize = 64;
+/// How many elements a row is taken to have.
+const ROW: u64 = 16;
+
+/// Before each inner loop whose counter starts at a number from memory, asks for a later row of the arrays that it indexes.
+pub fn ragged_rows<'m>(module: &'m Module, parallel: &Loop<'m>) {
+    for inner in parallel.inner() {
+        let builder = Builder::before(inner.preheader.terminator());
+        for address in inner.instructions().filter(|it| it.is_plain_load()).map(|load| load.operand(0)) {
+            let (Some(Computation::Offset), &[array, counter]) =
+                (address.computation(), &Vec::from_iter(address.operands())[..])
+            else {
+                continue;
+            };
+            if inner.defines(array) || !inner.header().phis().contains(&counter) {
+                continue;
+            }
+            let start = counter.incoming(inner.preheader);
+            let read = if start.computation() == Some(Computation::ZeroExtend) { start.operand(0) } else { start };
+            if read.is_plain_load() && parallel.defines(read) {
+                let bytes = (ROW * module.size_of(address.unit())).min(4 * LINE as u64);
+                ahead_of(module, &builder, builder.index(address.unit(), array, &[start]), bytes);
+            }
+        }
+    }
+}
+
+/// Asks for so many bytes, some way after `address`.
+pub fn ahead_of<'m>(module: &'m Module, builder: &Builder<'m>, address: Value<'m>, bytes: u64) {
+    let [reads, keeps, is_data] = [0, 3, 1].map(|flag| Value::int(Type::int(32), flag));
+    for line in (0..bytes).step_by(LINE) {
+        let arguments = [builder.offset(address, AHEAD + line), reads, keeps, is_data];
+        builder.call(module.intrinsic("llvm.prefetch", &[address.ty()]), &arguments);
+    }
+}
