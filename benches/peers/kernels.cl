@@ -109,7 +109,7 @@ kernel GROUP(256, 1) void histogram(OUT(uint) counts, IN(uchar) samples, int n, 
 // count of all tiles ever taken, and then for each tile its launch, whether the sum includes all before, and the sum.
 kernel void scan(OUT(uint) sums, IN(uint) x, global atomic_ulong *words, uint n) {
     const uint thread = get_local_id(0), tiles = get_num_groups(0);
-    const ulong ticket = work_group_broadcast(thread == 0 ? atomic_fetch_add(words, 1) : 0, 0);
+    const ulong ticket = work_group_broadcast(thread == 0 ? atomic_fetch_add(words, 1ul) : 0, 0);
     const ulong tile = ticket % tiles, launch = ticket / tiles + 1, first = (tile * get_local_size(0) + thread) * SCAN_ITEMS;
     uint own[SCAN_ITEMS], sum = 0;
     UNROLL for (int k = 0; k < SCAN_ITEMS; k++) own[k] = sum += first + k < n ? x[first + k] : 0;

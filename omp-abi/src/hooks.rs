@@ -202,6 +202,8 @@ hooks! {
         Exit => fn exit() -> !;
         /// Lets other threads run, for about this long and at most a millisecond.
         Sleep => fn sleep(nanoseconds: u32);
+        /// The same, but it need not let those of the caller's own team run.
+        SleepForOtherTeam => fn sleep_for_other_team(nanoseconds: u32);
         /// Lets the team's other threads run, if they would not while the caller does.
         Yield => fn yield_to_team();
         /// Whether an address lies in team memory.

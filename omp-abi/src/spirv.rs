@@ -45,8 +45,8 @@ pub struct Module<'a> {
     pub parameter_bytes: usize,
     /// What it needs of a device.
     pub features: Vec<Feature>,
-    /// SPIR-V, or what the kernel does that SPIR-V cannot express.
-    pub code: Result<&'a [u8], &'a str>,
+    /// SPIR-V. It is not aligned.
+    pub code: &'a [u8],
 }
 
 /// What only some devices have.
@@ -94,11 +94,7 @@ impl<'a> Program<'a> {
         out.list(variables, |out, &(symbol, offset)| out.bytes(symbol.as_bytes()).number(offset));
         out.list(&self.modules, |out, Module { symbol, parameter_bytes, features, code }| {
             out.bytes(symbol.as_bytes()).number(*parameter_bytes);
-            out.list(features, |out, &feature| out.number(feature as usize));
-            match code {
-                Ok(words) => out.number(0).bytes(words),
-                Err(reason) => out.number(1).bytes(reason.as_bytes()),
-            }
+            out.list(features, |out, &feature| out.number(feature as usize)).bytes(code)
         });
         out.0
     }
@@ -117,7 +113,7 @@ impl<'a> Program<'a> {
                 symbol: reader.text()?,
                 parameter_bytes: reader.number()?,
                 features: reader.list(|reader| Feature::ALL.get(reader.number()?).copied())?,
-                code: if reader.number()? == 0 { Ok(reader.bytes()?) } else { Err(reader.text()?) },
+                code: reader.bytes()?,
             })
         };
         Some(Self { data, modules: reader.list(module)? })
@@ -131,8 +127,9 @@ mod tests {
     #[test]
     fn a_program_is_read_back_and_placed() {
         let data = Data { len: 12, start: &[7, 2, 0, 0, 0, 0, 0, 0, 0], pointers: vec![1], variables: vec![("v", 9)] };
-        let module = |code| Module { symbol: "k", parameter_bytes: 32, features: Feature::ALL.into(), code };
-        let program = Program { data, modules: vec![module(Ok(b"code")), module(Err("reason"))] };
+        let module =
+            |code: &'static [u8]| Module { symbol: "k", parameter_bytes: 32, features: Feature::ALL.into(), code };
+        let program = Program { data, modules: vec![module(b"code"), module(b"")] };
         let code = program.encode();
         assert_eq!(Program::decode(&code).as_ref(), Some(&program));
         assert_eq!(Program::decode(&code[..code.len() - 1]), None);

@@ -156,10 +156,10 @@ impl<'a> Compiler<'a> {
         heap::lower(&module);
         launch_state::lower(&module, &kernels, self.target);
         widening::move_to_products(&module);
-        team_memory::require_room(&module, &kernels, self.target)?;
         if let Some(lockstep) = self.target.lockstep() {
             lockstep::lower(&mut module, &kernels, lockstep, &self.machine)?;
         }
+        team_memory::require_room(&module, &kernels, self.target)?;
         team_memory::release_addresses(&module)?;
 
         let entries: Vec<_> = facts.iter().map(|kernel| kernel.symbol).collect();

@@ -180,6 +180,12 @@ impl<'m> Builder<'m> {
         unsafe { LLVMBuildGEP2(self.0, Type::int(8), pointer, &Value::int(Type::int(64), bytes), 1, UNNAMED) }
     }
 
+    /// The address of an element in an array of `ty`.
+    pub fn element(&self, ty: Type, array: Value<'m>, index: Value<'m>) -> Value<'m> {
+        // SAFETY: the pointer is to one index, and the name is a C string.
+        unsafe { LLVMBuildGEP2(self.0, ty, array, &index, 1, UNNAMED) }
+    }
+
     /// Returns what `instruction` gives, if anything.
     pub fn return_result_of(&self, instruction: Value<'m>) {
         match instruction.ty() == Type::void() {

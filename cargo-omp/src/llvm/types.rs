@@ -39,7 +39,11 @@ impl Type {
     }
 
     pub fn bytes(len: u64) -> Self {
-        LLVMArrayType2(Self::int(8), len)
+        Self::array(Self::int(8), len)
+    }
+
+    pub fn array(element: Self, len: u64) -> Self {
+        LLVMArrayType2(element, len)
     }
 
     pub fn function(parameters: &[Self], result: Self) -> Self {

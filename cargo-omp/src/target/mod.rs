@@ -101,6 +101,9 @@ pub trait Lockstep: Target {
     /// Whether a call is one of the target's instructions, and gives all threads the same for the same arguments.
     fn is_same_in_team(&self, call: Value) -> bool;
 
+    /// Tells the driver that the threads of the builder's kernel seldom run the same code at the same time.
+    fn mark_as_irregular<'m>(&self, module: &'m Module, builder: &Builder<'m>);
+
     /// A barrier that gives the wrapping sum of all threads' 32 bits.
     fn sum_over_team<'m>(&self, module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m>;
 }

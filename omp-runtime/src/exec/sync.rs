@@ -171,9 +171,7 @@ fn prepare_to_lock() {
 /// Marks a step that may be one turn of a wait for another thread: a `flush`, an `atomic read`, a lock's test.
 #[inline(always)]
 pub fn poll() {
-    if !gpu::is_running() {
-        cpu::poll();
-    }
+    if gpu::is_running() { gpu::poll() } else { cpu::poll() }
 }
 
 /// The locks of all `critical` constructs.

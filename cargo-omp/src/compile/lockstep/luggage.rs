@@ -1,28 +1,38 @@
 //! Keeps small what a thread carries through the meeting, where each value takes a register in every turn.
 //!
 //! What follows from the thread's number and the parameters is computed again where it is used. The rest share slots,
-//! as far as no stop needs two of them.
+//! as far as no stop needs two of them. If that is still too much, all stay in the thread's memory.
 
 use std::collections::{HashMap, HashSet};
 
+use omp_abi::hooks::Primitive;
+
 use crate::compile::resumption::{keep_in_slot, rebuild_at_uses, resumption};
 use crate::llvm::provenance::origins_of;
-use crate::llvm::{Builder, Form, Kind, Type, Value};
+use crate::llvm::{Builder, Form, Kind, Module, Operation, Type, Value};
+use crate::target::Target;
 
 /// The most instructions that a value may take to compute again.
 const MOST_STEPS: usize = 16;
 
-/// `live` has the values that outlast each of the `stops`.
-pub fn carry<'m>(entry: Value<'m>, stops: &[Value<'m>], live: &[HashSet<Value<'m>>]) {
-    let mut shared = Vec::<(Type, Value, HashSet<usize>)>::new();
-    let mut lasting = entry.instructions();
-    lasting.retain(|value| live.iter().any(|values| values.contains(value)));
+/// The most values to carry in registers, counted once for each stop. A driver's time to compile grows faster than that.
+const MOST_IN_REGISTERS: usize = 1024;
+
+/// `live` has the values that outlast each of the `stops`. Gives the slots that must [stay in memory](stow), if any.
+pub fn carry<'m>(entry: Value<'m>, stops: &[Value<'m>], live: &[HashSet<Value<'m>>]) -> Option<Vec<Value<'m>>> {
+    let (mut lasting, all) = (entry.instructions(), live.iter().flatten().collect::<HashSet<_>>());
+    lasting.retain(|value| all.contains(value));
     let (fixed, changing): (Vec<_>, Vec<_>) = lasting.into_iter().partition(|&it| recipe(it).is_some());
     for value in fixed {
         let steps = recipe(value).expect("copies of its operands take the same steps");
         rebuild_at_uses(value, |builder| follow(&steps, builder));
     }
 
+    let most = live.iter().map(|values| changing.iter().filter(|it| values.contains(it)).count()).max();
+    if (most.unwrap_or(0) + 1) * stops.len() > MOST_IN_REGISTERS {
+        return Some(changing.into_iter().map(keep_in_slot).collect());
+    }
+    let mut shared = Vec::<(Type, Value, HashSet<usize>)>::new();
     for value in changing {
         let (ty, own) = (value.ty(), keep_in_slot(value));
         let places: HashSet<_> = (0..stops.len()).filter(|&index| live[index].contains(&value)).collect();
@@ -38,6 +48,24 @@ pub fn carry<'m>(entry: Value<'m>, stops: &[Value<'m>], live: &[HashSet<Value<'m
         }
         taken.extend(places);
     }
+    None
+}
+
+/// Puts slots in one array, at places that no optimiser knows, so that none makes registers of them.
+pub fn stow<'m>(module: &'m Module, entry: Value<'m>, slots: &[Value<'m>], target: &dyn Target) {
+    let (builder, word) = (Builder::at_start(entry), Type::int(64));
+    let words = |slot| module.slot_layout(slot).0.div_ceil(8);
+    let array = builder.slot(Type::array(word, slots.iter().copied().map(words).sum()));
+    let teams = builder.widen(target.build(module, &builder, Primitive::TeamsZ, &[]), word);
+    let zero = builder.compute(Operation::And, teams, Value::int(word, 1 << 31));
+    let mut index = 0;
+    for &slot in slots {
+        rebuild_at_uses(slot, |builder| {
+            builder.element(word, array, builder.compute(Operation::Add, zero, Value::int(word, index)))
+        });
+        index += words(slot);
+    }
+    slots.iter().copied().for_each(Value::erase);
 }
 
 /// The instructions that give `value` anywhere in its kernel, each after its operands.

@@ -1,67 +1,91 @@
-; What a team's threads do where they meet. All lanes of a warp are here together, whatever each waits for.
+; What a team's threads do where they meet. All of them are here together, whatever each waits for.
 ;
-; This is not Rust, because the host's optimiser would not know to keep the lanes together.
+; This is not Rust, because the host's optimiser would not know to keep them together.
 ; The states are those of `State` in meeting.rs.
 
 declare i32 @omp.thread_x()
+declare i32 @omp.thread_y()
+declare i32 @omp.thread_z()
+declare i32 @omp.threads_x()
+declare i32 @omp.threads_y()
 declare i32 @omp.warp_width()
-declare i64 @omp.ballot(i64, i1) convergent
-declare i32 @omp.shuffle_from(i64, i32, i32) convergent
-declare void @omp.sync_warp(i64) convergent
+declare void @omp.barrier() convergent
 declare i32 @omp.meeting.sum_over_team(i32) convergent
 declare i64 @llvm.cttz.i64(i64, i1)
 
-; Makes each step for which all lanes of its mask wait with that mask, and updates their state and value. The last two
-; arguments say what the kernel has. Gives whether there was any.
-define i1 @omp.meeting.warp(ptr %state.slot, ptr %value.slot, i64 %mask, i32 %operand,
-                            i1 %has_match, i1 %has_sync) alwaysinline convergent {
+; Each thread's mask and value. The mask is 0 unless it waits for its warp, or has all other lanes if it has ended.
+@omp_masks = internal addrspace(3) global [1024 x i64] undef, align 8
+@omp_offers = internal addrspace(3) global [1024 x i64] undef, align 8
+
+; Makes the caller's step if all lanes of its mask have come. It then has its result, and has only paused.
+define void @omp.meeting.warp(ptr %state.slot, ptr %value.slot, i64 %mask, i32 %operand) alwaysinline convergent {
 start:
   %state = load i32, ptr %state.slot
   %value = load i64, ptr %value.slot
+  %rank = call i32 @rank()
+  %width = call i32 @omp.warp_width()
+  %lane = urem i32 %rank, %width
+  %first = sub i32 %rank, %lane
+  %masks = getelementptr i64, ptr addrspace(3) @omp_masks, i32 %first
+  %offers = getelementptr i64, ptr addrspace(3) @omp_offers, i32 %first
+
+  %lane.wide = zext i32 %lane to i64
+  %own = shl i64 1, %lane.wide
+  %others = xor i64 %own, -1
+  %has_ended = icmp eq i32 %state, 3
   %is_in_step = icmp uge i32 %state, 5
-  %partners = call i64 @alike(i1 %is_in_step, i64 %mask)
-  %are_all_here = icmp eq i64 %partners, %mask
-  %is_ready = and i1 %is_in_step, %are_all_here
-  %ready = call i64 @omp.ballot(i64 -1, i1 %is_ready)
-  %has_any = icmp ne i64 %ready, 0
-  br i1 %has_any, label %step, label %end
+  %absent = select i1 %has_ended, i64 %others, i64 0
+  %shown = select i1 %is_in_step, i64 %mask, i64 %absent
+  %own.mask = getelementptr i64, ptr addrspace(3) %masks, i32 %lane
+  %own.offer = getelementptr i64, ptr addrspace(3) %offers, i32 %lane
+  store i64 %shown, ptr addrspace(3) %own.mask
+  store i64 %value, ptr addrspace(3) %own.offer
+  call void @omp.barrier()
+  ; A ballot finds the lanes that offer 1.
+  %is_ballot = icmp eq i32 %state, 8
+  %key = select i1 %is_ballot, i64 1, i64 %value
+  br i1 %is_in_step, label %partner, label %end
+
+partner:
+  %left = phi i64 [%mask, %start], [%rest, %counted]
+  %found = phi i64 [0, %start], [%alike, %counted]
+  %its_lane = call i64 @llvm.cttz.i64(i64 %left, i1 true)
+  %its_bit = shl i64 1, %its_lane
+  %its.mask = getelementptr i64, ptr addrspace(3) %masks, i64 %its_lane
+  %its_mask = load i64, ptr addrspace(3) %its.mask
+  %is_here = icmp eq i64 %its_mask, %mask
+  %all_but_it = xor i64 %its_bit, -1
+  %is_gone = icmp eq i64 %its_mask, %all_but_it
+  %is_counted = or i1 %is_here, %is_gone
+  br i1 %is_counted, label %counted, label %end
+
+counted:
+  %its.offer = getelementptr i64, ptr addrspace(3) %offers, i64 %its_lane
+  %its_offer = load i64, ptr addrspace(3) %its.offer
+  %has_key = icmp eq i64 %its_offer, %key
+  %is_alike = and i1 %is_here, %has_key
+  %share = select i1 %is_alike, i64 %its_bit, i64 0
+  %alike = or i64 %found, %share
+  %rest = xor i64 %left, %its_bit
+  %is_done = icmp eq i64 %rest, 0
+  br i1 %is_done, label %step, label %partner
 
 step:
-  %source = call i32 @source(i32 %state, i32 %operand)
-  %word = trunc i64 %value to i32
-  %shuffled.word = call i32 @omp.shuffle_from(i64 -1, i32 %word, i32 %source)
-  %shuffled = zext i32 %shuffled.word to i64
-  %is_vote = icmp eq i32 %state, 8
-  %is_yes = icmp ne i32 %word, 0
-  %vote = and i1 %is_vote, %is_yes
-  %votes = call i64 @omp.ballot(i64 %mask, i1 %vote)
-  %plain = select i1 %is_vote, i64 %votes, i64 %shuffled
-  br i1 %has_match, label %match, label %matched
-
-match:
-  %is_match = icmp eq i32 %state, 9
-  %equals = call i64 @alike(i1 %is_match, i64 %value)
-  %equal_partners = and i64 %equals, %mask
-  %with_match = select i1 %is_match, i64 %equal_partners, i64 %plain
-  br label %matched
-
-matched:
-  %result = phi i64 [%plain, %step], [%with_match, %match]
-  %value.stepped = select i1 %is_ready, i64 %result, i64 %value
-  %state.stepped = select i1 %is_ready, i32 0, i32 %state
-  store i64 %value.stepped, ptr %value.slot
-  store i32 %state.stepped, ptr %state.slot
-  br i1 %has_sync, label %sync, label %end
-
-sync:
-  call void @omp.sync_warp(i64 -1)
+  %wanted = call i32 @source(i32 %state, i32 %lane, i32 %operand)
+  %source = urem i32 %wanted, %width
+  %source.offer = getelementptr i64, ptr addrspace(3) %offers, i32 %source
+  %shuffled = load i64, ptr addrspace(3) %source.offer
+  %is_shuffle = icmp ult i32 %state, 8
+  %result = select i1 %is_shuffle, i64 %shuffled, i64 %alike
+  store i64 %result, ptr %value.slot
+  store i32 1, ptr %state.slot
   br label %end
 
 end:
-  ret i1 %has_any
+  ret void
 }
 
-; For a warp that can do no more by itself. One sum counts who has paused, who is at a barrier, and who has failed.
+; One sum counts who has paused, who is at a barrier, and who has failed.
 ; Gives whether all threads leave the kernel.
 define i1 @omp.meeting.team(ptr %state.slot, ptr %value.slot) alwaysinline convergent {
   %state = load i32, ptr %state.slot
@@ -89,11 +113,22 @@ define i1 @omp.meeting.team(ptr %state.slot, ptr %value.slot) alwaysinline conve
   ret i1 %leaves
 }
 
+; The caller's place among all threads of its team.
+define internal i32 @rank() alwaysinline {
+  %x = call i32 @omp.thread_x()
+  %y = call i32 @omp.thread_y()
+  %z = call i32 @omp.thread_z()
+  %width = call i32 @omp.threads_x()
+  %height = call i32 @omp.threads_y()
+  %rows_before = mul i32 %z, %height
+  %row = add i32 %rows_before, %y
+  %before = mul i32 %row, %width
+  %rank = add i32 %before, %x
+  ret i32 %rank
+}
+
 ; The lane that a shuffle reads.
-define internal i32 @source(i32 %state, i32 %operand) alwaysinline {
-  %thread = call i32 @omp.thread_x()
-  %width = call i32 @omp.warp_width()
-  %lane = urem i32 %thread, %width
+define internal i32 @source(i32 %state, i32 %lane, i32 %operand) alwaysinline {
   %above = add i32 %lane, %operand
   %lower = sub i32 %lane, %operand
   %has_none = icmp ult i32 %lane, %operand
@@ -103,37 +138,4 @@ define internal i32 @source(i32 %state, i32 %operand) alwaysinline {
   %other = select i1 %is_up, i32 %below, i32 %operand
   %source = select i1 %is_down, i32 %above, i32 %other
   ret i32 %source
-}
-
-; The lanes that take part and have the caller's key. It takes a turn for each key.
-define internal i64 @alike(i1 %takes_part, i64 %key) alwaysinline convergent {
-start:
-  %low = trunc i64 %key to i32
-  %high.wide = lshr i64 %key, 32
-  %high = trunc i64 %high.wide to i32
-  %all = call i64 @omp.ballot(i64 -1, i1 %takes_part)
-  br label %next
-
-next:
-  %left = phi i64 [%all, %start], [%rest, %turn]
-  %found = phi i64 [0, %start], [%found.now, %turn]
-  %is_done = icmp eq i64 %left, 0
-  br i1 %is_done, label %end, label %turn
-
-turn:
-  %first.wide = call i64 @llvm.cttz.i64(i64 %left, i1 true)
-  %first = trunc i64 %first.wide to i32
-  %its_low = call i32 @omp.shuffle_from(i64 -1, i32 %low, i32 %first)
-  %its_high = call i32 @omp.shuffle_from(i64 -1, i32 %high, i32 %first)
-  %has_low = icmp eq i32 %low, %its_low
-  %has_high = icmp eq i32 %high, %its_high
-  %has_key = and i1 %has_low, %has_high
-  %is_alike = and i1 %takes_part, %has_key
-  %lanes = call i64 @omp.ballot(i64 -1, i1 %is_alike)
-  %found.now = select i1 %is_alike, i64 %lanes, i64 %found
-  %rest = xor i64 %left, %lanes
-  br label %next
-
-end:
-  ret i64 %found
 }

@@ -1,11 +1,11 @@
 //! Turns a kernel into a loop with one place at which its threads wait.
 //!
-//! A thread that would wait, or end, notes what for and where it is, and goes to the *meeting*. There its warp makes the
-//! shuffles for which all lanes have come. If there are none, the team decides who goes on: those that have only
+//! A thread that would wait, or end, notes what for and where it is, and goes to the *meeting*. There the team makes the
+//! shuffles for which all lanes have come, and decides who goes on: those that have shuffled or only
 //! paused, or else those at a barrier. So a lock's holder runs while its neighbours wait. Nobody leaves the kernel until
 //! all have ended or one has failed, and then all leave from this one place.
 //!
-//! A warp's steps are a loop inside the team's, since OpenCL wants all threads at a loop's barrier in each of its turns.
+//! All threads come to each barrier in every turn, as OpenCL wants. So the shuffles go through team memory, and need no warps.
 //! What threads run before their first wait stays outside the loop.
 
 use std::collections::HashSet;
@@ -81,7 +81,7 @@ pub fn link(module: &mut Module, lockstep: &dyn Lockstep, machine: &Machine) -> 
 }
 
 /// The kernel must have no edge from a block with several successors to one with several predecessors.
-pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
+pub fn join<'m>(module: &'m Module, entry: Value<'m>, target: &dyn Lockstep) {
     let builder = Builder::at_start(entry);
     let slots @ [state, place, operand, mask, value] = [32, 32, 32, 64, 64].map(|bits| builder.slot(Type::int(bits)));
     for (slot, bits) in slots.into_iter().zip([32, 32, 32, 64, 64]) {
@@ -92,15 +92,15 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
     stops.retain(|&call| primitive_of(call).is_some());
     stops.extend(mark_ways_into_loop(module, entry, &stops));
     let result = |builder: &Builder<'m>, call: Value<'m>| builder.narrow(builder.load(Type::int(64), value), call.ty());
-    luggage::carry(entry, &stops, &resumption::prepare(entry, &stops, result));
+    let in_memory = luggage::carry(entry, &stops, &resumption::prepare(entry, &stops, result));
     let (in_loop, mut ends) = (after(&stops), entry.blocks());
     ends.retain(|block| block.terminator().form() == Some(Form::Return));
 
-    let [team_top, top, choice, meeting, of_team, end] = [(); 6].map(|()| Block::new(entry));
+    let [before_loop, top, choice, meeting, end] = [(); 5].map(|()| Block::new(entry));
     let stop = |block: Block<'m>, why: State| {
         let builder = Builder::replacing_end_of(block);
         builder.store(why.value(), state);
-        builder.jump(if in_loop.contains(&block) { meeting } else { team_top });
+        builder.jump(if in_loop.contains(&block) { meeting } else { before_loop });
     };
     ends.into_iter().for_each(|block| stop(block, State::Ended));
     let states: Vec<_> = stops.iter().map(|&call| State::at(call)).collect();
@@ -120,11 +120,8 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
         call.erase();
     }
 
-    let (builder, has_warp_steps) = (Builder::at_end(team_top), states.iter().any(|it| it.is_warp_step()));
-    if has_warp_steps {
-        // It also keeps a driver's optimiser from making one loop of the two.
-        builder.call_named(module, Primitive::SyncWarp.symbol(), &[Value::int(Type::int(64), u64::MAX)], Type::void());
-    }
+    let builder = Builder::at_end(before_loop);
+    target.mark_as_irregular(module, &builder);
     builder.jump(top);
     let builder = Builder::at_end(top);
     let is_running = builder.compare(Comparison::Equal, builder.load(Type::int(32), state), State::Running.value());
@@ -133,17 +130,15 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>) {
     builder.switch(builder.load(Type::int(32), place), resumptions, meeting);
 
     let builder = Builder::at_end(meeting);
-    if has_warp_steps {
-        let mut arguments = vec![state, value, builder.load(Type::int(64), mask), builder.load(Type::int(32), operand)];
-        let has = [State::MatchAny, State::SyncWarp].map(|step| states.contains(&step));
-        arguments.extend(has.map(|has| Value::int(Type::int(1), has.into())));
-        builder.branch(builder.call_named(module, OF_WARP, &arguments, Type::int(1)), top, of_team);
-    } else {
-        builder.jump(of_team);
+    if states.iter().any(|it| it.is_warp_step()) {
+        let arguments = [state, value, builder.load(Type::int(64), mask), builder.load(Type::int(32), operand)];
+        builder.call_named(module, OF_WARP, &arguments, Type::void());
     }
-    let builder = Builder::at_end(of_team);
-    builder.branch(builder.call_named(module, OF_TEAM, &[state, value], Type::int(1)), end, team_top);
+    builder.branch(builder.call_named(module, OF_TEAM, &[state, value], Type::int(1)), end, top);
     Builder::at_end(end).return_void();
+    if let Some(luggage) = in_memory {
+        luggage::stow(module, entry, &[&slots, &*luggage].concat(), target);
+    }
 }
 
 /// The blocks that a thread can come to once it has left the block of one of `stops`.

@@ -31,7 +31,7 @@ pub fn involves_other_threads(primitive: Primitive) -> bool {
         ShuffleDown | ShuffleUp | ShuffleFrom | Ballot | MatchAny | SyncWarp => true,
         ThreadX | ThreadY | ThreadZ | ThreadsX | ThreadsY | ThreadsZ => false,
         TeamX | TeamY | TeamZ | TeamsX | TeamsY | TeamsZ => false,
-        IsInTeamMemory | Architecture | InstructionSet | WarpWidth => false,
+        SleepForOtherTeam | IsInTeamMemory | Architecture | InstructionSet | WarpWidth => false,
     }
 }
 
@@ -65,7 +65,7 @@ pub fn lower(module: &mut Module, kernels: &[Kernel], target: &dyn Lockstep, mac
         let entry = kernel.entry(module);
         let is_in_place = Uniformity::prove(entry, target).is_some_and(|it| votes::hold(module, entry, &it, target));
         if !is_in_place {
-            meeting::join(module, entry);
+            meeting::join(module, entry, target);
         }
     }
     exits::end_kernels(module);

@@ -60,7 +60,10 @@ impl<'m> Uniformity<'m> {
             }
         }
         let is_sound = |it: Value<'m>| {
-            needed_by(it).is_none_or(|needed| all.can_return(it.block()) && needed <= all.at(it.block()))
+            needed_by(it).is_none_or(|needed| {
+                let has_one_mask = needed == Group::Team || all.of(it.operand(0)) >= Group::Warp;
+                has_one_mask && all.can_return(it.block()) && needed <= all.at(it.block())
+            })
         };
         instructions.into_iter().all(is_sound).then_some(all)
     }

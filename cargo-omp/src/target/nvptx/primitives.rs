@@ -42,7 +42,7 @@ pub fn build<'m>(
         Primitive::BarrierCount => barriers::count(module, builder),
         // A trap would spoil the process's context for good.
         Primitive::Exit => intrinsic("exit", &[], void),
-        Primitive::Sleep => intrinsic("nanosleep", arguments, void),
+        Primitive::Sleep | Primitive::SleepForOtherTeam => intrinsic("nanosleep", arguments, void),
         // Each thread gets its turns anyway.
         Primitive::Yield => builder.call_named(module, "llvm.donothing", &[], void),
         Primitive::IsInTeamMemory => intrinsic("isspacep.shared", arguments, Type::int(1)),

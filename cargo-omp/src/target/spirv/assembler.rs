@@ -69,6 +69,7 @@ pub struct Assembler {
     declared: HashMap<(Op, Vec<u32>), Id>,
     inputs: Vec<(BuiltIn, Id)>,
     pub functions: Code,
+    pub is_irregular: bool,
 }
 
 impl Assembler {
@@ -87,6 +88,7 @@ impl Assembler {
             declared,
             inputs,
             functions,
+            is_irregular: false,
         }
     }
 
@@ -226,6 +228,11 @@ impl Assembler {
         head.add(Op::ExecutionMode, &[entry, ExecutionMode::ContractionOff as u32]);
         if self.features.contains(&Feature::SubGroups) {
             head.add(Op::ExecutionMode, &[entry, ExecutionMode::SubgroupSize as u32, WARP_WIDTH]);
+        }
+        if self.is_irregular {
+            // Says that the code is in vectors already. To make them, Intel's driver for CPUs would take ten times as long.
+            const FOUR_INTS: u32 = 4 << 16 | 2;
+            head.add(Op::ExecutionMode, &[entry, ExecutionMode::VecTypeHint as u32, FOUR_INTS]);
         }
         head.add(Op::Source, &OPENCL_C_2_0);
         let words = [head, self.decorations, self.declarations, self.functions].into_iter().flat_map(|code| code.0);

@@ -22,7 +22,7 @@ pub struct Kernel {
 impl Kernel {
     pub fn as_module<'a>(&'a self, symbol: &'a str) -> abi::Module<'a> {
         let (parameter_bytes, features) = (self.parameter_bytes as usize, self.features.clone());
-        abi::Module { symbol, parameter_bytes, features, code: Ok(&self.code) }
+        abi::Module { symbol, parameter_bytes, features, code: &self.code }
     }
 }
 

@@ -51,6 +51,10 @@ impl Lockstep for Spirv {
         call.callee().and_then(|callee| Instruction::named(&callee.name())).is_some_and(Instruction::is_same_in_team)
     }
 
+    fn mark_as_irregular<'m>(&self, module: &'m Module, builder: &Builder<'m>) {
+        Instruction::Irregular.call(module, builder, &[], Type::void());
+    }
+
     fn sum_over_team<'m>(&self, module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m> {
         primitives::sum_over_team(module, builder, value)
     }
@@ -67,12 +71,7 @@ impl Target for Spirv {
 
     fn files<'c>(&self, code: &'c [u8]) -> Vec<(String, &'c [u8])> {
         let modules = Program::decode(code).into_iter().flat_map(|program| program.modules);
-        modules
-            .map(|module| match module.code {
-                Ok(code) => (format!("{}.spv", module.symbol), code),
-                Err(e) => (format!("{}.err", module.symbol), e.as_bytes()),
-            })
-            .collect()
+        modules.map(|module| (format!("{}.spv", module.symbol), module.code)).collect()
     }
 
     fn report(&self) -> Vec<Row> {
@@ -147,18 +146,9 @@ impl Target for Spirv {
         machine.run(&mut module, SIMPLIFY)?;
         module.verify()?;
         let layout = Layout::of(&module)?;
-        let kernels: Vec<_> = entries
-            .iter()
-            .map(|symbol| kernel::translate(&module, &layout, symbol).map_err(|e| format!("{e:#}")))
-            .collect();
-        let modules = entries
-            .iter()
-            .zip(&kernels)
-            .map(|(symbol, kernel)| match kernel {
-                Ok(kernel) => kernel.as_module(symbol),
-                Err(e) => omp_abi::spirv::Module { symbol, parameter_bytes: 16, features: vec![], code: Err(e) },
-            })
-            .collect();
+        let kernels = entries.iter().map(|symbol| kernel::translate(&module, &layout, symbol));
+        let kernels = kernels.collect::<Result<Vec<_>>>()?;
+        let modules = entries.iter().zip(&kernels).map(|(symbol, kernel)| kernel.as_module(symbol)).collect();
         Ok(Program { data: layout.as_data(), modules }.encode())
     }
 }

@@ -28,9 +28,11 @@ pub enum Instruction {
     /// `fn(*const u8) -> bool`.
     IsInTeamMemory,
     Maths(Maths),
+    /// Marks a kernel whose threads are not worth a CPU's vector lanes.
+    Irregular,
 }
 
-const NAMES: [(Instruction, &str); 10] = [
+const NAMES: [(Instruction, &str); 11] = [
     (Instruction::Read(BuiltIn::LocalInvocationId), "thread"),
     (Instruction::Read(BuiltIn::WorkgroupSize), "threads"),
     (Instruction::Read(BuiltIn::WorkgroupId), "team"),
@@ -41,6 +43,7 @@ const NAMES: [(Instruction, &str); 10] = [
     (Instruction::WarpSum, "warp_sum"),
     (Instruction::Shuffle, "shuffle"),
     (Instruction::IsInTeamMemory, "is_in_team_memory"),
+    (Instruction::Irregular, "irregular"),
 ];
 
 impl Instruction {
@@ -53,12 +56,18 @@ impl Instruction {
     pub fn is_same_in_team(self) -> bool {
         match self {
             Self::Read(what) => what != BuiltIn::LocalInvocationId,
-            Self::TeamBarrier | Self::TeamSum | Self::IsInTeamMemory | Self::Maths(_) => true,
+            Self::TeamBarrier | Self::TeamSum | Self::IsInTeamMemory | Self::Maths(_) | Self::Irregular => true,
             Self::WarpBarrier | Self::WarpSum | Self::Shuffle => false,
         }
     }
 
-    fn call<'m>(self, module: &'m Module, builder: &Builder<'m>, arguments: &[Value<'m>], result: Type) -> Value<'m> {
+    pub fn call<'m>(
+        self,
+        module: &'m Module,
+        builder: &Builder<'m>,
+        arguments: &[Value<'m>],
+        result: Type,
+    ) -> Value<'m> {
         let (_, name) = NAMES.iter().find(|&&(it, _)| it == self).expect("another pass calls the maths functions");
         let function = module.function(&format!("{INSTRUCTION_PREFIX}{name}"), Type::function_of(arguments, result));
         if matches!(self, Self::Read(_) | Self::IsInTeamMemory) {
@@ -145,6 +154,7 @@ pub fn build<'m>(
             builder.compute(Operation::And, builder.widen(call(Instruction::WarpSum, &[bit], word), long), arguments[0])
         }
         Primitive::SyncWarp => call(Instruction::WarpBarrier, &[], void),
+        Primitive::SleepForOtherTeam => builder.call_named(module, "llvm.donothing", &[], void),
         Primitive::Exit | Primitive::Sleep | Primitive::Yield | Primitive::MatchAny => {
             unreachable!("threads in lockstep meet instead")
         }

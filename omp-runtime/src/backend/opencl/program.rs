@@ -65,7 +65,7 @@ impl OpenCl {
         let core = self.platform.core;
         let module = self.program()?.modules.iter().find(|module| module.symbol == entry);
         let module = module.ok_or_else(|| Error::new(ErrorKind::Driver, "the program lacks the region's kernel"))?;
-        let program = self.build(module.code.map_err(|reason| Error::new(ErrorKind::Limit, reason))?)?;
+        let program = self.build(module.code)?;
         let name = CString::new(entry).expect("a symbol has no NUL");
         // SAFETY: the program is built. The kernel keeps it alive.
         let kernel = driver::create("find the region's kernel", |code| unsafe {

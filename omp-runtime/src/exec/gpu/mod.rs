@@ -12,6 +12,8 @@
 //! **Barriers.** The hardware lets a team through a barrier once the missing threads have exited, and the rest would then
 //! read what those never wrote. So in a kernel that can exit, the linker has each [`barrier`] count who arrives, and all
 //! exit if one is missing. A bare region's threads may end early by mistake too, so its [`block_barrier`] panics instead.
+//! Where threads run in lockstep, none may end before the others' barrier. There the linker has an exit mark the thread
+//! as failed and skip to a vote, at which its whole team leaves.
 //!
 //! **Other waits** go through [`sleep`], which exits if the flag is set, since the lock or value may never come.
 
@@ -141,13 +143,32 @@ pub(crate) fn block_barrier() {
 /// Pauses a wait for another thread, and ends it if one has panicked.
 #[inline(always)]
 pub(crate) fn sleep(nanoseconds: u32) {
-    // SAFETY: as for `barrier`.
-    unsafe {
-        if launch_state().panicked.load(Ordering::Relaxed) != 0 {
-            hooks::exit();
-        }
-        hooks::sleep(nanoseconds);
+    exit_after_panic();
+    // SAFETY: it only waits; on the host it aborts.
+    unsafe { hooks::sleep(nanoseconds) }
+}
+
+/// The same for a wait that no thread of the caller's team can end, which costs less where threads run in lockstep.
+#[inline(always)]
+pub(crate) fn sleep_for_other_team(nanoseconds: u32) {
+    exit_after_panic();
+    // SAFETY: it only waits; on the host it aborts.
+    unsafe { hooks::sleep_for_other_team(nanoseconds) }
+}
+
+#[inline(always)]
+fn exit_after_panic() {
+    if launch_state().panicked.load(Ordering::Relaxed) != 0 {
+        // SAFETY: as for `barrier`.
+        unsafe { hooks::exit() }
     }
+}
+
+/// Marks a step that may be one turn of a wait for a thread of the same team.
+#[inline(always)]
+pub(crate) fn poll() {
+    // SAFETY: it only waits; on the host it aborts.
+    unsafe { hooks::yield_to_team() }
 }
 
 /// Tells the compiler, if `frozen`, that nothing reachable from `data` changes during the kernel.

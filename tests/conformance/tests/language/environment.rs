@@ -94,6 +94,9 @@ fn a_bad_value_is_named() {
 
 #[test]
 fn a_driver_that_is_missing_is_told_once_or_is_an_error() {
+    if !conformance::is_own_process() && conformance::device() == "opencl" {
+        return conformance::skip("the program may have no code for CUDA's driver");
+    }
     let missing =
         |offload| [("OMPX_CUDA_DRIVER", "no-such-driver.so"), ("OMPX_DEVICES", ""), ("OMP_TARGET_OFFLOAD", offload)];
     let cause = if cfg!(omp_cuda) { "no-such-driver.so" } else { "cargo omp build" };

@@ -1,4 +1,4 @@
-//! What a region computes. Every test here holds on the host, the emulated device and CUDA.
+//! What a region computes. Every test here holds on the host, the emulated device, CUDA and OpenCL.
 
 mod arrays;
 mod atomics;

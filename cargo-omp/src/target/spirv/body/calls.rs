@@ -61,6 +61,10 @@ impl<'m> Body<'_, '_, 'm> {
             Instruction::Shuffle => vec![self.binary(Op::SubgroupShuffleINTEL, arguments[0], arguments[1])],
             Instruction::IsInTeamMemory => vec![self.is_in_team_memory(arguments[0])],
             Instruction::Maths(function) => vec![self.library(function, &arguments)],
+            Instruction::Irregular => {
+                self.unit.assembler.is_irregular = true;
+                Vec::new()
+            }
         })
     }
 

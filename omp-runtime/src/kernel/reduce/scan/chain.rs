@@ -83,10 +83,10 @@ impl<R: Reducer> Chain<R> {
             let mine = done + gpu::thread();
             let value = loop {
                 let value = if mine < count { self.read(first + mine as usize) } else { Some(reducer.identity()) };
-                match (Lanes::first(lanes).ballot(value.is_none()).is_empty(), value) {
-                    (true, Some(value)) => break value,
-                    _ => gpu::sleep(POLL_NANOSECONDS),
+                if Lanes::first(lanes).ballot(value.is_none()).is_empty() {
+                    break value.unwrap_or(reducer.identity());
                 }
+                gpu::sleep_for_other_team(POLL_NANOSECONDS);
             };
             let [_, row] = across_warp(reducer, value, lanes);
             (total, done) = (R::combine(total, row), done + lanes);
