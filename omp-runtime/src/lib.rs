@@ -1,7 +1,7 @@
 //! OpenMP target offload for stable Rust.
 //!
 //! Annotate ordinary Rust with OpenMP's directives. Built with `cargo omp`, it runs on an NVIDIA
-//! GPU where there is one, and otherwise on all host cores. Safe code cannot race.
+//! or Intel GPU where there is one, and otherwise on all host cores. Safe code cannot race.
 //!
 //! ```
 //! use omp::prelude::*;
