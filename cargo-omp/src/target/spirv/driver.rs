@@ -1,7 +1,7 @@
 //! Asks the OpenCL drivers what this machine has.
 
 use std::ffi::{CStr, c_void};
-use std::ptr;
+use std::{env, ptr};
 
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
@@ -28,9 +28,11 @@ pub fn report() -> Vec<Row> {
 }
 
 fn devices() -> Result<Vec<String>> {
-    // SAFETY: the library is OpenCL's loader. It is never unloaded, since drivers leave threads running.
-    let loader =
-        Box::leak(Box::new(unsafe { Library::new(LOADER) }.ok().with_context(|| format!("cannot load {LOADER}"))?));
+    let name = env::var_os("OMPX_OPENCL_DRIVER").filter(|name| !name.is_empty()).unwrap_or_else(|| LOADER.into());
+    // SAFETY: the library is OpenCL's loader.
+    let loader = unsafe { Library::new(&name) }.ok().with_context(|| format!("cannot load {}", name.display()))?;
+    // It is never unloaded, since drivers leave threads running.
+    let loader = Box::leak(Box::new(loader));
     // SAFETY: the signatures are those of `cl.h`.
     let (get_platforms, get_devices, get_info) = unsafe {
         (

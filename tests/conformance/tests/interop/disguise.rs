@@ -53,10 +53,10 @@ intercept! {
         // SAFETY: the driver has just filled it.
         let value = unsafe { slice::from_raw_parts_mut(value, len) };
         match (what, env::var("DISGUISE_LACKS")) {
-            (TYPE, _) => value.copy_from_slice(&4_u64.to_ne_bytes()),
-            (VENDOR_ID, _) => value.copy_from_slice(&0x8086_u32.to_ne_bytes()),
+            (TYPE, _) => value[..8].copy_from_slice(&4_u64.to_ne_bytes()),
+            (VENDOR_ID, _) => value[..4].copy_from_slice(&0x8086_u32.to_ne_bytes()),
             // Access and atomics, but none beside the host's.
-            (SHARED_MEMORY, _) => value.copy_from_slice(&3_u64.to_ne_bytes()),
+            (SHARED_MEMORY, _) => value[..8].copy_from_slice(&3_u64.to_ne_bytes()),
             (SYSTEM_MEMORY, _) => value.fill(0),
             (EXTENSIONS, Ok(hidden)) => {
                 let start = String::from_utf8_lossy(value).find(&hidden).unwrap();
