@@ -103,6 +103,12 @@ hooks! {
             name: *const u8, name_len: usize, file: *const u8, file_len: usize, line: u32
         );
 
+        /// Lets the calling entry [assume](crate::assumptions) things of its parameters from this offset on, which must be a constant.
+        MayAssume => fn may_assume(first_offset: usize);
+
+        /// Whether the calling entry's code is [short](crate::image::Kernel::bundles). It becomes a constant.
+        Bundles => fn bundles() -> bool;
+
         /// The first pointer in the running kernel's parameters, at any call depth.
         LaunchState => fn launch_state() -> *mut u8;
 

@@ -46,6 +46,8 @@ pub struct Image<'a> {
 pub struct Kernel<'a> {
     /// Its [entry](crate::symbols::kernel).
     pub symbol: &'a str,
+    /// What a launch must [confirm](crate::assumptions::hold) before it uses this kernel.
+    pub assumptions: &'a [u8],
     /// The device memory that a launch must provide for each thread's large variables, or 0.
     pub frame_bytes: usize,
     /// What its calls need.
@@ -58,6 +60,8 @@ pub struct Kernel<'a> {
     pub may_panic: bool,
     /// Whether it does nothing after a kernel that has panicked.
     pub halts: bool,
+    /// Whether it is short enough for a thread to take several items at once, where the runtime has code for that.
+    pub bundles: bool,
 }
 
 impl Kernel<'_> {
@@ -119,8 +123,9 @@ pub fn encode(images: &[Image]) -> Vec<u8> {
     contents.number(images.len());
     for Image { vendor, arch, code, kernels } in images {
         contents.number(*vendor as usize).bytes(arch.as_bytes()).bytes(code).number(kernels.len());
-        for &Kernel { symbol, frame_bytes, stack, uses_heap, prints, may_panic, halts } in kernels {
-            contents.bytes(symbol.as_bytes()).number(frame_bytes);
+        for &Kernel { symbol, assumptions, frame_bytes, stack, uses_heap, prints, may_panic, halts, bundles } in kernels
+        {
+            contents.bytes(symbol.as_bytes()).bytes(assumptions).number(frame_bytes);
             match stack {
                 Stack::Static => contents.number(0),
                 Stack::Bounded { bytes } => contents.number(1).number(bytes),
@@ -128,6 +133,7 @@ pub fn encode(images: &[Image]) -> Vec<u8> {
                 Stack::InFrame => contents.number(3),
             };
             contents.number(uses_heap.into()).number(prints.into()).number(may_panic.into()).number(halts.into());
+            contents.number(bundles.into());
         }
     }
     let mut table = Writer::default();
@@ -172,7 +178,7 @@ impl<'a> Reader<'a> {
     }
 
     fn kernel(&mut self) -> Option<Kernel<'a>> {
-        let (symbol, frame_bytes) = (self.text()?, self.number()?);
+        let (symbol, assumptions, frame_bytes) = (self.text()?, self.bytes()?, self.number()?);
         let stack = match self.number()? {
             0 => Stack::Static,
             1 => Stack::Bounded { bytes: self.number()? },
@@ -183,12 +189,14 @@ impl<'a> Reader<'a> {
         let mut flag = || self.number().map(|number| number != 0);
         Some(Kernel {
             symbol,
+            assumptions,
             frame_bytes,
             stack,
             uses_heap: flag()?,
             prints: flag()?,
             may_panic: flag()?,
             halts: flag()?,
+            bundles: flag()?,
         })
     }
 
@@ -219,12 +227,14 @@ mod tests {
         let stacks = [Stack::Static, Stack::Bounded { bytes: 3 }, Stack::Recursive { reserve: 5 }, Stack::InFrame];
         let kernels = stacks.map(|stack| Kernel {
             symbol: "k",
+            assumptions: b"steps",
             frame_bytes: 7,
             stack,
             uses_heap: stack != Stack::Static,
             prints: stack == Stack::Static,
             may_panic: matches!(stack, Stack::Bounded { .. }),
             halts: matches!(stack, Stack::Recursive { .. }),
+            bundles: stack == Stack::Static,
         });
         let images = [
             Image { vendor: Vendor::Nvidia, arch: "sm_70", code: b"one\0two", kernels: kernels.into() },

@@ -6,12 +6,14 @@
 //! | [`builtins`] | What the runtime defines, and the linker calls |
 //! | [`host`] | How the loops of host cores reach the linker, and what it is told of them |
 //! | [`symbols`] | How kernels and variables are named, and what the linker knows of the launch state |
+//! | [`assumptions`] | What a launch must confirm of its parameters, before it may use a faster kernel |
 //! | [`leaves`] | Which values of a panic's message the host formats |
 //! | [`image`] | How a program holds its device code, and the facts about each kernel |
 //! | [`spirv`] | What an image for Intel's GPUs holds, and how its kernels are started |
 
 #![warn(missing_docs)]
 
+pub mod assumptions;
 pub mod builtins;
 pub mod hooks;
 pub mod host;
@@ -24,7 +26,7 @@ pub mod symbols;
 ///
 /// `cargo omp` passes its own as the value of the cfg [`VERSION_CFG`], and the runtime's build script
 /// refuses any other.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// See [`VERSION`].
 pub const VERSION_CFG: &str = "omp_abi";
@@ -44,6 +46,7 @@ mod tests {
     #[test]
     fn the_version_rises_with_the_contract() {
         let files = [
+            include_str!("assumptions.rs"),
             include_str!("builtins.rs"),
             include_str!("hooks.rs"),
             include_str!("host.rs"),
@@ -57,6 +60,6 @@ mod tests {
         let digest = code
             .filter(|byte| !byte.is_ascii_whitespace())
             .fold(0_u32, |digest, byte| digest.wrapping_mul(31).wrapping_add(byte.into()));
-        assert_eq!((super::VERSION, digest), (4, 4101015248), "raise `VERSION` for this change, and note both here");
+        assert_eq!((super::VERSION, digest), (5, 1258273546), "raise `VERSION` for this change, and note both here");
     }
 }

@@ -12,14 +12,14 @@ pub const PREPARE: &str = "function(\
     loop-mssa(licm,loop-rotate,licm),instcombine<no-verify-fixpoint>,simplifycfg,loop-simplify,lcssa)";
 
 pub fn hoist(module: &Module) {
-    for header in module.functions().into_iter().flat_map(Value::blocks) {
+    for (header, number) in module.functions().into_iter().flat_map(Value::blocks).zip(0..) {
         if let Some(simple) = SimpleLoop::with_header(header) {
-            hoist_from(&simple);
+            hoist_from(&simple, number);
         }
     }
 }
 
-fn hoist_from(simple: &SimpleLoop) -> Option<()> {
+fn hoist_from(simple: &SimpleLoop, number: u64) -> Option<()> {
     let analysis = Analysis { simple, builder: Builder::before(simple.preheader.terminator()) };
     // An operand may be poison if the loop panics before it gets to it.
     let freeze = |value| analysis.builder.freeze(value);
@@ -29,11 +29,30 @@ fn hoist_from(simple: &SimpleLoop) -> Option<()> {
     let all_pass = proofs.into_iter().reduce(|a, b| analysis.builder.compute(Operation::And, a, b))?;
 
     let twins = simple.version(all_pass);
+    if last.operand(0).as_integer().is_none() {
+        covered_loads(simple, &checks).iter().for_each(|load| twins[load].set_mark(number));
+    }
     for Exit { branch, stays_if } in checks {
         twins[&branch].set_operand(0, Value::int(Type::int(1), stays_if.into()));
     }
     simple.latch().terminator().forbid_unrolling();
     Some(())
+}
+
+/// The loads that are in bounds in each iteration of the copy, whatever checks of earlier ones have failed: those
+/// by an index of one of the `hoisted` checks, before any other branch. They are [marked](Value::set_mark) with their loop.
+fn covered_loads<'m>(simple: &SimpleLoop<'m>, hoisted: &[Exit<'m>]) -> Vec<Value<'m>> {
+    let (mut loads, mut indices, mut block) = (Vec::new(), Vec::new(), simple.header());
+    loop {
+        let is_covered = |address: Value<'m>| {
+            address.opcode() == Opcode::Offset
+                && matches!(address.operands().collect::<Vec<_>>()[..], [array, index] if simple.is_invariant(array) && indices.contains(&index))
+        };
+        loads.extend(block.instructions().into_iter().filter(|it| it.is_plain_load() && is_covered(it.operand(0))));
+        let Some(check) = hoisted.iter().find(|check| check.branch == block.terminator()) else { return loads };
+        indices.extend(check.branch.operand(0).operands().filter(|&side| !simple.is_invariant(side)));
+        block = block.successors()[usize::from(!check.stays_if)];
+    }
 }
 
 /// The value `start + step * t` in iteration `t`, wrapping. Both are known before the loop.
@@ -71,12 +90,17 @@ impl<'m> Analysis<'_, 'm> {
         else {
             return None;
         };
-        // In 128 bits nothing wraps, so the last index is the largest.
-        let [start, step, last, len] =
-            [index.start, index.step, last, len].map(|value| self.builder.widen(value, Type::int(128)));
-        let advance = self.builder.compute(Operation::Multiply, step, last);
-        let largest = self.builder.compute(Operation::Add, start, advance);
-        Some(self.builder.compare(Comparison::Below, largest, len))
+        let (builder, small) = (&self.builder, Value::int(last.ty(), u32::MAX.into()));
+        let advance = builder.compute(Operation::Multiply, index.step, last);
+        let largest = builder.compute(Operation::Add, index.start, advance);
+        // If neither the product nor the sum wraps, the last index is the largest.
+        let mut conditions = vec![(index.start, Comparison::AtMost, largest), (largest, Comparison::Below, len)];
+        if index.step.as_integer().is_none_or(|step| step > 1) {
+            conditions.extend([index.step, last].map(|factor| (factor, Comparison::AtMost, small)));
+        }
+        let conditions =
+            conditions.into_iter().map(|(left, comparison, right)| builder.compare(comparison, left, right));
+        conditions.reduce(|a, b| builder.compute(Operation::And, a, b))
     }
 
     /// The comparison of an affine value with an invariant one that keeps the loop running.

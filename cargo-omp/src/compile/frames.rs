@@ -41,7 +41,7 @@ pub fn move_to_device_memory(
     }
     // Copies of an array are easier to remove while it is on the stack.
     let names: Vec<_> = with_large_frames(module, kernels, target).into_iter().map(Value::name).collect();
-    names.iter().try_for_each(|name| machine.run_on_function(module, name, "memcpyopt,dse,sroa"))?;
+    names.iter().try_for_each(|name| machine.run_on_function(module, name, "simplifycfg,memcpyopt,dse,sroa"))?;
 
     // A function's slots follow those of all that it may call, so it must not call itself. It reaches
     // more functions than any of those does.

@@ -22,6 +22,10 @@ pub struct Kernel {
     pub frame_bytes: u64,
     /// Whether it recurses on a stack that follows those.
     pub has_stack_in_frame: bool,
+    /// The first byte of its parameters of which it may assume anything.
+    pub assumes_from: Option<u64>,
+    pub assumptions: Vec<u8>,
+    pub bundles: bool,
     launch: Launch,
     contract: bool,
 }
@@ -83,6 +87,9 @@ impl Kernel {
         Some(Self {
             symbol: symbols::kernel(&name, u128::from(integer(0)?) << 64 | u128::from(integer(1)?)),
             frame_bytes: 0,
+            assumes_from: None,
+            bundles: false,
+            assumptions: Vec::new(),
             has_stack_in_frame: false,
             launch: Launch {
                 parameter_bytes: integer(2)?,

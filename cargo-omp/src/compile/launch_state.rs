@@ -7,7 +7,7 @@ use omp_abi::hooks::Hook;
 use super::addresses::assume_global;
 use super::call_graph::CallGraph;
 use super::kernel::Kernel;
-use crate::llvm::{Attribute, Builder, Linkage, Module, Position, Type, Value};
+use crate::llvm::{Attribute, Builder, Linkage, Module, Opcode, Position, Type, Value};
 use crate::target::Target;
 
 const HOOK: &str = Hook::LaunchState.symbol();
@@ -23,6 +23,12 @@ pub fn lower(module: &Module, kernels: &[Kernel], target: &dyn Target) {
         module.calls_of(HOOK).into_iter().partition(|call| entries.contains(&call.function()));
 
     for call in in_entries {
+        // The optimiser has merged the calls, but a load where it is needed is cheaper than a register until then.
+        for user in call.users().into_iter().filter(|user| user.opcode() != Opcode::Phi) {
+            let near = Builder::before(user).copy(call);
+            user.map_operands(|operand| (operand == call).then_some(near));
+            replace(near, |builder| load_from_parameters(builder, call.function()));
+        }
         replace(call, |builder| load_from_parameters(builder, call.function()));
     }
     if deeper.is_empty() {

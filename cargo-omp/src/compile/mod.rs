@@ -5,10 +5,13 @@
 
 mod activity;
 mod addresses;
+mod assumptions;
 mod atomics;
+mod barriers;
 mod borrowed_slots;
 pub mod bounds_checks;
 mod bulk_memory;
+mod bundles;
 mod call_graph;
 mod captured_pointers;
 mod cpu_features;
@@ -24,6 +27,7 @@ mod kernel;
 mod launch_state;
 mod libcalls;
 mod lockstep;
+mod merged_checks;
 mod panic_paths;
 mod panic_values;
 mod resumption;
@@ -36,7 +40,7 @@ mod standing;
 mod statics;
 mod substitutes;
 mod team_memory;
-mod widening;
+mod whole_elements;
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -66,6 +70,11 @@ pub const LLVM_OPTIONS: &[&CStr] = &[
     // Loops are unrolled even if they keep a bounds check, or their length takes work to find.
     c"-scev-cheap-expansion-budget=16",
     c"-unroll-runtime-multi-exit",
+    c"-unroll-max-upperbound=16",
+    // An address is worked out before a short branch, so that its neighbours can share the work.
+    c"-spec-exec-max-speculation-cost=30",
+    // An address from a 32-bit index is one instruction, and a step of a pointer two.
+    c"-disable-lsr",
     c"-debugify-level=locations",
     c"-debugify-quiet",
 ];
@@ -81,6 +90,19 @@ const FLATTEN: &str = "globalopt,\
 
 /// Unrolls the loops that have a small bound, such as a thread's turns at a tile, which depend on its number.
 const UNROLL_SHORT_LOOPS: &str = "loop-unroll<O3;upperbound;no-partial;no-runtime;no-peeling>";
+
+/// The first half of `default<O3>`, which leaves loops whole unless their counts are constants.
+const SIMPLIFY: &str = "thinlto-pre-link<O3>,function(loop-simplify)";
+
+/// What a GPU needs of the second half. It unrolls the other loops, and would not widen their counters again.
+const FINISH: &str = "elim-avail-extern,rpo-function-attrs,\
+    function(\
+        adce,float2int,lower-constant-intrinsics,instcombine<no-verify-fixpoint>,infer-alignment,simplifycfg,\
+        early-cse<memssa>,drop-unnecessary-assumes,loop-mssa(licm,loop-rotate,loop-deletion),\
+        simplifycfg<switch-range-to-icmp;switch-to-lookup;hoist-common-insts;sink-common-insts>,\
+        vector-combine,instcombine<no-verify-fixpoint>,loop-unroll<O3>,sroa<preserve-cfg>,infer-alignment,\
+        instcombine<no-verify-fixpoint>,loop-mssa(licm),instsimplify,div-rem-pairs,tailcallelim,simplifycfg),\
+    globaldce,constmerge";
 
 pub fn has_kernels(units: &[Unit]) -> bool {
     units.iter().any(kernel::is_marked_in)
@@ -155,7 +177,6 @@ impl<'a> Compiler<'a> {
         module.calls_of(Hook::MarkPrinting.symbol()).into_iter().for_each(Value::erase);
         heap::lower(&module);
         launch_state::lower(&module, &kernels, self.target);
-        widening::move_to_products(&module);
         if let Some(lockstep) = self.target.lockstep() {
             lockstep::lower(&mut module, &kernels, lockstep, &self.machine)?;
         }
@@ -186,10 +207,12 @@ impl<'a> Compiler<'a> {
     fn optimise(&self, module: &mut Module) -> Result<Vec<Kernel>> {
         self.flatten(module)?;
         let mut kernels = kernel::define_all(module, self.target)?;
+        assumptions::admit(module, &mut kernels);
         statics::declare(module);
         activity::lower(module, &kernels);
         standing::lower(module, &kernels);
         captured_pointers::mark(module);
+        bundles::decide(module, &mut kernels);
         self.lower_memory(module, &mut kernels)?;
         self.link_libcalls(module)?;
         launch_state::make_pure(module);
@@ -197,7 +220,9 @@ impl<'a> Compiler<'a> {
         self.machine.run(module, bounds_checks::PREPARE)?;
         bounds_checks::hoist(module);
         self.machine.run(module, &format!("function({},{UNROLL_SHORT_LOOPS})", self.target.range_passes()))?;
-        self.machine.run(module, "default<O3>")?;
+        self.machine.run(module, SIMPLIFY)?;
+        assumptions::make(module, &mut kernels, self.target);
+        self.machine.run(module, FINISH)?;
         Ok(kernels)
     }
 
@@ -216,6 +241,7 @@ impl<'a> Compiler<'a> {
         team_memory::allocate_variables(module)?;
         borrowed_slots::mark(module, kernels);
         team_memory::keep_addresses_from_initialisers(module);
+        whole_elements::split_copies(module);
         addresses::annotate(module, kernels);
         frames::move_to_device_memory(module, kernels, self.target, &self.machine)?;
         // At once, for `instcombine` would fold the casts that carry the annotations.
@@ -242,7 +268,11 @@ impl<'a> Compiler<'a> {
             atomics::confine_admission(module);
             self.inline(module, Builtin::AdmitUpdate)?;
         }
-        panic_paths::separate(module, &self.machine)
+        panic_paths::separate(module, &self.machine)?;
+        barriers::drop_needless(module, kernels, self.target);
+        merged_checks::merge(module);
+        whole_elements::gather_loads(module);
+        Ok(())
     }
 
     /// Inlines `builtin`, and whatever else must always be.
@@ -260,6 +290,8 @@ impl<'a> Compiler<'a> {
         let conduct = halts::lower(module, kernels, &calls);
         let facts = |kernel: &'k Kernel| image::Kernel {
             symbol: &kernel.symbol,
+            bundles: kernel.bundles,
+            assumptions: &kernel.assumptions,
             frame_bytes: kernel.frame_bytes as usize,
             stack: if kernel.has_stack_in_frame { Stack::InFrame } else { stacks.of(kernel.entry(module)) },
             uses_heap: calls.may_run(kernel.entry(module), &heap_uses),

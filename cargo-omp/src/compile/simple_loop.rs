@@ -1,18 +1,19 @@
-//! Innermost loops whose body is one straight path, from which checks branch off to panics.
+//! Innermost loops, from which checks branch off to panics.
 //!
 //! The module must be in the form that `loop-simplify` and `lcssa` leave.
 
 use std::collections::{HashMap, HashSet};
 
 use super::panic_paths::is_dead_end;
-use crate::llvm::{Block, Builder, Kind, Opcode, Value};
+use crate::llvm::{Block, Builder, Kind, Opcode, Value, reverse_post_order};
 
 /// A longer loop hides the cost of its checks, and is expensive to copy.
 const MAX_INSTRUCTIONS: usize = 400;
+const MAX_BLOCKS: usize = 64;
 
 pub struct SimpleLoop<'m> {
     pub preheader: Block<'m>,
-    /// From the header to the latch.
+    /// From the header to the latch. No other branch goes backwards.
     blocks: Vec<Block<'m>>,
     instructions: HashSet<Value<'m>>,
 }
@@ -29,21 +30,8 @@ impl<'m> SimpleLoop<'m> {
         let [a, b] = header.predecessors()[..] else {
             return None;
         };
-        let mut blocks = vec![header];
-        let latch = loop {
-            let block = *blocks.last()?;
-            let mut successors = block.successors();
-            if successors.contains(&header) {
-                break block;
-            }
-            successors.retain(|&next| !is_dead_end(next));
-            match successors[..] {
-                [next] if next.predecessors().len() == 1 && next.phis().is_empty() => blocks.push(next),
-                _ => return None,
-            }
-        };
-
-        let preheader = if latch == a { b } else { a };
+        let (blocks, preheader) =
+            [(a, b), (b, a)].into_iter().find_map(|(latch, preheader)| Some((body(header, latch)?, preheader)))?;
         let instructions: HashSet<_> = blocks.iter().flat_map(|block| block.instructions()).collect();
         let is_simple = preheader.successors() == [header]
             && blocks.iter().all(|block| block.terminator().opcode() == Opcode::Branch)
@@ -71,10 +59,13 @@ impl<'m> SimpleLoop<'m> {
         Some(Exit { branch: block.terminator(), stays_if: self.blocks.contains(&if_true) })
     }
 
-    /// The exits that panic.
+    /// The exits that panic, and that each iteration comes to.
     pub fn checks(&self) -> impl Iterator<Item = Exit<'m>> {
-        let before_latch = &self.blocks[..self.blocks.len() - 1];
-        before_latch.iter().filter_map(|&block| self.exit_from(block))
+        let place = move |block| self.blocks.iter().position(|&it| it == block).unwrap_or(0);
+        let is_skipped =
+            move |at| self.blocks[..at].iter().flat_map(|block| block.successors()).any(|next| place(next) > at);
+        let always = (0..self.blocks.len() - 1).filter(move |&at| !is_skipped(at)).map(|at| self.blocks[at]);
+        always.filter(|block| block.successors().into_iter().any(is_dead_end)).filter_map(|block| self.exit_from(block))
     }
 
     /// Copies the loop, and runs the copy when `condition` holds. Gives each instruction's twin.
@@ -95,9 +86,10 @@ impl<'m> SimpleLoop<'m> {
         }
 
         let twin = |value| twins.get(&value).copied().unwrap_or(value);
-        for phi in self.header().phis() {
-            twin(phi).add_incoming(self.preheader, phi.incoming(self.preheader));
-            twin(phi).add_incoming(blocks[&self.latch()], twin(phi.incoming(self.latch())));
+        for phi in self.blocks.iter().flat_map(|block| block.phis()) {
+            for (value, from) in phi.operands().zip(phi.incoming_blocks()) {
+                twin(phi).add_incoming(blocks.get(&from).copied().unwrap_or(from), twin(value));
+            }
         }
         for &block in &self.blocks {
             let outside = block.successors().into_iter().filter(|next| !blocks.contains_key(next));
@@ -110,6 +102,24 @@ impl<'m> SimpleLoop<'m> {
         Builder::at_end(self.preheader).branch(condition, blocks[&self.header()], self.header());
         twins
     }
+}
+
+/// The blocks on the ways from `header` to `latch`, in order, if they are few and hold no loop of their own.
+fn body<'m>(header: Block<'m>, latch: Block<'m>) -> Option<Vec<Block<'m>>> {
+    let (mut inside, mut pending) = (HashSet::from([header]), vec![latch]);
+    while let Some(block) = pending.pop() {
+        if inside.insert(block) {
+            let before = block.predecessors();
+            (!before.is_empty() && inside.len() <= MAX_BLOCKS).then(|| pending.extend(before))?;
+        }
+    }
+    let onwards = |block: Block<'m>| {
+        block.successors().into_iter().filter(|next| inside.contains(next) && *next != header).collect::<Vec<_>>()
+    };
+    let blocks = reverse_post_order(header, onwards);
+    let goes_forwards = |at: usize| onwards(blocks[at]).iter().all(|next| blocks[at + 1..].contains(next));
+    (blocks.len() == inside.len() && blocks.last() == Some(&latch) && (0..blocks.len()).all(goes_forwards))
+        .then_some(blocks)
 }
 
 fn may_synchronise(instruction: Value) -> bool {

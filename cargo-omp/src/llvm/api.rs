@@ -194,6 +194,12 @@ functions! {
     safe fn LLVMGetAtomicSyncScopeID(atomic: Value<'m>) -> u32;
     safe fn LLVMGetNUW(operation: Value<'m>) -> Bool;
     safe fn LLVMGetNSW(operation: Value<'m>) -> Bool;
+    safe fn LLVMSetNUW(operation: Value<'m>, is_set: Bool);
+    safe fn LLVMSetNSW(operation: Value<'m>, is_set: Bool);
+    safe fn LLVMGetIsDisjoint(or: Value<'m>) -> Bool;
+    unsafe fn LLVMBuildIntCast2(
+        builder: BuilderRef<'m>, value: Value<'m>, ty: Type, is_signed: Bool, name: Text
+    ) -> Value<'m>;
     safe fn LLVMGetTypeAttributeValue(attribute: Attribute) -> Type;
     safe fn LLVMCreateConstantRangeAttribute(
         context: Context, kind: u32, bits: u32, start: &u64, end: &u64
@@ -332,10 +338,12 @@ functions! {
     safe fn LLVMReplaceMDNodeOperandWith(node: Value<'m>, index: u32, operand: Metadata);
     safe fn LLVMMetadataAsValue(context: Context, metadata: Metadata) -> Value<'m>;
     safe fn LLVMValueAsMetadata(value: Value<'m>) -> Metadata;
+    safe fn LLVMGetMetadata(instruction: Value<'m>, kind: u32) -> Option<Value<'m>>;
     safe fn LLVMSetMetadata(instruction: Value<'m>, kind: u32, node: Value<'m>);
     safe fn LLVMGetMetadataKind(metadata: Metadata) -> u32;
     safe fn LLVMGetMDString(string: Value<'m>, len: &mut u32) -> *const u8;
     safe fn LLVMInstructionGetDebugLoc(instruction: Value<'m>) -> Option<Metadata>;
+    safe fn LLVMInstructionSetDebugLoc(instruction: Value<'m>, location: Option<Metadata>);
     safe fn LLVMDILocationGetLine(location: Metadata) -> u32;
     safe fn LLVMDILocationGetScope(location: Metadata) -> Metadata;
     safe fn LLVMDILocationGetInlinedAt(location: Metadata) -> Option<Metadata>;
@@ -394,9 +402,7 @@ functions! {
     safe fn LLVMGetStringAttributeValue(attribute: Attribute, len: &mut u32) -> *const u8;
     unsafe fn LLVMLookupIntrinsicID(name: *const u8, len: usize) -> u32;
     unsafe fn LLVMGetIntrinsicDeclaration(module: ModuleRef<'m>, id: u32, types: *const Type, count: usize) -> Value<'m>;
-    safe fn LLVMGetMetadata(instruction: Value<'m>, kind: u32) -> Value<'m>;
     safe fn LLVMSetVolatile(access: Value<'m>, is_volatile: Bool);
-    safe fn LLVMGetIsDisjoint(or: Value<'m>) -> Bool;
     safe fn LLVMCanValueUseFastMathFlags(instruction: Value<'m>) -> Bool;
     safe fn LLVMGetInsertBlock(builder: BuilderRef<'m>) -> Block<'m>;
     safe fn LLVMSetCurrentDebugLocation2(builder: BuilderRef<'m>, location: Option<Metadata>);

@@ -56,6 +56,21 @@ impl<'m> Value<'m> {
         LLVMInsertIntoBuilder(Builder::at_start(function).0, self);
     }
 
+    /// The instruction after one that is no terminator.
+    pub fn next(self) -> Self {
+        LLVMGetNextInstruction(self).expect("a block ends in a terminator")
+    }
+
+    /// Gives an instruction the place in the source that `other` has.
+    pub fn locate_as(self, other: Self) {
+        LLVMInstructionSetDebugLoc(self, LLVMInstructionGetDebugLoc(other));
+    }
+
+    pub fn move_before(self, instruction: Self) {
+        LLVMInstructionRemoveFromParent(self);
+        LLVMInsertIntoBuilder(Builder::before(instruction).0, self);
+    }
+
     pub fn set_callee(self, function: Self) {
         self.set_operand(LLVMGetNumOperands(self) - 1, function);
     }

@@ -3,10 +3,26 @@
 use super::api::*;
 use super::{Module, context, give_up};
 
+const MARK: &str = "omp.mark";
+
 impl Value<'_> {
     /// Promises that a load gives the same value whenever it runs.
     pub fn make_invariant(self) {
         self.attach("invariant.load", node(&[]));
+    }
+
+    pub fn is_invariant(self) -> bool {
+        LLVMGetMetadata(self, kind("invariant.load")).is_some()
+    }
+
+    /// Gives a load a number, which its copies keep. A pass that moves or merges it may drop that.
+    pub fn set_mark(self, number: u64) {
+        self.attach(MARK, node(&[LLVMValueAsMetadata(Value::int(Type::int(64), number))]));
+    }
+
+    /// It is the same for the same number.
+    pub fn mark(self) -> Option<Self> {
+        self.is_plain_load().then(|| LLVMGetMetadata(self, kind(MARK)))?
     }
 
     /// Keeps the loop that this branch closes from being unrolled.
@@ -29,7 +45,7 @@ impl Value<'_> {
         // The C API cannot make a node that is empty and yet distinct.
         let sample = Module::parse("define void @sample() { ret void, !group !0 } !0 = distinct !{}");
         let sample = sample.unwrap_or_else(|error| give_up(error));
-        let group = LLVMValueAsMetadata(LLVMGetMetadata(sample.instructions()[0], kind("group")));
+        let group = LLVMValueAsMetadata(LLVMGetMetadata(sample.instructions()[0], kind("group")).unwrap());
         accesses.for_each(|access| access.attach("llvm.access.group", group));
         self.describe_loop(&[hint("llvm.loop.parallel_accesses", &[group])]);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Kind, Opcode, Type, Value};
+use super::{Cast, Form, Kind, Opcode, Type, Value};
 
 /// How far to follow a pointer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,6 +15,13 @@ pub enum Depth {
 
 pub fn is_pointer_load(value: Value) -> bool {
     value.is_plain_load() && value.ty() == Type::pointer()
+}
+
+/// Whether it is null, undefined, or the small number that stands in an empty slice.
+fn points_to_nothing(pointer: Value) -> bool {
+    let is_number = pointer.kind() == Kind::Compound && pointer.form() == Some(Form::Cast(Cast::IntegerToPointer));
+    pointer.kind() == Kind::Nothing
+        || is_number && pointer.operand(0).as_integer().is_some_and(|address| address <= 4096)
 }
 
 /// The pointers that `value` is computed from.
@@ -62,7 +69,7 @@ pub fn derived_only_from<'m>(origins: &[Value<'m>], depth: Depth) -> HashSet<Val
     let origins: HashSet<_> = origins.iter().copied().collect();
     let mut suspects: Vec<_> = derived.iter().copied().collect();
     while let Some(pointer) = suspects.pop() {
-        let is_foreign = |source: &Value| !derived.contains(source) && source.kind() != Kind::Nothing;
+        let is_foreign = |source: &Value| !derived.contains(source) && !points_to_nothing(*source);
         if !origins.contains(&pointer) && sources(pointer, depth).iter().any(is_foreign) && derived.remove(&pointer) {
             suspects.extend(pointer.users());
         }

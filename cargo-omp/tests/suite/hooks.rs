@@ -38,7 +38,9 @@ trials! {
 
     fn frozen_reaches_through_pointers_and_temporaries() {
         for kernel in [kernels("frozen_rows"), kernels("frozen_temporary")].as_flattened() {
-            kernel.has("ld.global.nc").lacks("ld.global.b").lacks("ld.global.v");
+            // From this exchange on it records a panic.
+            let usual = kernel.split("atom.global.exch").next().unwrap();
+            usual.has("ld.global.nc").lacks("ld.global.b").lacks("ld.global.v");
             assert_no_generic_or_local_access(kernel);
         }
     }

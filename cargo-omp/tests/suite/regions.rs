@@ -57,9 +57,9 @@ trials! {
     fn inner_loops_are_unrolled_and_lose_their_affine_checks() {
         let ptx = ptx("regions", Profile::Release);
         let (sparse, dense) = (ptx.kernel("sparse_product"), ptx.kernel("dense_product"));
-        // One test ends the loop; the others check the columns, which come from memory.
+        // One test ends the loop; the other checks all the columns, which come from memory.
         let (multiply_adds, body) = hot_loop(&sparse);
-        assert!(multiply_adds >= 4 && body.matches("setp").count() == 1 + multiply_adds, "{sparse}");
+        assert!(multiply_adds >= 4 && body.matches("setp").count() == 2, "{sparse}");
         let (multiply_adds, body) = hot_loop(&dense);
         assert!(multiply_adds >= 4 && body.matches("setp").count() == 1, "{dense}");
     }
@@ -176,7 +176,7 @@ trials! {
     fn a_panic_is_small_formats_nothing_and_never_traps() {
         for ptx in builds() {
             let kernel = ptx.kernel("panics");
-            kernel.has("panic_record").has("exit;").lacks("__local_depot");
+            kernel.has("exit;").lacks("__local_depot");
             assert!(kernel.lines().count() < 600, "{kernel}");
             ptx.0.lacks("trap;").lacks("core3fmt");
         }

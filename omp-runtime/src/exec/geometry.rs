@@ -92,7 +92,7 @@ pub struct Work {
     pub mode: Mode,
     pub limits: Limits,
     pub items: usize,
-    /// How many items a GPU thread of a loop takes at once.
+    /// How many items a GPU thread of a loop takes at once, in a kernel that [bundles](omp_abi::image::Kernel::bundles).
     pub items_per_thread: usize,
     /// The size of each team's partial result.
     pub partial_bytes: usize,

@@ -2,6 +2,9 @@
 
 use std::mem::MaybeUninit;
 
+use omp_abi::assumptions::{self, Span};
+use smallvec::SmallVec;
+
 use super::gpu::LaunchState;
 
 /// The most that every supported driver takes.
@@ -41,5 +44,15 @@ impl Parameters {
     #[inline(always)]
     pub(crate) fn as_ptr(&self) -> *const u8 {
         self.0.as_ptr().cast()
+    }
+
+    /// Whether they are as a kernel has assumed.
+    pub(crate) fn meet(&mut self, steps: &[u8]) -> bool {
+        // SAFETY: it does nothing, but for all the compiler knows it fills the padding, which a kernel may load too.
+        unsafe { std::arch::asm!("/* {} */", in(reg) self.0.as_mut_ptr(), options(nostack, preserves_flags)) };
+        assumptions::hold::<SmallVec<[Span; 512]>>(steps, |offset, into| {
+            // SAFETY: so each byte has some value.
+            into.copy_from_slice(unsafe { self.0[offset..][..into.len()].assume_init_ref() });
+        })
     }
 }

@@ -3,7 +3,7 @@
 use super::job::{Construct, Description, Job};
 use crate::exec::geometry::MAX_THREADS;
 use crate::exec::gpu::{halts, hooks, id, is_running};
-use crate::exec::parameters::Parameters;
+use crate::exec::parameters::{Header, Parameters};
 use crate::exec::standing::Standing;
 
 struct Kernel<J, const PROVEN: bool>(J);
@@ -32,6 +32,9 @@ pub(crate) fn kernel<J: Job, const PROVEN: bool>() -> u128 {
                 file.len(),
                 line,
             );
+            if const { PROVEN } {
+                hooks::may_assume(size_of::<Header>());
+            }
             // The host's link finds this false, and so spends no time on the kernel.
             if is_running() {
                 if const { J::Construct::DESCRIPTION.in_sequence } && halts(parameters, J::HAS_PROVEN_FORM && !PROVEN) {

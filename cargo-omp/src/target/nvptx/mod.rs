@@ -8,9 +8,11 @@ mod driver;
 mod entry;
 mod libdevice;
 mod line_tables;
+mod panics;
 mod popular;
 mod primitives;
 mod ptx;
+mod widening;
 
 use std::ffi::CStr;
 use std::fmt::{self, Display};
@@ -144,10 +146,13 @@ impl Target for Nvptx {
         48 << 10
     }
 
-    fn emit(&self, module: Module, entries: &[&str], machine: &Machine) -> Result<Vec<u8>> {
-        let entries: Vec<_> = entries.iter().filter_map(|name| module.global(name)).collect();
-        entries.iter().for_each(|&entry| entry::expose_parameters(entry));
-        barriers::guard_against_exits(&module, &entries);
+    fn emit(&self, mut module: Module, entries: &[&str], machine: &Machine) -> Result<Vec<u8>> {
+        let functions: Vec<_> = entries.iter().filter_map(|name| module.global(name)).collect();
+        functions.iter().for_each(|&entry| entry::expose_parameters(entry));
+        barriers::guard_against_exits(&module, &functions);
+        panics::inline_record(&mut module, entries, machine)?;
+        machine.run(&mut module, "function(unreachableblockelim)")?;
+        widening::move_to_users(&module);
         cycles::cut(&module);
         popular::make_visible(&module);
         module.verify()?;

@@ -154,10 +154,10 @@ impl Batch {
     ///
     /// `launch.parameters` are what that kernel expects. All that they point to has been claimed or allocated here,
     /// or else lasts until the next wait.
-    pub(crate) unsafe fn run(&self, launch: GpuLaunch<'_>, result: *mut u8, bytes: usize) -> Result<()> {
+    pub(crate) unsafe fn run(&self, mut launch: GpuLaunch<'_>, result: *mut u8, bytes: usize) -> Result<()> {
         let mut queued = self.0.queued.borrow_mut();
         queued.bind()?;
-        if queued.may_have_panicked() && !self.0.gpu.conduct(&launch)?.halts {
+        if queued.may_have_panicked() && !self.0.gpu.conduct(&mut launch)?.halts {
             queued.wait()?;
         }
         // Other threads can see what it does to memory that they share.

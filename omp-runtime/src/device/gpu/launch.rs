@@ -50,12 +50,21 @@ impl KernelIds {
 struct Kernel {
     entry: String,
     code: backend::Kernel,
+    assumptions: &'static [u8],
     /// The part of each thread's stack that the launch provides.
     frame_bytes: usize,
     stack_budget: usize,
     prints: bool,
     conduct: Conduct,
+    bundles: bool,
     granted_team_memory: AtomicUsize,
+}
+
+impl Kernel {
+    fn team_size(&self, geometry: &Geometry) -> usize {
+        let asked = geometry.threads.unwrap_or(DEFAULT_THREADS);
+        (asked.min(self.code.most_threads) as usize).min(geometry.work.most_threads)
+    }
 }
 
 #[derive(Default)]
@@ -75,27 +84,42 @@ impl Gpu {
         let kernel = Kernel {
             entry,
             code,
+            assumptions: facts.assumptions,
             frame_bytes: facts.frame_bytes_with(stack_budget),
             stack_budget,
             prints: facts.prints,
             conduct: Conduct { may_panic: facts.may_panic, halts: facts.halts },
+            bundles: facts.bundles,
             granted_team_memory,
         };
         Ok(self.kernels.0.write().entry(id).or_insert_with(|| Box::leak(Box::new(kernel))))
     }
 
-    /// The fastest of `kernels` whose registers leave room for the launch's teams.
-    fn choose(&self, name: &str, kernels: KernelIds, geometry: &Geometry) -> Result<&'static Kernel> {
+    /// The fastest of `kernels` whose assumptions hold, and that suits the launch's teams.
+    fn choose(
+        &self,
+        name: &str,
+        kernels: KernelIds,
+        geometry: &Geometry,
+        parameters: &mut Parameters,
+    ) -> Result<&'static Kernel> {
         let best = self.kernel(name, kernels.pick(geometry))?;
         // A loop makes do with fewer threads.
         let is_too_large = matches!(geometry.work.mode, Mode::Teams | Mode::Bare)
             && geometry.threads.is_some_and(|threads| threads > best.code.most_threads);
-        if is_too_large { self.kernel(name, kernels.checked) } else { Ok(best) }
+        let lacks_whole_warps = geometry.work.mode == Mode::Loop
+            && geometry.work.partial_bytes > 0
+            && !best.team_size(geometry).is_multiple_of(self.hardware.warp);
+        if is_too_large || lacks_whole_warps || !parameters.meet(best.assumptions) {
+            self.kernel(name, kernels.checked)
+        } else {
+            Ok(best)
+        }
     }
 
     /// That of the kernel which would make the launch. The device is bound.
-    pub(super) fn conduct(&self, launch: &GpuLaunch<'_>) -> Result<Conduct> {
-        self.choose(launch.name, launch.kernels, &launch.geometry).map(|kernel| kernel.conduct)
+    pub(super) fn conduct(&self, launch: &mut GpuLaunch<'_>) -> Result<Conduct> {
+        self.choose(launch.name, launch.kernels, &launch.geometry, launch.parameters).map(|kernel| kernel.conduct)
     }
 
     fn resident_teams(&self, kernel: &Kernel, threads: usize) -> usize {
@@ -104,18 +128,15 @@ impl Gpu {
 
     /// The teams, and the threads in each.
     fn size(&self, kernel: &Kernel, geometry: &Geometry) -> (u32, u32) {
-        let work = &geometry.work;
-        let asked = geometry.threads.unwrap_or(DEFAULT_THREADS);
-        let threads = (asked.min(kernel.code.most_threads) as usize).min(work.most_threads);
+        let (work, threads) = (&geometry.work, kernel.team_size(geometry));
+        let items_per_thread = if kernel.bundles { work.items_per_thread } else { 1 };
         let covering = match work.mode {
             _ if let Some(tiles) = work.tiles => tiles.count,
             // A loop that cannot fill the device gives each item a thread.
-            Mode::Loop
-                if work.items < self.hardware.processors * kernel.code.resident_threads * work.items_per_thread =>
-            {
+            Mode::Loop if work.items < self.hardware.processors * kernel.code.resident_threads * items_per_thread => {
                 work.items.div_ceil(threads)
             }
-            Mode::Loop => work.items.div_ceil(threads * work.items_per_thread),
+            Mode::Loop => work.items.div_ceil(threads * items_per_thread),
             Mode::Serial | Mode::Teams | Mode::Bare => work.items,
         };
         // Each team of a reduction leaves a partial result, so there are no more than run at once.
@@ -157,7 +178,7 @@ impl Gpu {
         result: usize,
     ) -> Result<Interval> {
         let GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns } = launch;
-        let kernel = self.choose(name, kernels, &geometry)?;
+        let kernel = self.choose(name, kernels, &geometry, parameters)?;
         let (teams, threads) = self.size(kernel, &geometry);
         self.grant_team_memory(kernel, geometry.team_memory)?;
         let work = &geometry.work;

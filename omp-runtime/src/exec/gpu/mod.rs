@@ -105,6 +105,13 @@ macro_rules! registers {
 }
 registers!(thread: thread_x, threads: threads_x, team: team_x, teams: teams_x, warp_width: warp_width);
 
+/// Whether the launch counts on each thread of this kernel to take several items.
+#[inline(always)]
+pub(crate) fn bundles() -> bool {
+    // SAFETY: it only gives a constant; on the host it aborts.
+    unsafe { hooks::bundles() }
+}
+
 #[inline(always)]
 pub(crate) fn position() -> Position {
     use hooks::*;

@@ -109,15 +109,22 @@ impl Lanes {
         });
     }
 
-    /// Fills `slot`, if the caller has one, so that another lane may read it word by word.
+    /// Fills `slot`, if the caller is its writer, so that another lane may read it word by word.
     ///
     /// # Safety
     ///
-    /// The slot is valid for writes.
+    /// Then the slot is valid for writes.
     #[inline(always)]
-    pub unsafe fn store<T: Copy>(self, value: T, slot: Option<*mut Words<T>>) {
-        // SAFETY: the slot may be written, and holds this many words.
-        self.words_of(value, |index, word| _ = slot.map(|slot| unsafe { slot.cast::<u32>().add(index).write(word) }));
+    pub unsafe fn store<T: Copy>(self, value: T, slot: *mut Words<T>, is_writer: bool) {
+        // SAFETY: the mask names the lanes that are here. A shuffle makes even the padding into plain bits.
+        let plain = Words(MaybeUninit::new(value)).map(|_, word| unsafe { hooks::shuffle_up(self.mask, word, 0) });
+        if is_writer {
+            // SAFETY: the slot may be written, and holds this many words.
+            plain.map(|index, word| unsafe {
+                *slot.cast::<MaybeUninit<u32>>().add(index) = word;
+                word
+            });
+        }
     }
 
     /// Orders the lanes' accesses to memory, which a shuffle does not.

@@ -4,18 +4,18 @@ use std::marker::PhantomData;
 
 use super::copies::Copies;
 use crate::exec::cpu::{self, HAS_PROVEN_COPY, InOrder, Order, Parallel, Place, Vectors};
-use crate::exec::geometry::{Chunk, Geometry, Limits, Mode, Work};
+use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Geometry, Limits, Mode, Work};
 use crate::exec::hand::Hand;
 use crate::exec::parameters::{Header, Parameters};
 use crate::exec::{Reducer, gpu};
 use crate::kernel::argument::{Argument, Bits, Constant, Decoding, Flag};
-use crate::kernel::iter::space::{Space, Taking};
+use crate::kernel::iter::space::{BUNDLE, Space, Taking};
 use crate::kernel::job::{Construct, Job, body};
 use crate::kernel::reduce;
 use crate::kernel::reduce::partials::Partials;
 
-/// How many items a GPU thread takes at once from a light loop, to have their loads in flight together.
-const UNROLL: usize = 4;
+/// How far apart the items of a bundle lie.
+const SPACING: usize = DEFAULT_THREADS as usize;
 
 /// Which of a loop's iterations this is.
 #[derive(Clone, Copy)]
@@ -220,7 +220,7 @@ where
     const HAS_PROVEN_FORM: bool = true;
     const COVERS_ITEMS: bool = {
         let it = C::DESCRIPTION;
-        !it.light && !it.scheduled && !it.capped && size_of::<R::Partial>() == 0
+        !it.scheduled && !it.capped && size_of::<R::Partial>() == 0
     };
 
     fn arguments(&self) -> &Self::Arguments {
@@ -233,7 +233,7 @@ where
             mode: Mode::Loop,
             limits: self.limits,
             items: self.arguments.0.0.space.len(),
-            items_per_thread: if C::DESCRIPTION.light && self.is_proven() { UNROLL } else { 1 },
+            items_per_thread: BUNDLE,
             partial_bytes: size_of::<R::Partial>(),
             most_threads: self.most_threads,
             ..Work::SERIAL
@@ -254,25 +254,33 @@ where
         let len = plan.space.len();
         // SAFETY: the parameters are this job's.
         let (mut partial, mut copies) = (plan.reducer.identity(), unsafe { Self::copies(parameters, how) });
-        let mut run = |number: usize| {
-            // SAFETY: each loop below gives each number under `len` to one thread.
+        let mut run = |take| {
+            let taking = Taking { freeze: true, small: PROVEN };
+            // SAFETY: each way below gives each number under `len` to one thread.
             unsafe {
-                let item = plan.space.item(number, Taking { freeze: true, small: PROVEN });
+                let (number, item) = match take {
+                    Take::Bundle(bundle, turn) => plan.space.bundled::<SPACING>(bundle, turn, taking),
+                    Take::Item(number) => (number, plan.space.item(number, taking)),
+                };
                 let (how, iteration) = (Decoding::on_gpu(PROVEN), Iteration::new(number, len));
                 Self::iterate(parameters, how, iteration, item, &mut partial, &mut copies);
             }
         };
         if const { C::DESCRIPTION.scheduled } {
-            by_schedule(len, plan.dist_schedule, plan.schedule, run);
-        } else if const { PROVEN && C::DESCRIPTION.light } {
-            by_tiles(len as u32, const { C::DESCRIPTION.usual_threads() }, run);
+            by_schedule(len, plan.dist_schedule, plan.schedule, |number| run(Take::Item(number)));
+        } else if const { PROVEN && C::DESCRIPTION.light && Self::COVERS_ITEMS } && gpu::bundles() {
+            by_one_bundle(len as u32, plan.space.bundles::<SPACING>() as u32, run);
+        } else if const { PROVEN && C::DESCRIPTION.light && !Self::COVERS_ITEMS } && gpu::bundles() {
+            by_bundles(len as u32, plan.space.bundles::<SPACING>() as u32, run);
+        } else if const { PROVEN && Self::COVERS_ITEMS } {
+            let number = rank() as usize;
+            if number < len {
+                run(Take::Item(number));
+            }
         } else {
             let mut number = gpu::team() as usize * gpu::threads() as usize + gpu::thread() as usize;
             while number < len {
-                run(number);
-                if const { PROVEN && Self::COVERS_ITEMS } {
-                    break;
-                }
+                run(Take::Item(number));
                 number = number.wrapping_add(gpu::teams() as usize * gpu::threads() as usize);
             }
         }
@@ -280,8 +288,10 @@ where
         // SAFETY: all threads come here.
         unsafe {
             Parameters::leave::<Self::Arguments>(parameters);
-            let partial = reduce::across_team::<Self, R>(partial, gpu::threads(), gpu::barrier);
-            reduce::across_league::<Self, R>(&plan.reducer, partial, Header::of(parameters));
+            // The proven form of a reduction is launched only with whole warps. This tells the optimiser so.
+            let threads = if PROVEN { gpu::threads() / gpu::warp_width() * gpu::warp_width() } else { gpu::threads() };
+            let partial = reduce::across_team::<Self, R>(partial, threads, gpu::barrier);
+            reduce::across_league::<Self, R>(&plan.reducer, partial, threads, Header::of(parameters));
         }
     }
 
@@ -334,32 +344,56 @@ const fn lanes<C: Construct, Partial>() -> usize {
     }
 }
 
-/// Each team takes tiles of `UNROLL` items a thread. With the usual team size, a whole tile is
-/// straight-line code at constant offsets.
+/// What a GPU thread takes next.
+enum Take {
+    /// With the turn.
+    Bundle(u32, usize),
+    Item(usize),
+}
+
+/// The caller's number among all threads, of a launch that has fewer than 2³² of them.
 #[inline(always)]
-fn by_tiles(len: u32, usual_threads: u32, mut run: impl FnMut(usize)) {
-    let (thread, threads) = (gpu::thread(), gpu::threads());
-    let has_thread_for_each = u64::from(gpu::teams()).wrapping_mul(threads.into()) >= len.into();
-    let tile = if has_thread_for_each { threads } else { threads.wrapping_mul(UNROLL as u32) };
-    let mut start = u64::from(gpu::team()).wrapping_mul(tile.into());
-    let stride = u64::from(gpu::teams()).wrapping_mul(tile.into());
-    if threads == usual_threads && !has_thread_for_each {
-        while start.wrapping_add(tile.into()) <= len.into() {
-            let first = (start as u32).wrapping_add(thread) as usize;
-            for turn in 0..UNROLL {
-                run(first.wrapping_add(turn.wrapping_mul(usual_threads as usize)));
-            }
-            start = start.wrapping_add(stride);
+fn rank() -> u32 {
+    gpu::team().wrapping_mul(gpu::threads()).wrapping_add(gpu::thread())
+}
+
+/// For a launch with a thread for each item, or else for each [`BUNDLE`] of them. A thread takes one bundle, in
+/// straight-line code, and those that are left share the rest.
+#[inline(always)]
+fn by_one_bundle(len: u32, bundles: u32, mut run: impl FnMut(Take)) {
+    let (rank, threads) = (rank(), gpu::teams().wrapping_mul(gpu::threads()));
+    if threads < len && rank < bundles {
+        for turn in 0..BUNDLE {
+            run(Take::Bundle(rank, turn));
         }
+        return;
     }
-    while start < len.into() {
-        let mut number = (start as u32).wrapping_add(thread);
-        let end = len.min((start as u32).wrapping_add(tile));
-        while number < end {
-            run(number as usize);
-            number = number.wrapping_add(threads);
+    let busy = if threads < len { bundles } else { 0 };
+    let mut number = busy.wrapping_mul(BUNDLE as u32 - 1).wrapping_add(rank);
+    while number < len {
+        run(Take::Item(number as usize));
+        // It saturates only to hide the count of turns, which are too few to unroll.
+        number = number.saturating_add(threads.wrapping_sub(busy));
+    }
+}
+
+/// For any launch.
+#[inline(always)]
+fn by_bundles(len: u32, bundles: u32, mut run: impl FnMut(Take)) {
+    let all = |teams: u32| u64::from(teams).wrapping_mul(gpu::threads().into());
+    let within = |number: u64| number.min(len.into()) as u32;
+    let (rank, threads) = (within(all(gpu::team()).wrapping_add(gpu::thread().into())), within(all(gpu::teams())));
+    let (mut bundle, bundles) = (rank, if threads < len { bundles } else { 0 });
+    while bundle < bundles {
+        for turn in 0..BUNDLE {
+            run(Take::Bundle(bundle, turn));
         }
-        start = start.wrapping_add(stride);
+        bundle = bundle.wrapping_add(threads);
+    }
+    let mut number = bundles.wrapping_mul(BUNDLE as u32).wrapping_add(rank);
+    while number < len {
+        run(Take::Item(number as usize));
+        number = number.saturating_add(threads);
     }
 }
 

@@ -172,7 +172,7 @@ where
                 }
             }
             drop(copies);
-            reduce::across_league::<Self, R>(&plan.reducer, partial, header);
+            reduce::across_league::<Self, R>(&plan.reducer, partial, team.threads, header);
         }
     }
 

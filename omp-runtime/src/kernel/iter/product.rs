@@ -1,5 +1,6 @@
 //! The iteration space of `collapse`.
 
+use std::hint::assert_unchecked;
 use std::ops::Range;
 
 use super::space::{Space, Taking};
@@ -19,6 +20,27 @@ impl<Outer: Space, Inner: Space> Product<Outer, Inner> {
     pub(crate) fn new(outer: Outer, inner: Inner) -> Self {
         let len = outer.len().checked_mul(inner.len()).expect("the collapsed loops have too many iterations");
         Product { outer, inner, len, row: Divisor::new(inner.len()) }
+    }
+
+    /// The quotient and the remainder by the length of a row.
+    ///
+    /// # Safety
+    ///
+    /// That is not 0. `how.small` only if it and `number` are below 2³¹.
+    #[inline(always)]
+    unsafe fn split(&self, number: usize, how: Taking) -> (usize, usize) {
+        let width = self.inner.len();
+        // SAFETY: the caller's promise. The device linker takes the ranges of the indices from these.
+        unsafe {
+            if !how.small {
+                assert_unchecked(width != 0);
+                return (number / width, number % width);
+            }
+            let row = self.row.divide(number as u32);
+            let column = (number as u32).wrapping_sub(row.wrapping_mul(width as u32)) as usize;
+            assert_unchecked(column < width);
+            (row as usize, column)
+        }
     }
 }
 
@@ -43,17 +65,26 @@ unsafe impl<Outer: Space<Item: Repeated>, Inner: Space<Item: Repeated>> Space fo
 
     #[inline(always)]
     unsafe fn item(&self, number: usize, how: Taking) -> Self::Item {
-        let width = self.inner.len();
         // SAFETY: there is an item, so no row is empty; quotient and remainder are in range.
         unsafe {
-            let (row, column) = if how.small {
-                let row = self.row.divide(number as u32);
-                (row as usize, (number as u32).wrapping_sub(row.wrapping_mul(width as u32)) as usize)
-            } else {
-                std::hint::assert_unchecked(width != 0);
-                (number / width, number % width)
-            };
+            let (row, column) = self.split(number, how);
+            assert_unchecked(!how.small || row < self.outer.len());
             (self.outer.item(row, how), self.inner.item(column, how))
+        }
+    }
+
+    #[inline(always)]
+    fn bundles<const SPACING: usize>(&self) -> usize {
+        self.outer.bundles::<1>() * self.inner.len()
+    }
+
+    #[inline(always)]
+    unsafe fn bundled<const SPACING: usize>(&self, bundle: u32, turn: usize, how: Taking) -> (usize, Self::Item) {
+        // SAFETY: the quotient is one of the outer loops' bundles, and the remainder a column.
+        unsafe {
+            let (rows, column) = self.split(bundle as usize, how);
+            let (row, outer) = self.outer.bundled::<1>(rows as u32, turn, how);
+            (row.wrapping_mul(self.inner.len()).wrapping_add(column), (outer, self.inner.item(column, how)))
         }
     }
 

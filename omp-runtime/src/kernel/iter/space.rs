@@ -1,11 +1,15 @@
 //! Iteration spaces: the iterators of a parallel loop, with random access.
 
+use std::hint::assert_unchecked;
 use std::ops::{Range, RangeInclusive};
 
 use super::product::Product;
 use crate::exec::cpu::Order;
 use crate::kernel::proof::nest::Axis;
 use crate::types::integer::{Exact, Integer};
+
+/// How many items a GPU thread takes at once from a light loop, to have their loads in flight together.
+pub(crate) const BUNDLE: usize = 4;
 
 /// A loop's items, by number.
 ///
@@ -27,6 +31,30 @@ pub unsafe trait Space: Copy + Sync {
     /// `number < len()`, and no number is taken twice while its item lives. `how.small` only if
     /// the length is below 2³¹.
     unsafe fn item(&self, number: usize, how: Taking) -> Self::Item;
+
+    /// How many [bundles](Self::bundled) there are. They hold the first items.
+    #[inline(always)]
+    fn bundles<const SPACING: usize>(&self) -> usize {
+        self.len() / (BUNDLE * SPACING) * SPACING
+    }
+
+    /// An item of a bundle, with its number. A GPU thread takes the [`BUNDLE`] of them together, and those of the
+    /// next thread lie next to them. Their numbers are `SPACING` apart, or in a nest one step of the outermost loop.
+    ///
+    /// # Safety
+    ///
+    /// As for [`item`](Self::item), where `bundle < bundles()` and `turn < BUNDLE`. The length is below 2³¹.
+    #[inline(always)]
+    unsafe fn bundled<const SPACING: usize>(&self, bundle: u32, turn: usize, how: Taking) -> (usize, Self::Item) {
+        let round = bundle - bundle % SPACING as u32;
+        let first = round.wrapping_mul(BUNDLE as u32 - 1).wrapping_add(bundle) as usize;
+        let number = first.wrapping_add(turn.wrapping_mul(SPACING));
+        // SAFETY: it lies in one of the whole rounds, each of which is `SPACING` bundles.
+        unsafe {
+            assert_unchecked(first < self.len());
+            (number, self.item(number, how))
+        }
+    }
 
     /// The values of the loop's counter: the items of a range, or the count of `enumerate`.
     fn axis(&self) -> Option<Axis> {

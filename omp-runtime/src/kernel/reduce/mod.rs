@@ -208,16 +208,18 @@ pub fn pairwise<T: Copy, const N: usize>(a: [T; N], b: [T; N], combine: impl Fn(
     std::array::from_fn(|index| combine(a[index], b[index]))
 }
 
-/// Combines the values of a warp's first `lanes` lanes in lane 0.
+/// Combines the values of a warp's first `lanes` lanes in lane 0. No warp has more than `most`.
 #[inline(always)]
-fn across_warp<R: Reducer>(mut value: R::Partial, present: u32, lanes: u32) -> R::Partial {
+fn across_warp<R: Reducer>(mut value: R::Partial, present: u32, lanes: u32, most: u32) -> R::Partial {
     let width = gpu::warp_width();
     let (lane, mut distance) = (gpu::thread() % width, width / 2);
     while distance > 0 {
-        let other = Lanes::first(present).above(value, distance);
-        if lane + distance < lanes && lane < distance {
-            // SAFETY: that lane exists, so these are the bytes of its value.
-            value = R::combine(value, unsafe { other.assume_init() });
+        if distance < most {
+            let other = Lanes::first(present).above(value, distance);
+            if lane + distance < lanes && lane < distance {
+                // SAFETY: that lane exists, so these are the bytes of its value.
+                value = R::combine(value, unsafe { other.assume_init() });
+            }
         }
         distance /= 2;
     }
@@ -236,10 +238,10 @@ pub(crate) unsafe fn across_team<Tag, R: Reducer>(value: R::Partial, threads: u3
     }
     let width = gpu::warp_width();
     let (warp, lane, warps) = (gpu::thread() / width, gpu::thread() % width, threads.div_ceil(width));
-    let lanes = (threads - warp * width).min(width);
+    let lanes = if threads.is_multiple_of(width) { width } else { (threads - warp * width).min(width) };
     // A thread that has panicked is noticed here, before its missing value could be used.
     barrier();
-    let mut value = across_warp::<R>(value, lanes, lanes);
+    let mut value = across_warp::<R>(value, lanes, lanes, width);
     if warps == 1 {
         return value;
     }
@@ -247,11 +249,15 @@ pub(crate) unsafe fn across_team<Tag, R: Reducer>(value: R::Partial, threads: u3
     unsafe {
         if const { size_of::<R::Partial>() <= 256 } {
             let slots = gpu::team_variable::<Tag, [Words<R::Partial>; MOST_WARPS]>().cast::<Words<R::Partial>>();
-            Lanes::first(lanes).store(value, (lane == 0).then(|| slots.add(warp as usize)));
+            Lanes::first(lanes).store(value, slots.add(warp as usize), lane == 0);
             barrier();
             if warp == 0 {
-                value =
-                    across_warp::<R>(slots.add(lane.min(warps - 1) as usize).cast::<R::Partial>().read(), width, warps);
+                value = across_warp::<R>(
+                    slots.add(lane.min(warps - 1) as usize).cast::<R::Partial>().read(),
+                    width,
+                    warps,
+                    warps,
+                );
             }
         } else {
             // A slot for each warp would not fit in team memory, so the warps take turns at one.
@@ -273,14 +279,14 @@ pub(crate) unsafe fn across_team<Tag, R: Reducer>(value: R::Partial, threads: u3
 ///
 /// # Safety
 ///
-/// All threads of the launch call it once, and the header's buffers have room for the partials.
+/// All threads of the launch call it once, a team has `threads` of them, and the header's buffers have room for the partials.
 #[inline(always)]
-pub(crate) unsafe fn across_league<Tag, R: Reducer>(reducer: &R, value: R::Partial, header: Header) {
+pub(crate) unsafe fn across_league<Tag, R: Reducer>(reducer: &R, value: R::Partial, threads: u32, header: Header) {
     struct IsLast<Tag>(Tag);
     if const { size_of::<R::Partial>() == 0 } {
         return;
     }
-    let (thread, threads, teams) = (gpu::thread(), gpu::threads(), gpu::teams());
+    let (thread, teams) = (gpu::thread(), gpu::teams());
     let (partials, result) = (header.partials.cast::<R::Partial>(), header.result.cast::<R::Partial>());
     // SAFETY: the caller's promise. The fences order each partial before the count that tells of it.
     unsafe {

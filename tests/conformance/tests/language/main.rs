@@ -1,6 +1,7 @@
 //! What a region computes. Every test here holds on the host, the emulated device, CUDA and OpenCL.
 
 mod arrays;
+mod assumptions;
 mod atomics;
 mod bare;
 mod called;

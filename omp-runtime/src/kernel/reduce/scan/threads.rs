@@ -51,7 +51,7 @@ pub(super) unsafe fn across_team<Tag, R: Reducer>(
     let [in_warp, of_warp] = across_warp(reducer, value, lanes);
     // SAFETY: each slot has one writer between two barriers, and no other reader.
     unsafe {
-        Lanes::first(lanes).store(of_warp, (lane == 0).then(|| slots.add(warp as usize)));
+        Lanes::first(lanes).store(of_warp, slots.add(warp as usize), lane == 0);
         gpu::barrier();
         if warp == 0 {
             let slot = (lane < threads.div_ceil(width)).then(|| slots.add(lane as usize));
@@ -59,7 +59,11 @@ pub(super) unsafe fn across_team<Tag, R: Reducer>(
             // The optimiser may let the lanes without a slot read one too.
             Lanes::first(lanes).sync();
             let [in_team, total] = across_warp(reducer, of_warp, lanes);
-            Lanes::first(lanes).store(R::combine(before_team(total), in_team), slot);
+            Lanes::first(lanes).store(
+                R::combine(before_team(total), in_team),
+                slots.wrapping_add(lane as usize),
+                slot.is_some(),
+            );
         }
         gpu::barrier();
         R::combine(slots.add(warp as usize).cast::<R::Partial>().read(), in_warp)
