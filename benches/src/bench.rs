@@ -65,7 +65,7 @@ impl Bench {
             Device::Gpu => {
                 let mut cuda = Cuda::open()?;
                 let arch = cuda.arch;
-                is_simulated = cuda.instructions().is_some();
+                is_simulated = cuda.launches().is_some();
                 if let Some(ptx) = note(&mut skipped, "cuda", Source::Kernels { arch }.compile(&folder)) {
                     cuda.load(&ptx)?;
                     peers.cuda = Some(cuda);
@@ -107,7 +107,7 @@ impl Bench {
     /// The heading of this device's part of the report.
     pub fn section(&self) -> Result<Section> {
         let caveat = match self.device {
-            Device::Gpu if self.is_simulated => Some("cuda-sim interprets PTX on the CPU: these are not GPU timings"),
+            Device::Gpu if self.is_simulated => Some("cuda-sim interprets code on the CPU: these are not GPU timings"),
             Device::OpenCl if self.peers.opencl.as_ref().is_some_and(|opencl| !opencl.is_gpu) => {
                 Some("this OpenCL device is no GPU: these are not GPU timings")
             }

@@ -27,7 +27,7 @@ pub struct Options {
     /// What times the runs.
     #[arg(long, default_value = "wall")]
     pub clock: Clock,
-    /// Under cuda-sim, hold our instruction counts and sm_90 machine code to nvcc's.
+    /// Under cuda-sim, run our sm_90 machine code, and hold it to nvcc's.
     #[arg(long, conflicts_with_all = ["on", "repeat", "json", "chart"])]
     pub code: bool,
     /// Write the report as JSON.

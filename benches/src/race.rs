@@ -11,7 +11,7 @@ use crate::clock::Clock;
 use crate::options::Device;
 use crate::output::{Number, Output};
 use crate::peers::{Argument, Cuda, Launch, OnGpu, Shape};
-use crate::report::{Entry, Figures, Outcome, Timing, Work};
+use crate::report::{Counted, Entry, Figures, Outcome, Timing, Work};
 use crate::worker::catch;
 
 /// What serial Rust gives.
@@ -187,11 +187,14 @@ impl<'a, T: Number> Race<'a, T> {
 
     pub fn finish(mut self) -> Result<Outcome> {
         let (bench, expected) = (self.bench, &self.expected);
+        let elements = self.work.elements;
         for lane in &mut self.lanes {
             settle(bench);
             lane.attempt(|lane| {
                 lane.variant = best_variant(bench, &mut *lane.contender, expected)?;
-                lane.runs_in_turn = lane.contender.runs_in(lane.variant, bench.turn())?;
+                if !bench.is_simulated {
+                    lane.runs_in_turn = lane.contender.runs_in(lane.variant, bench.turn())?;
+                }
                 Ok(())
             });
         }
@@ -207,10 +210,8 @@ impl<'a, T: Number> Race<'a, T> {
             });
         }
         let entries = self.lanes.into_iter().map(|mut lane| {
-            let instructions =
-                lane.attempt(|lane| check(bench, &mut *lane.contender, lane.variant, expected)).flatten();
-            let last = bench.peers.cuda.as_ref().and_then(Cuda::last_launch);
-            let counted = instructions.filter(|&count| count > 0).zip(last);
+            let counted =
+                lane.attempt(|lane| check(bench, &mut *lane.contender, lane.variant, expected, elements)).flatten();
             let timing = match lane.failure {
                 Some(error) => Timing::Failed(format!("{error:#}")),
                 None => Timing::Checked(Figures::new(lane.times, &self.work, counted)),
@@ -231,20 +232,20 @@ impl<'a, T: Number> Race<'a, T> {
     }
 }
 
-/// Checks one run on a cleared output, and gives the instructions that cuda-sim counted in it.
+/// Checks one run on a cleared output, and gives what cuda-sim counted in it.
 fn check<T: Number>(
     bench: &Bench,
     contender: &mut dyn Contender<T>,
     variant: usize,
     expected: &Expected<T>,
-) -> Result<Option<u64>> {
-    let count = || bench.peers.cuda.as_ref().and_then(Cuda::instructions);
+    elements: usize,
+) -> Result<Option<Counted>> {
+    let cuda = bench.peers.cuda.as_ref();
     contender.output().clear()?;
-    let before = count();
+    let before = cuda.and_then(Cuda::launches);
     contender.run(variant, 1)?;
-    let instructions = count().zip(before).map(|(after, before)| after - before);
     expected.check(&contender.output().read()?)?;
-    Ok(instructions)
+    Ok(cuda.zip(before).and_then(|(cuda, before)| cuda.longest_launch(before, elements)))
 }
 
 /// The fastest variant. Under cuda-sim it is the one with the fewest instructions, and all are checked.
@@ -252,12 +253,12 @@ fn best_variant<T: Number>(bench: &Bench, contender: &mut dyn Contender<T>, expe
     if contender.variants() == 1 {
         return Ok(0);
     }
-    let is_counted = bench.peers.cuda.as_ref().and_then(Cuda::instructions).is_some();
+    let is_counted = bench.peers.cuda.as_ref().and_then(Cuda::launches).is_some();
     let mut costs = Vec::new();
     for variant in 0..contender.variants() {
         let mut cost = || -> Result<u128> {
             if is_counted {
-                return Ok(check(bench, contender, variant, expected)?.unwrap_or_default().into());
+                return Ok(check(bench, contender, variant, expected, 1)?.map_or(0, |it| it.instructions as u128));
             }
             let times = contender.runs_in(variant, bench.turn() / 4)?;
             Ok(contender

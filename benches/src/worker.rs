@@ -56,7 +56,7 @@ pub fn supervise(options: &Options, device: Device) -> Result<Option<Section>> {
     let jobs = work::jobs(options, device);
     let (mut section, mut rows) = (None::<Section>, Vec::new());
     while rows.len() < jobs.len() {
-        let mut worker = command(device, rows.len())?.spawn().context("cannot start a worker")?;
+        let mut worker = command(options, device, rows.len())?.spawn().context("cannot start a worker")?;
         let record = |rows: &mut Vec<Row>, outcome| {
             let job = &jobs[rows.len()];
             let row = Row { name: job.name.into(), group: job.group.into(), outcome };
@@ -91,13 +91,14 @@ pub fn supervise(options: &Options, device: Device) -> Result<Option<Section>> {
     Ok(section.map(|section| section.finish(rows)))
 }
 
-fn command(device: Device, done: usize) -> Result<Command> {
+fn command(options: &Options, device: Device, done: usize) -> Result<Command> {
     let mut command = Command::new(env::current_exe()?);
     command.args(["--worker", device.name(), "--done", &done.to_string()]).args(env::args_os().skip(1));
     for variable in ["OMP_TARGET_OFFLOAD", "OMP_DEFAULT_DEVICE", "OMPX_DEVICES", "OMPX_CHECK"] {
         command.env_remove(variable);
     }
     match device {
+        Device::Gpu if options.code => command.env("CUDA_SIM_SASS", "1"),
         Device::Gpu => &mut command,
         Device::OpenCl => command.env("OMPX_DEVICES", "opencl"),
         Device::Host => command.env("OMP_TARGET_OFFLOAD", "disabled"),

@@ -7,7 +7,7 @@ use std::{env, fmt, fs, ptr};
 use anyhow::{Result, bail, ensure};
 
 use super::Library;
-use crate::report::Launched;
+use crate::report::Counted;
 
 type Handle = *mut c_void;
 
@@ -89,13 +89,8 @@ pub struct Cuda {
     pub(super) driver: Driver,
     pub(super) stream: Handle,
     module: Handle,
-    simulator: Option<Simulator>,
-}
-
-/// The entry points that only cuda-sim has.
-struct Simulator {
-    count: unsafe extern "C" fn(*const c_char) -> u64,
-    last_launch: unsafe extern "C" fn(*mut u8, usize) -> u64,
+    /// An entry point that only cuda-sim has.
+    count: Option<unsafe extern "C" fn(*const c_char) -> u64>,
 }
 
 impl Cuda {
@@ -119,10 +114,9 @@ impl Cuda {
         };
         let [major, minor] = COMPUTE_CAPABILITY.map(attribute);
         let (arch, processors) = (10 * major? + minor?, attribute(MULTIPROCESSOR_COUNT)? as usize);
-        // SAFETY: these are their types in cuda-sim.
-        let controls = unsafe { library.function("cudaSimCount").ok().zip(library.function("cudaSimLastLaunch").ok()) };
-        let simulator = controls.map(|(count, last_launch)| Simulator { count, last_launch });
-        Ok(Self { arch, processors, driver, stream, module: ptr::null_mut(), simulator })
+        // SAFETY: this is its type in cuda-sim.
+        let count = unsafe { library.function("cudaSimCount") }.ok();
+        Ok(Self { arch, processors, driver, stream, module: ptr::null_mut(), count })
     }
 
     pub fn load(&mut self, ptx: &Path) -> Result<()> {
@@ -132,20 +126,33 @@ impl Cuda {
         unsafe { self.driver.cuModuleLoadData(&raw mut self.module, text.as_ptr()) }
     }
 
-    /// How many instructions kernels have executed so far, if the driver is cuda-sim.
-    pub fn instructions(&self) -> Option<u64> {
+    /// One of the counts of cuda-sim, if that is the driver.
+    fn count(&self, what: &str) -> Option<u64> {
+        let what = CString::new(what).ok()?;
         // SAFETY: it takes a C string.
-        self.simulator.as_ref().map(|simulator| unsafe { (simulator.count)(c"instructions".as_ptr()) })
+        self.count.map(|count| unsafe { count(what.as_ptr()) })
     }
 
-    /// If the driver is cuda-sim.
-    pub fn last_launch(&self) -> Option<Launched> {
-        let mut name = [0; 256];
-        // SAFETY: it writes no more than the length that it is given.
-        let threads = unsafe { (self.simulator.as_ref()?.last_launch)(name.as_mut_ptr(), name.len()) };
-        Some(Launched {
-            symbol: CStr::from_bytes_until_nul(&name).ok()?.to_str().ok()?.into(),
-            threads: threads as u32,
+    /// How many kernels have run, if the driver is cuda-sim.
+    pub fn launches(&self) -> Option<u64> {
+        self.count("launches")
+    }
+
+    /// Likewise what the longest kernel after the first `earlier` has done, for this many elements.
+    pub fn longest_launch(&self, earlier: u64, elements: usize) -> Option<Counted> {
+        const LANES: f64 = 32.0;
+        let of_launch = |what, number| self.count(&format!("{what} of launch {number}"));
+        let longest = (earlier..self.launches()?).max_by_key(|&number| of_launch("instructions", number))?;
+        let count = |what| of_launch(what, longest);
+        let each = |what| Some(count(what)? as f64 / elements as f64);
+        Some(Counted {
+            instructions: each("instructions")?,
+            loads: LANES * each("global loads")?,
+            read_only_loads: LANES * each("read-only loads")?,
+            barriers: count("barriers")? as f64 / count("teams")? as f64,
+            registers: count("registers")?,
+            stack_bytes: count("stack bytes")?,
+            resident_threads: count("resident threads")?,
         })
     }
 

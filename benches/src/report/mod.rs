@@ -110,23 +110,24 @@ pub struct Figures {
     pub counted: Option<Counted>,
 }
 
-/// What cuda-sim saw of a run that launched a kernel.
+/// What cuda-sim saw of a run's launch. Only `--code` knows the loads, the barriers and the stack.
 #[derive(Serialize, Deserialize)]
 pub struct Counted {
-    /// The PTX instructions executed for each element.
+    /// Those of all threads, for each element: PTX, or with `--code` SASS.
     pub instructions: f64,
-    pub last: Launched,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Launched {
-    pub symbol: String,
-    /// In each team.
-    pub threads: u32,
+    /// From global memory, likewise.
+    pub loads: f64,
+    pub read_only_loads: f64,
+    /// For each team.
+    pub barriers: f64,
+    pub registers: u64,
+    pub stack_bytes: u64,
+    /// On one multiprocessor.
+    pub resident_threads: u64,
 }
 
 impl Figures {
-    pub fn new(times: Vec<Duration>, work: &Work, counted: Option<(u64, Launched)>) -> Self {
+    pub fn new(times: Vec<Duration>, work: &Work, counted: Option<Counted>) -> Self {
         let seconds: Vec<_> = times.iter().map(Duration::as_secs_f64).collect();
         let mut sorted = seconds.clone();
         sorted.sort_by(f64::total_cmp);
@@ -140,7 +141,6 @@ impl Figures {
             Amount::Bytes(amount) | Amount::Flops(amount) => Some(amount as f64 / median / 1e9),
             Amount::Overhead => None,
         };
-        let counted = counted.map(|(count, last)| Counted { instructions: count as f64 / work.elements as f64, last });
         Self { seconds, median, spread: (quantile(0.75) - quantile(0.25)) / median, rate, counted }
     }
 }

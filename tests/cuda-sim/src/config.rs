@@ -25,6 +25,8 @@ pub struct Config {
     pub arch: u32,
     /// Whether a wait for one stream first does the work of all, in a random order.
     pub shuffles_streams: bool,
+    /// Whether kernels run as the machine code that `ptxas` makes of them.
+    pub runs_sass: bool,
 }
 
 impl Config {
@@ -48,6 +50,7 @@ impl Config {
             driver_version: number("CUDA_SIM_DRIVER_VERSION", 13000)?,
             arch: number("CUDA_SIM_ARCH", 90)?,
             shuffles_streams: switch("CUDA_SIM_SHUFFLE_STREAMS", false)?,
+            runs_sass: switch("CUDA_SIM_SASS", false)?,
         })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! A call passes through five layers, each of which knows only those after it: [`api`] holds the C
 //! entry points, `driver` the contexts, modules and streams, `machine` runs a grid, `order` finds
-//! races, and `ptx` decodes a module's text.
+//! races, and `ptx` decodes a module's text. On request `sass` runs a grid's machine code instead.
 
 pub mod api;
 
@@ -16,6 +16,7 @@ mod memory;
 mod order;
 mod ptx;
 mod random;
+mod sass;
 mod status;
 mod storage;
 

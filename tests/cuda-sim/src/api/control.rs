@@ -92,23 +92,6 @@ fn of_launches(what: &str, all: &[Tally]) -> Option<u64> {
     Tally::figure(name, launches)
 }
 
-/// Writes as much of the name of the kernel that was last launched as fits, ended by a NUL, and gives
-/// the threads in each of its teams.
-///
-/// # Safety
-/// `name` has room for `len` bytes, which is at least 1.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn cudaSimLastLaunch(name: *mut u8, len: usize) -> u64 {
-    let (kernel, threads) = process().driver.as_ref().map(|driver| driver.last_launch.clone()).unwrap_or_default();
-    let len = kernel.len().min(len - 1);
-    // SAFETY: the caller's promise.
-    unsafe {
-        name.copy_from(kernel.as_ptr(), len);
-        name.add(len).write(0);
-    }
-    threads
-}
-
 /// Makes `function` do nothing and return `code`, once, after `after` more successful calls.
 ///
 /// # Safety

@@ -40,6 +40,7 @@ impl Driver {
         let mut launch = Launch {
             module: Arc::clone(&loaded.module),
             kernel: Arc::clone(&loaded.kernel),
+            sass: loaded.sass.clone(),
             grid: Extent(geometry.grid),
             block: Extent(geometry.block),
             dynamic_shared_size: geometry.dynamic_shared_size,
@@ -55,7 +56,6 @@ impl Driver {
         }
         let stacks = self.grow_stacks(device, launch.kernel.stack_size);
         launch.stack_limit = stacks.map_err(|error| error.at(format_args!("kernel `{name}`")))?;
-        self.last_launch = (name, launch.block.volume());
         self.enqueue(stream, Work::Launch(launch))
     }
 }

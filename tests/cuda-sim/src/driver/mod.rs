@@ -45,8 +45,6 @@ pub struct Driver {
     pub memory: Memory,
     pub peaks: Peaks,
     pub machine: Machine,
-    /// The kernel that was last queued, and the threads in each of its teams.
-    pub last_launch: (String, u64),
     contexts: Vec<Context>,
     modules: Table<LoadedModule>,
     kernels: Table<LoadedKernel>,
@@ -63,7 +61,6 @@ impl Driver {
             memory: Memory::new(),
             peaks: Peaks::default(),
             machine: Machine::new(config.seed),
-            last_launch: Default::default(),
             contexts: (0..config.devices).map(|_| Context::default()).collect(),
             modules: Table::new("module"),
             kernels: Table::new("function"),

@@ -7,12 +7,14 @@ use super::{Driver, Handle};
 use crate::hardware::{self, CONST_BYTES, DEFAULT_SHARED_BYTES, MAX_REGISTERS, MAX_STACK_BYTES};
 use crate::memory::{Allocation, Kind};
 use crate::ptx::{self, Kernel, Module};
+use crate::sass;
 use crate::status::{Result, Status, bail};
 use crate::storage::Storage;
 
 pub struct LoadedModule {
     pub device: usize,
     code: Arc<Module>,
+    assembly: Option<sass::Assembly>,
     kernels: Vec<Handle>,
 }
 
@@ -20,6 +22,7 @@ pub struct LoadedKernel {
     pub device: usize,
     pub module: Arc<Module>,
     pub kernel: Arc<Kernel>,
+    pub sass: Option<Arc<sass::Code>>,
     pub dynamic_shared_limit: usize,
     /// What a thread would take without any bound. Most kernels of a module are never asked.
     wanted_registers: OnceCell<usize>,
@@ -59,6 +62,8 @@ impl Driver {
             check_resources(&code, kernel)?;
         }
 
+        let assembly = self.config.runs_sass.then(|| sass::Assembly::of(text)).transpose()?;
+
         let size: usize = code.variables.iter().map(|variable| variable.size).sum();
         if size > self.free_memory(device) {
             return Err(Status::OutOfMemory.into());
@@ -79,16 +84,17 @@ impl Driver {
                 module: Arc::clone(&code),
                 dynamic_shared_limit: DEFAULT_SHARED_BYTES - kernel.static_shared_size,
                 kernel: Arc::new(kernel),
+                sass: None,
                 wanted_registers: self.config.registers.map(OnceCell::from).unwrap_or_default(),
             })
         });
         let kernels = kernels.collect();
-        Ok(self.modules.insert(LoadedModule { device, code, kernels }))
+        Ok(self.modules.insert(LoadedModule { device, code, assembly, kernels }))
     }
 
     pub fn unload(&mut self, module: Handle) -> Result {
         self.current()?;
-        let LoadedModule { device, code, kernels } = self.modules.remove(module)?;
+        let LoadedModule { device, code, kernels, .. } = self.modules.remove(module)?;
         let outcome = self.synchronize(device);
         for kernel in kernels {
             self.kernels.remove(kernel)?;
@@ -101,10 +107,17 @@ impl Driver {
 
     pub fn find_kernel(&mut self, module: Handle, name: &str) -> Result<Handle> {
         self.current()?;
-        let LoadedModule { code, kernels, .. } = self.modules.get(module)?;
+        let LoadedModule { code, assembly, kernels, .. } = self.modules.get(module)?;
         let entries = code.functions.iter().filter(|function| function.is_kernel);
         let found = entries.zip(kernels).find(|(entry, _)| entry.name == name);
-        Ok(*found.ok_or(Status::NotFound)?.1)
+        let handle = *found.ok_or(Status::NotFound)?.1;
+        let kernel = self.kernels.get(handle)?;
+        if let Some(assembly) = assembly.as_ref().filter(|_| kernel.sass.is_none()) {
+            let assembled = sass::Code::new(assembly, code, name)?;
+            kernel.wanted_registers = assembled.registers.into();
+            kernel.sass = Some(Arc::new(assembled));
+        }
+        Ok(handle)
     }
 
     /// A variable's address and size.

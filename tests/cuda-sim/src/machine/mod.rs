@@ -24,6 +24,7 @@ use crate::memory::Memory;
 use crate::order::{Log, Turn};
 use crate::ptx::{Function, Kernel, Module};
 use crate::random::Random;
+use crate::sass;
 use crate::status::Result;
 
 /// The shape of a grid or of a team.
@@ -35,7 +36,7 @@ impl Extent {
         self.0.into_iter().map(u64::from).product()
     }
 
-    fn position(self, index: u64) -> [u32; 3] {
+    pub fn position(self, index: u64) -> [u32; 3] {
         let [x, y, _] = self.0.map(u64::from);
         [index % x, index / x % y, index / (x * y)].map(|coordinate| coordinate as u32)
     }
@@ -44,6 +45,7 @@ impl Extent {
 pub struct Launch {
     pub module: Arc<Module>,
     pub kernel: Arc<Kernel>,
+    pub sass: Option<Arc<sass::Code>>,
     pub grid: Extent,
     pub block: Extent,
     pub dynamic_shared_size: usize,
@@ -80,7 +82,13 @@ impl Machine {
     }
 
     pub fn run(&mut self, launch: &Launch, memory: &Memory, config: &Config, turn: Turn) -> Result {
-        let mut tally = Tally { registers: launch.registers as u64, ..Tally::default() };
+        let resident_threads = (launch.resident_teams / config.multiprocessors) as u64 * launch.block.volume();
+        let mut tally = Tally { registers: launch.registers as u64, resident_threads, ..Tally::default() };
+        if let Some(code) = &launch.sass {
+            let outcome = sass::run(code, launch, memory, &mut tally);
+            self.launches.push(tally);
+            return outcome;
+        }
         let grid = Grid {
             launch,
             global: GlobalMemory::new(memory, config, turn.device),

@@ -5,6 +5,8 @@ pub struct Tally {
     pub teams: u64,
     pub threads: u64,
     pub registers: u64,
+    /// On one multiprocessor.
+    pub resident_threads: u64,
     pub instructions: u64,
     /// The instructions of the thread that executed the most.
     pub longest_thread: u64,
@@ -16,6 +18,11 @@ pub struct Tally {
     pub nanoseconds_asleep: u64,
     pub longest_sleep: u64,
     pub nanoseconds: u64,
+    /// These four are known only of machine code. A load counts once for its warp, and a barrier for its team.
+    pub global_loads: u64,
+    pub read_only_loads: u64,
+    pub barriers: u64,
+    pub stack_bytes: u64,
 }
 
 impl Tally {
@@ -37,6 +44,11 @@ impl Tally {
             "nanoseconds asleep" => sum(|launch| launch.nanoseconds_asleep),
             "longest sleep" => most(|launch| launch.longest_sleep),
             "nanoseconds" => sum(|launch| launch.nanoseconds),
+            "resident threads" => most(|launch| launch.resident_threads),
+            "global loads" => sum(|launch| launch.global_loads),
+            "read-only loads" => sum(|launch| launch.read_only_loads),
+            "barriers" => sum(|launch| launch.barriers),
+            "stack bytes" => most(|launch| launch.stack_bytes),
             _ => return None,
         })
     }
