@@ -215,6 +215,15 @@ hooks! {
         /// Whether an address lies in team memory.
         IsInTeamMemory => fn is_in_team_memory(place: *const u8) -> bool;
 
+        /// `2ˣ`, within 2 ulp. An estimate takes subnormal numbers for zeros, and only the [maths](crate::maths) functions use it.
+        EstimateExp2 => fn estimate_exp2(x: f32) -> f32;
+        /// The logarithm to the base 2, within 2 ulp or `2⁻²²`.
+        EstimateLog2 => fn estimate_log2(x: f32) -> f32;
+        /// `1 / x`, within 1 ulp.
+        EstimateReciprocal => fn estimate_reciprocal(x: f32) -> f32;
+        /// `1 / x`, to 19 bits.
+        EstimateDoubleReciprocal => fn estimate_double_reciprocal(x: f64) -> f64;
+
         /// The [code](architecture_code) of the [vendor's](crate::image::Vendor::architecture). It becomes a constant.
         Architecture => fn architecture() -> u64;
         /// The [code](instruction_set_code) of the [image's](crate::image::Image::arch). It becomes a constant.

@@ -202,7 +202,7 @@ trials! {
     fn info_reports_libdevice_and_the_devices() {
         let project = Project::empty("info");
         let info = || project.omp("info").env("OMPX_CUDA_DRIVER", project.dir.join("driver.so"));
-        info().succeeds().stdout.has("PTX for sm_70").has("libLLVM").has("`libm`").has("cannot load").has("will run on the host");
+        info().succeeds().stdout.has("PTX for sm_70").has("libLLVM").has("from the runtime").has("cannot load").has("will run on the host");
 
         project.write("cuda/nvvm/libdevice/libdevice.10.bc", "");
         project.run("rustc", "--edition=2024 --crate-type=cdylib -o driver.so").arg(fixture("bare/driver.rs")).succeeds();

@@ -76,10 +76,11 @@ fn a_recursions_reserve_holds_its_largest_frame(toolkit: &Toolkit) {
 
 fn maths_comes_from_libdevice(toolkit: &Toolkit) {
     for profile in PROFILES {
-        // Its `exp` is a chain of multiply-adds, where `libm`'s divides.
-        ptx("regions", profile).kernel("exponential").has("div.rn.f64");
+        // The runtime's own `exp` compares with this.
+        let limit = format!("0d{:016X}", 700_f64.to_bits());
+        ptx("regions", profile).kernel("exponential").has(&limit);
         let with_libdevice = ptx_with("regions", profile, toolkit.libdevice.as_os_str());
-        with_libdevice.kernel("exponential").has("fma.rn.f64").lacks("div.rn.f64");
+        with_libdevice.kernel("exponential").has("fma.rn.f64").lacks(&limit);
         with_libdevice.0.lacks(".extern .func");
         toolkit.assemble("libdevice", &with_libdevice, "sm_90");
     }

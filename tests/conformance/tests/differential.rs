@@ -36,17 +36,26 @@ fn compare<T: Plain + std::fmt::Debug, R: Plain + Default + std::fmt::Debug>(
     function: impl Fn(T, T) -> R + Sync + Copy,
     agree: impl Fn(R, R) -> bool,
 ) {
+    let pairs: Vec<_> = values.iter().flat_map(|&a| values.iter().map(move |&b| [a, b])).collect();
+    compare_pairs(&pairs, function, agree);
+}
+
+#[track_caller]
+fn compare_pairs<T: Plain + std::fmt::Debug, R: Plain + Default + std::fmt::Debug>(
+    pairs: &[[T; 2]],
+    function: impl Fn(T, T) -> R + Sync + Copy,
+    agree: impl Fn(R, R) -> bool,
+) {
     #[target]
-    fn tabulate<T: Plain, R: Plain>(table: &mut [R], values: &[T], function: impl Fn(T, T) -> R + Sync) {
+    fn tabulate<T: Plain, R: Plain>(table: &mut [R], pairs: &[[T; 2]], function: impl Fn(T, T) -> R + Sync) {
         #[omp(teams distribute parallel for)]
         for (k, result) in table.iter_mut().enumerate() {
-            *result = function(values[k / values.len()], values[k % values.len()]);
+            *result = function(pairs[k][0], pairs[k][1]);
         }
     }
-    let mut table = vec![R::default(); values.len() * values.len()];
-    tabulate(&mut table, values, function);
-    let pairs = values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b)));
-    for ((a, b), result) in pairs.zip(table) {
+    let mut table = vec![R::default(); pairs.len()];
+    tabulate(&mut table, pairs, function);
+    for (&[a, b], result) in pairs.iter().zip(table) {
         let expected = function(a, b);
         assert!(agree(result, expected), "for {a:?} and {b:?}: {result:?}, not {expected:?}");
     }
@@ -138,6 +147,42 @@ cases! {
     text: INTEGERS, equal, |a, _| { let word = ["12", "größe", "-7x"][a as usize % 3]; (word.chars().rev().nth(1), word.parse::<i32>().ok(), word.ends_with('e')) };
     spinning: INTEGERS, equal, |a, b| { spin_loop(); a.midpoint(b) };
     large_copies: INTEGERS, equal, |a, b| { let mut block = [a as u16; 100]; block[b as usize % 100] = 1; block.copy_within(..70, a as usize % 30); block.iter().map(|&word| u64::from(word)).sum::<u64>() };
+}
+
+/// The maths functions on special values, on any bits at all, and on numbers of the usual sizes.
+macro_rules! maths {
+    ($($name:ident: $float:ident, $bits:ident;)*) => {$(
+        #[test]
+        fn $name() {
+            let least = $float::from_bits(1);
+            let special = [0.0, 0.5, 1.0, 2.0, 3.0, least, $float::MAX, $float::INFINITY, $float::NAN];
+            let special = special.into_iter().flat_map(|x| [x, -x]);
+            let mut pairs: Vec<_> = special.clone().flat_map(|a| special.clone().map(move |b| [a, b])).collect();
+            for k in 1..200_u64 {
+                let bits = (k.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - $bits::BITS)) as $bits;
+                let (any, x) = ($float::from_bits(bits), 2.0 * (bits as $float / $bits::MAX as $float) - 1.0);
+                let any = if any.is_nan() { 0.0 } else { any };
+                pairs.extend([[any, x], [x, any], [9.0 * x, (k % 19) as $float - 9.0], [x * least.ln(), x], [1.0 + x, 99.0 * x]]);
+            }
+            let all = |a: $float, b| {
+                [
+                    a.exp(), a.exp2(), a.exp_m1(), a.ln(), a.log2(), a.log10(), a.ln_1p(), a.powf(b), a.cbrt(), a.hypot(b),
+                    a.sin(), a.cos(), a.tan(), a.asin(), a.acos(), a.atan(), a.atan2(b), a.sinh(), a.cosh(), a.tanh(),
+                ]
+            };
+            // OpenCL allows its drivers more.
+            let ulp = if conformance::device() == "opencl" { 16 } else { 4 };
+            let is_close = |(a, b): ($float, $float)| {
+                if a.is_nan() || b.is_nan() { a.is_nan() && b.is_nan() } else { a.to_bits().abs_diff(b.to_bits()) <= ulp }
+            };
+            compare_pairs(&pairs, all, |ours, theirs| ours.into_iter().zip(theirs).all(is_close));
+        }
+    )*};
+}
+
+maths! {
+    double_maths_is_close_everywhere: f64, u64;
+    single_maths_is_close_everywhere: f32, u32;
 }
 
 #[test]

@@ -32,6 +32,7 @@ pub fn involves_other_threads(primitive: Primitive) -> bool {
         ThreadX | ThreadY | ThreadZ | ThreadsX | ThreadsY | ThreadsZ => false,
         TeamX | TeamY | TeamZ | TeamsX | TeamsY | TeamsZ => false,
         SleepForOtherTeam | IsInTeamMemory | Architecture | InstructionSet | WarpWidth => false,
+        EstimateExp2 | EstimateLog2 | EstimateReciprocal | EstimateDoubleReciprocal => false,
     }
 }
 

@@ -82,7 +82,7 @@ impl Target for Nvptx {
     fn report(&self) -> Vec<Row> {
         let libdevice = match &self.libdevice {
             Some(path) => path.display().to_string(),
-            None => "none; maths functions come from the `libm` crate".to_owned(),
+            None => "none; maths functions come from the runtime".to_owned(),
         };
         [("libdevice".to_owned(), libdevice)].into_iter().chain(driver::report()).collect()
     }

@@ -46,6 +46,10 @@ pub fn build<'m>(
         // Each thread gets its turns anyway.
         Primitive::Yield => builder.call_named(module, "llvm.donothing", &[], void),
         Primitive::IsInTeamMemory => intrinsic("isspacep.shared", arguments, Type::int(1)),
+        Primitive::EstimateExp2 => intrinsic("ex2.approx.ftz.f32", arguments, Type::f32()),
+        Primitive::EstimateLog2 => intrinsic("lg2.approx.ftz.f", arguments, Type::f32()),
+        Primitive::EstimateReciprocal => intrinsic("rcp.approx.ftz.f", arguments, Type::f32()),
+        Primitive::EstimateDoubleReciprocal => intrinsic("rcp.approx.ftz.d", arguments, Type::f64()),
         Primitive::Architecture => Value::int(Type::int(64), architecture_code(Vendor::Nvidia.architecture())),
         Primitive::InstructionSet => Value::int(Type::int(64), instruction_set_code(&arch.to_string())),
         Primitive::WarpWidth => Value::int(word, WARP_WIDTH),

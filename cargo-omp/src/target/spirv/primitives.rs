@@ -158,6 +158,10 @@ pub fn build<'m>(
         Primitive::Exit | Primitive::Sleep | Primitive::Yield | Primitive::MatchAny => {
             unreachable!("threads in lockstep meet instead")
         }
+        Primitive::EstimateExp2
+        | Primitive::EstimateLog2
+        | Primitive::EstimateReciprocal
+        | Primitive::EstimateDoubleReciprocal => unreachable!("OpenCL has its own maths functions"),
     }
 }
 
