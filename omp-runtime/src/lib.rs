@@ -111,10 +111,10 @@ pub mod __private {
         pub use crate::kernel::probe::{
             AreDifferent as _, AreSame as _, HasDeref as _, HasNoDeref as _, HasOtherLength as _, HasOtherType as _,
             HasOwnIndex as _, HasRowType as _, HasSealedIndex as _, HasSteadyLength as _, IsAggregateVariable as _,
-            IsArray as _, IsMember as _, IsNoArray as _, IsNoMember as _, IsNotRow as _, IsOtherValue as _,
-            IsPlainValue as _, IsRow as _, IsScalarVariable as _, KnownLength as _, KnownValue as _,
-            MayLendFields as _, OwnsFields as _, UnknownLength as _, UnknownValue as _, ZeroByBits as _,
-            ZeroByDefault as _,
+            IsArray as _, IsMember as _, IsNoArray as _, IsNoMember as _, IsNoPlainRow as _, IsNotRow as _,
+            IsOtherValue as _, IsPlainRow as _, IsPlainValue as _, IsRow as _, IsScalarVariable as _, KnownLength as _,
+            KnownValue as _, MayLendFields as _, OwnsFields as _, UnknownLength as _, UnknownValue as _,
+            ZeroByBits as _, ZeroByDefault as _,
         };
         pub use crate::kernel::proof::passed::{HasNoBytes as _, MayHaveBytes as _};
         pub use crate::kernel::simd::{HasAnyHint as _, HasLanes as _, HasNoLanes as _, HasTrueHint as _};
@@ -136,6 +136,7 @@ pub mod __private {
     pub use crate::api::{requires, selection};
     pub use crate::base::error::Site;
     pub use crate::base::requirement::Requirement;
+    pub use crate::device::Sweep;
     pub use crate::exec::cpu::statics::private::{Declares, Initialises, copy_in};
     pub use crate::exec::cpu::statics::{OwnPages, Storage, Stores};
     pub use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Limits, constant_threads};

@@ -19,6 +19,7 @@ use crate::parse::print::Print;
 use crate::parse::tree::{Expr, all_within};
 use crate::parse::{ListItem, Operator, Prefix};
 use crate::plan::launch::Launch;
+use crate::plan::overlap;
 use crate::plan::privates::Outcome;
 
 /// A bare region has a loop for its teams and one for its threads along each of three axes.
@@ -67,6 +68,7 @@ impl<'a> Emitter<'a> {
         let (terms, nest) =
             (self.terms(captures), symbols.nest(&space_names(loop_count(construct)), launch.is_from_host));
         let (separation, in_bounds) = (symbols.separation(launch.is_from_host), symbols.in_bounds());
+        let sweeps = overlap::sweeps(launch, self.model).map(|it| self.sweeps(&it, captures, &mut arguments));
         let ledgers = Self::ledgers(captures, launch.is_from_host);
         let kept: Vec<_> =
             captures.claims().map(|(index, _)| ledger(captures, index)).chain(guess_names(captures)).collect();
@@ -94,6 +96,7 @@ impl<'a> Emitter<'a> {
                 };
                 (Some(quote!(#[allow(unused)] let mut #region = #own;)), quote!(__omp::Launch::on_host(#host)), None)
             }
+            (None, true) if sweeps.is_some() => (None, quote!(__omp::Launch::in_chunks(&mut #region)), None),
             (None, true) => (None, quote!(__omp::Launch::new(&mut #region)), None),
             (None, false) => {
                 (Some(quote!(let #region = __omp::InPlace;)), quote!(__omp::Launch::IN_PLACE), Some(quote!(.await)))
@@ -125,6 +128,7 @@ impl<'a> Emitter<'a> {
                 #terms
                 #nest
                 #separation
+                #sweeps
                 #ledgers
                 #note
                 let #proven = #in_bounds #(& #kept.admits_proof())*;

@@ -20,6 +20,7 @@ mod launch;
 mod lists;
 mod loops;
 mod nested;
+mod overlap;
 mod privates;
 mod proof;
 mod region;

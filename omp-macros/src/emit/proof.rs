@@ -173,7 +173,7 @@ impl<'c> Symbols<'c, '_> {
         if self.0.level == Level::Team { quote!([#(#items),*]) } else { quote!(&[#(#items),*] as &[_]) }
     }
 
-    fn form(self, polynomial: &Polynomial) -> TokenStream {
+    pub fn form(self, polynomial: &Polynomial) -> TokenStream {
         let exact = |axis| self.evaluate(&polynomial.stride(axis), Arithmetic::Exact);
         let is_listed = |&axis: &usize| self.0.level == Level::Team || polynomial.axes() >> axis & 1 == 1;
         let strides = (0..self.0.analysis.axes.len()).filter(is_listed).map(|axis| {

@@ -23,8 +23,19 @@ use crate::plan::region::{Region, Run};
 
 impl<'a> Emitter<'a> {
     pub(super) fn region(&mut self, target: &'a Construct<'a>, plan: &'a Region<'a>) -> TokenStream {
-        let Region { entries, enter, keep, exit, run, has_several_launches: _, lost, foreign, returns, returned: _ } =
-            plan;
+        let Region {
+            entries,
+            enter,
+            keep,
+            exit,
+            run,
+            has_several_launches: _,
+            lost,
+            handover,
+            foreign,
+            returns,
+            returned: _,
+        } = plan;
         // The plan has the others, as each variable's transfer.
         let DataClauses { allocators, maps: _, defaults: _, on_device: _, use_device: _ } = &target.clauses.data;
         let ([region, value, task], site) = (["region", "value", "task"].map(hidden), site_of(target));
@@ -54,6 +65,7 @@ impl<'a> Emitter<'a> {
             .regions
             .contains(&target.id)
             .then(|| quote_spanned!(span=> #sequence.admit(&mut #region);));
+        let handover = handover.as_ref().map(|handover| self.handover(handover));
         let check = returns.as_ref().and_then(|written| returned(&value, written));
         let lost = lost.iter().map(|place| {
             let named = self.place(place);
@@ -66,6 +78,7 @@ impl<'a> Emitter<'a> {
             #defer
             #admit
             #allocators
+            #handover
             #(#region.enter(#enter);)*
             #(#region.enter_absent(#keep);)*
             let #value = #run;

@@ -66,6 +66,11 @@ impl<'a> Outline<'a> {
             Lowering::Data(entries, ..) | Lowering::Move(entries, _) => this.list("maps", entries.iter().map(entry)),
             Lowering::Launch(launch) => {
                 this.line(if launch.is_from_host { "is launched by the host" } else { "is launched for the device" });
+                let sweeps = super::overlap::sweeps(launch, this.model).into_iter();
+                let swept = sweeps.flat_map(|it| {
+                    it.indexed.into_iter().map(|(capture, _)| &launch.captures.all[capture].place).chain(it.iterated)
+                });
+                this.list("can copy in chunks", swept);
                 let rows = launch.rows.values().map(|row| format!("{}{}", row.place, transfer(&row.transfer)));
                 this.list("runs over", rows.collect::<BTreeSet<_>>());
                 this.privates(&launch.privates);

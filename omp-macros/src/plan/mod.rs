@@ -15,6 +15,7 @@ pub mod hoist;
 pub mod launch;
 pub mod lists;
 pub mod mapping;
+pub mod overlap;
 pub mod privates;
 pub mod proof;
 pub mod races;

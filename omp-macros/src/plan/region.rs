@@ -13,6 +13,7 @@ use super::foreign::Foreign;
 use super::hoist::{Evaluation, Evaluations, Hoist};
 use super::lists::{Entry, List};
 use super::mapping::{Mapping, Treatment};
+use super::overlap::Handover;
 use super::privates::Privates;
 use super::{Lowering, Planner, stores};
 use crate::check::{Body, Construct, Model, Place, Role, Shows};
@@ -31,6 +32,7 @@ pub struct Region<'a> {
     pub has_several_launches: bool,
     /// The variables that must be no scalars, since its launches assign to them in vain.
     pub lost: Vec<Place>,
+    pub handover: Option<Handover>,
     pub foreign: Option<Foreign<'a>>,
     /// The type of a function's value.
     pub returns: Option<TokenStream>,
@@ -80,6 +82,8 @@ impl<'a> Planner<'a, '_> {
             Run::Hoisted(_) | Run::Kernel { .. } => Vec::new(),
         };
         let Mapping { entries, written, .. } = mapping;
+        let handover = Handover::of(target, &entries, self.model, &self.plan.lowerings)
+            .filter(|_| foreign.as_ref().is_ok_and(Option::is_none));
         let is_written = |entry: &&Entry| written.iter().any(|it| it.place == entry.place);
         let at_exit: Vec<_> = entries.iter().chain(kept.iter().filter(is_written)).cloned().collect();
         Some(Region {
@@ -89,6 +93,7 @@ impl<'a> Planner<'a, '_> {
             run,
             has_several_launches,
             lost,
+            handover,
             returns,
             foreign: self.errors.keep(foreign)?,
             returned: entries.iter().filter(|entry| entry.kind.copies_back()).cloned().chain(written).collect(),

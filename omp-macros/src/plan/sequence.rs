@@ -224,10 +224,11 @@ impl<'a> Finder<'a, '_> {
     /// Whether it is a region that waits for nothing else, and for which the host evaluates only arithmetic.
     fn can_follow(&self, target: &'a Construct<'a>) -> bool {
         let task = &target.clauses.task;
+        let combined = self.model.constructs_in(target).iter().filter(|inner| inner.is_combined_with_target());
         matches!(self.lowerings.get(&target.id), Some(Lowering::Region(region)) if region.foreign.is_none())
             && !task.is_deferred
             && task.depends.is_empty()
-            && has_plain_directive(target, self.model)
+            && has_plain_clauses([target].into_iter().chain(combined))
     }
 
     fn is_from_outside(&self, variable: VariableId) -> bool {
@@ -327,17 +328,10 @@ impl<'a> Finder<'a, '_> {
     }
 }
 
-/// Whether the clauses and headers that the host evaluates for a region look like arithmetic, and borrow nothing
+/// Whether the clauses and headers of these constructs look like arithmetic, and borrow nothing
 /// exclusively. OpenMP leaves it open when the side effects of those happen, so their types are not asked.
-pub(super) fn has_plain_directive<'a>(target: &'a Construct<'a>, model: &Model<'a>) -> bool {
-    let own = [target].into_iter().chain(model.constructs_in(target)).filter(|it| it.is_combined_with_target());
-    let evaluated = own.flat_map(|construct| {
-        let spaces = construct.nest.iter().flat_map(|nest| &nest.loops).map(|each| &each.space);
-        let headers =
-            spaces.flat_map(|space| space.values().into_iter().chain(space.rows().into_iter().map(|(row, _)| row)));
-        construct.clauses.expressions().chain(headers)
-    });
-    evaluated.flat_map(Expr::all).all(|expr| match &expr.kind {
+pub(super) fn has_plain_clauses<'a>(constructs: impl IntoIterator<Item = &'a Construct<'a>>) -> bool {
+    constructs.into_iter().flat_map(evaluated_for).all(|expr| match &expr.kind {
         Kind::Method { name, .. } => {
             family_of(name).is_some() || ["len", "nrows", "ncols", "dim"].iter().any(|it| name == it)
         }
@@ -350,4 +344,12 @@ pub(super) fn has_plain_directive<'a>(target: &'a Construct<'a>, model: &Model<'
         | Kind::Match(..) => false,
         _ => true,
     })
+}
+
+/// Each part of a construct's clauses and headers.
+pub(super) fn evaluated_for<'a>(construct: &'a Construct<'a>) -> impl Iterator<Item = &'a Expr> {
+    let spaces = construct.nest.iter().flat_map(|nest| &nest.loops).map(|each| &each.space);
+    let headers =
+        spaces.flat_map(|space| space.values().into_iter().chain(space.rows().into_iter().map(|(row, _)| row)));
+    construct.clauses.expressions().chain(headers).flat_map(Expr::all)
 }

@@ -13,8 +13,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 pub(crate) use allocation::Allocation;
-pub(crate) use gpu::Downloads;
-pub use gpu::{Batch, Gpu, GpuLaunch, KernelIds};
+pub use gpu::{Batch, Gpu, GpuLaunch, KernelIds, Overlap, Sweep};
+pub(crate) use gpu::{Downloads, Flow, LARGE};
 pub(crate) use host::{FILL, HostMemory};
 pub(crate) use registry::{PerDevice, devices, is_in_use, note_use};
 pub(crate) use stream::{Immediate, Stage, Stream, Usage};

@@ -25,6 +25,15 @@ pub(crate) struct Header {
     pub team_memory: u32,
     /// How many bytes from `state` the launch state is whose flag the kernel [halts](super::gpu::halts) at.
     pub earlier_state: i32,
+    pub margins: Margins,
+}
+
+/// How many of a flat loop's first and last items this launch leaves to others. Only the kernel with the checks heeds it.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Margins {
+    pub before: u32,
+    pub after: u32,
 }
 
 impl Header {

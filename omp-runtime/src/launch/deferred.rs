@@ -46,7 +46,16 @@ impl Launch<Captures<'_>> {
                 Parameters::encode(&raw mut parameters, job.arguments());
                 let (Description { site, name, .. }, kernels) = (J::Construct::DESCRIPTION, KernelIds::of(&job));
                 let (exposed, turns) = (&region.exposed.borrow().clone(), region.turns);
-                let launch = GpuLaunch { site, name, kernels, parameters: &mut parameters, geometry, exposed, turns };
+                let launch = GpuLaunch {
+                    site,
+                    name,
+                    kernels,
+                    parameters: &mut parameters,
+                    geometry,
+                    exposed,
+                    turns,
+                    overlap: None,
+                };
                 stream.run(launch, output.as_ref().map_or(ALIGN, |output| output.address))?;
                 drop(held);
                 self.0.finish()?;

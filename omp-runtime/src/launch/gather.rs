@@ -7,6 +7,7 @@ use std::ptr;
 use super::erased::Erased;
 use super::run;
 use crate::base::error::OrRaise;
+use crate::device::Sweep;
 use crate::kernel::job::{Construct, Job};
 use crate::kernel::share::{InPlace, RowWindow, Share};
 use crate::kernel::view::guarded::Guarded;
@@ -172,6 +173,22 @@ impl<C> Launch<C> {
 impl<'r> Launch<Captures<'r>> {
     pub fn new(region: &'r mut Region) -> Self {
         Self(Captures::new(region))
+    }
+
+    /// For a loop that can run in chunks. It leaves the large uploads until it has been told of their `sweeps`.
+    pub fn in_chunks(region: &'r mut Region) -> Self {
+        let this = Self::new(region);
+        this.0.postpone_uploads();
+        this
+    }
+
+    pub fn has_large_copies(&self) -> bool {
+        self.0.has_large_copies()
+    }
+
+    /// Tells how many steps its outermost loop has, and which indices of these rows each uses.
+    pub fn sweeps(&mut self, steps: usize, rows: &[(&'static str, Option<Sweep>)]) {
+        self.0.note_sweeps(steps, rows);
     }
 
     #[track_caller]

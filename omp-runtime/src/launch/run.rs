@@ -4,7 +4,7 @@ use super::erased::{AnyJob, Erased};
 use crate::base::error::{Error, ErrorKind, OrRaise, Site, resume_region_panic};
 use crate::base::settings::settings;
 use crate::base::trace::Interval;
-use crate::device::{Batch, GpuLaunch};
+use crate::device::{Batch, GpuLaunch, Overlap};
 use crate::exec::cpu::{self, Place};
 use crate::exec::geometry::{Geometry, MAX_HOST_TEAM_MEMORY, Work};
 use crate::exec::parameters::Parameters;
@@ -23,23 +23,31 @@ pub(super) unsafe fn with_captures(captures: &mut Captures, description: &Descri
     if route.gpu_stream().is_some() {
         route.stop_deferring().or_raise(site);
     }
+    let mut overlap = captures.take_overlap();
     let (region, held) = captures.hold_for_kernel().or_raise(site);
     match region.batch() {
-        Some(batch) => on_gpu(batch, region, description, job),
+        Some(batch) => on_gpu(batch, region, description, job, overlap.as_mut()),
         None => on_host_cores(region, description.site, |place| in_place(description, job, place)),
     }
     drop(held);
+    overlap.into_iter().for_each(|overlap| captures.note_returns(overlap));
     // SAFETY: all is still borrowed.
     unsafe { captures.finish() }.or_raise(site);
 }
 
 #[track_caller]
-fn on_gpu(batch: &Batch, region: &Region, &Description { site, name, .. }: &Description, job: &mut dyn AnyJob) {
+fn on_gpu(
+    batch: &Batch,
+    region: &Region,
+    &Description { site, name, .. }: &Description,
+    job: &mut dyn AnyJob,
+    overlap: Option<&mut Overlap>,
+) {
     let _heap = DeviceHeap::provide(batch.gpu()).or_raise(site);
     let mut parameters = Parameters::EMPTY;
     let geometry = geometry(job.prepare(&mut parameters), site);
     let (kernels, exposed, turns) = (job.kernels(), &*region.exposed.borrow(), region.turns);
-    let launch = GpuLaunch { site, name, kernels, parameters: &mut parameters, geometry, exposed, turns };
+    let launch = GpuLaunch { site, name, kernels, parameters: &mut parameters, geometry, exposed, turns, overlap };
     // SAFETY: the parameters are the job's, whose memory the region has claimed, or has from the batch.
     unsafe { job.drive(batch, launch) }.or_raise(site);
 }

@@ -130,7 +130,7 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
     }
 
     unsafe fn drive(batch: &Batch, launch: GpuLaunch<'_>) -> Result<Body::Output> {
-        let GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns } = launch;
+        let GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns, overlap: _ } = launch;
         let frame = batch.allocate(size_of::<Frame<Body>>())?;
         let (mut started, mut ledgers, mut scratch) = (false, Vec::new(), Vec::<Allocation>::new());
         loop {
@@ -139,7 +139,7 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
             // a whole request for a kernel of this program.
             unsafe {
                 Parameters::encode(parameters, &Bits((frame.address as *mut u8, started)));
-                let poll = GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns };
+                let poll = GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns, overlap: None };
                 batch.run(poll, step.as_mut_ptr().cast(), size_of_val(&step))?;
                 let Step { request, result } = step.assume_init();
                 if let Some(result) = result {
@@ -177,6 +177,7 @@ unsafe impl<C: Construct, A: Argument, F: Fn(A::View) -> Body, Body: Future> Job
                     geometry,
                     exposed,
                     turns,
+                    overlap: None,
                 };
                 batch.run(launch, output.as_mut_ptr().cast(), output.len())?;
                 batch.upload(&[Transfer::new(output.as_ptr().cast(), request.output.addr(), output.len())])?;

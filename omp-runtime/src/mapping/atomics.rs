@@ -27,6 +27,10 @@ thread_local! {
 pub(super) struct Turn(Option<MutexGuard<'static, ()>>);
 
 impl Turn {
+    pub fn is_taken(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// False if this thread had it already. The thread must hold no other lock that another could want.
     pub fn take(&mut self) -> bool {
         let is_new = !HAS_TURN.with(|has_turn| has_turn.replace(true));

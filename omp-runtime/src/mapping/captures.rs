@@ -17,6 +17,7 @@ use super::counts::CountedAtomics;
 use super::image::Image;
 use super::list::Leaves;
 use super::lookup::{Entry, Extent, Found, Lookup};
+use super::overlap::Sweeps;
 use super::packing::Packing;
 use super::region::Region;
 use super::storage::Storage;
@@ -79,19 +80,22 @@ pub struct Captures<'r> {
     images: ManuallyDrop<Vec<(Image, Item, bool)>>,
     /// The blocks that were made for this launch.
     copied: ManuallyDrop<ConstructBlocks>,
-    returning: ManuallyDrop<Copies>,
+    pub(super) returning: ManuallyDrop<Copies>,
     atomics: ManuallyDrop<CountedAtomics>,
-    uses: ManuallyDrop<SmallVec<[Use; 8]>>,
+    pub(super) uses: ManuallyDrop<SmallVec<[Use; 8]>>,
+    pub(super) sweeps: ManuallyDrop<Sweeps>,
 }
 
 // Images may point into storage, so they are dropped first.
-drop_here!(Captures<'_>: images, copied, returning, atomics, uses);
+drop_here!(Captures<'_>: images, copied, returning, atomics, uses, sweeps);
 
 /// Device memory that the kernel gets.
-struct Use {
+pub(super) struct Use {
     storage: Arc<Storage>,
-    name: &'static str,
-    range: Range<usize>,
+    pub name: &'static str,
+    pub range: Range<usize>,
+    /// If it is a row that the kernel only indexes.
+    pub element_size: Option<usize>,
     usage: Usage,
 }
 
@@ -105,7 +109,12 @@ impl<'r> Captures<'r> {
             returning: Default::default(),
             atomics: Default::default(),
             uses: Default::default(),
+            sweeps: Default::default(),
         }
+    }
+
+    pub(super) fn has_images(&self) -> bool {
+        !self.images.is_empty()
     }
 
     /// Gives the launch `run`. Unless `whole`, it is enough that one part is present.
@@ -152,8 +161,10 @@ impl<'r> Captures<'r> {
             return Ok(Captured::At(align, 0..len));
         } else if !shape.is_structured() {
             let leaf = leaf(first, len * size, run.ty.element, item, access.writable);
+            let known = self.uses.len();
             // SAFETY: the leaf is `run`.
             let (address, present) = unsafe { self.place_one(&leaf, item.rule, access) }?;
+            self.uses[known..].iter_mut().for_each(|row| row.element_size = (!access.whole).then_some(size));
             let indices = if present.len() == leaf.bytes { 0..len } else { whole_elements(present, size) };
             return Ok(Captured::At(address, indices));
         }
@@ -263,16 +274,20 @@ impl<'r> Captures<'r> {
         }
         for leaf in leaves {
             let own = self.own_block(leaf, mapped).filter(|_| rule != Rule::Private);
-            let block = match own {
-                Some(block) => block.admit(leaf).map(|()| block.clone())?,
+            let (block, returns) = match own {
+                Some(block) => block.admit(leaf).map(|()| (block.clone(), self.region.lets_launch_return(leaf)))?,
                 None => {
                     let Entry { block, state } = acquired.entry_for(leaf, extent)?.expect("it was just acquired");
-                    if *state != Origin::Present && rule != Rule::Private && leaf.clause.motion.from {
+                    let returns = *state != Origin::Present && rule != Rule::Private && leaf.clause.motion.from;
+                    if returns {
                         self.returning.push(leaf, block);
                     }
-                    block.clone()
+                    (block.clone(), returns)
                 }
             };
+            if returns && block.host == leaf.range() && !block.storage.is_foreign() {
+                self.note_returning(leaf, block.device);
+            }
             placed(self.take_up(leaf, block, rule, access));
         }
         if rule != Rule::Private {
@@ -306,7 +321,7 @@ impl<'r> Captures<'r> {
         let (start, address) = (leaf.host.addr(), block.translate(leaf.host.addr()));
         let present = block.host.start.saturating_sub(start)..leaf.bytes.min(block.host.end - start);
         let range = address.wrapping_add(present.start)..address.wrapping_add(present.end);
-        self.uses.push(Use { storage: block.storage, name: leaf.clause.name, range, usage });
+        self.uses.push(Use { storage: block.storage, name: leaf.clause.name, range, element_size: None, usage });
         (address, present)
     }
 

@@ -10,9 +10,9 @@ use super::block::Block;
 use super::storage::Storage;
 use crate::base::error::Result;
 use crate::base::trace::Interval;
-use crate::device::{Downloads, Transfer, Usage};
+use crate::device::{Batch, Downloads, Transfer, Usage};
 use crate::task::{Route, pending};
-use crate::types::{Clause, Element, Leaf, Static};
+use crate::types::{Clause, Element, Leaf, Repr, Static};
 
 /// How far back a new copy looks for its like.
 const RECENT: usize = 8;
@@ -70,7 +70,16 @@ impl Copies {
         }
     }
 
-    /// Uploads to storage that no other thread can use yet.
+    /// Leaves out those that have been made already.
+    #[inline]
+    pub fn omit(&mut self, made: impl Iterator<Item = Transfer>) {
+        for made in made {
+            self.groups.iter_mut().for_each(|group| group.transfers.retain(|it| it.on_device() != made.on_device()));
+            self.groups.retain(|group| !group.transfers.is_empty());
+        }
+    }
+
+    /// Uploads to storage that no other thread can use yet, or leaves that to the launch.
     ///
     /// # Safety
     ///
@@ -78,8 +87,14 @@ impl Copies {
     #[inline]
     pub unsafe fn fill(mut self, route: Route<'_>) -> Result<()> {
         self.sort();
+        let is_postponed = |group: &&Group| match (&group.transfers[..], route.batch()) {
+            ([only], Some(batch)) if !group.storage.is_foreign() && !pending::any() => {
+                self.leaf(only).element.repr == Repr::AnyBits && batch.postpone(*only)
+            }
+            _ => false,
+        };
         // SAFETY: the leaves are borrowed, and the storage is this thread's alone.
-        self.groups.iter().try_for_each(|group| unsafe { self.send(group, route) })
+        self.groups.iter().filter(|group| !is_postponed(group)).try_for_each(|group| unsafe { self.send(group, route) })
     }
 
     /// Uploads to storage that kernels of other threads may be using, after them.
@@ -91,6 +106,7 @@ impl Copies {
     pub unsafe fn upload(mut self, route: Route<'_>) -> Result<()> {
         self.sort();
         self.groups.iter().try_for_each(|group| {
+            route.batch().map_or(Ok(()), Batch::await_panics)?;
             let _exclusive = group.storage.hold_exclusively();
             // SAFETY: the leaves are borrowed, and the lock keeps others from the storage.
             unsafe { self.send(group, route) }

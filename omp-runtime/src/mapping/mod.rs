@@ -35,6 +35,7 @@ mod image;
 mod lifetime;
 mod list;
 mod lookup;
+mod overlap;
 mod packing;
 mod region;
 #[warn(missing_docs)]

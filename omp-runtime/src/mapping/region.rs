@@ -32,6 +32,9 @@ pub struct Region {
     pub(crate) exposed: RefCell<Vec<usize>>,
     /// For the loop whose sections' copies are being made.
     pub(crate) turns: Turns,
+    pub(super) leaves_copies_to_launch: bool,
+    /// The downloads of its items that the launch has made.
+    pub(super) returned: ManuallyDrop<Vec<Transfer>>,
     task: ManuallyDrop<Option<Task>>,
     /// Each region on a GPU has one, for the work that is not its task's.
     pub(super) batch: ManuallyDrop<Option<Batch>>,
@@ -42,7 +45,7 @@ pub struct Region {
     interval: ManuallyDrop<Interval>,
 }
 
-drop_here!(Region: batch, blocks, task, atomics, atomics_turn, interval);
+drop_here!(Region: batch, blocks, returned, task, atomics, atomics_turn, interval);
 
 /// The kernels that a region has not waited for.
 pub struct QueuedKernels(Option<Batch>);
@@ -78,6 +81,8 @@ impl Region {
             blocks: Default::default(),
             exposed: RefCell::default(),
             turns: Turns::default(),
+            leaves_copies_to_launch: false,
+            returned: Default::default(),
             task: Default::default(),
             batch: ManuallyDrop::new(device.gpu().map(Batch::new)),
             is_in_sequence: false,
@@ -190,6 +195,7 @@ impl Region {
                 copies.push(leaf, &entry.block);
             }
         }
+        copies.omit(self.returned.iter().copied());
         // SAFETY: a list's leaves are borrowed until it is used.
         unsafe { copies.download(self.route(), AtomicChanges::all_or_none()) }.or_raise(self.site);
         let route =
@@ -243,13 +249,22 @@ impl Region {
     unsafe fn read_leaf(&self, leaf @ Leaf { clause, .. }: Leaf, value: *mut u8) -> Result<()> {
         match self.block_of(&leaf)? {
             Some((block, true)) => {
-                self.route().await_batch()?;
+                let steady = self.route().batch().filter(|_| !block.may_be_written());
+                if steady.is_none() {
+                    self.route().await_batch()?;
+                }
                 let _held = block.storage.hold(clause.name)?;
                 block.check_use(&leaf, self.site);
                 Interval::name_next_copy([clause.name]);
                 let transfer = Transfer::new(value, block.translate(leaf.host.addr()), leaf.bytes);
+                let on_device = block.device..block.device + block.host.len();
                 // SAFETY: `value` has room for the leaf, which the block holds there.
-                unsafe { self.device.download(&[transfer]) }
+                unsafe {
+                    match steady {
+                        Some(batch) => batch.read_steady(block.storage.serial, on_device, transfer),
+                        None => self.device.download(&[transfer]),
+                    }
+                }
             }
             None if self.environment.is_some() && clause.present => allow_absence(&leaf),
             _ => {

@@ -28,6 +28,16 @@ pub fn count(what: &CStr) -> u64 {
     unsafe { control::<unsafe extern "C" fn(*const c_char) -> u64>(c"cudaSimCount")(what.as_ptr()) }
 }
 
+/// The driver functions that were called since this one last was, in their order.
+pub fn take_calls() -> Vec<String> {
+    let mut names = vec![0; 1 << 16];
+    // SAFETY: that is its signature, and the buffer has that length.
+    let len = unsafe {
+        control::<unsafe extern "C" fn(*mut u8, usize) -> usize>(c"cudaSimTakeCalls")(names.as_mut_ptr(), names.len())
+    };
+    str::from_utf8(&names[..len]).unwrap().split_whitespace().map(str::to_owned).collect()
+}
+
 /// Makes the next call of a driver function fail with this `CUresult`.
 pub fn fail_next(function: &CStr, code: c_int) {
     // SAFETY: that is its signature.

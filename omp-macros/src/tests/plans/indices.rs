@@ -61,3 +61,11 @@ fn claims(y: &mut [u32], u: &mut Array2<f64>, p: &mut [Particle], places: &[usiz
         p[i].force = p[places[i]].position;
     }
 }
+
+#[target]
+fn chunks(x: &[[u64; 6]], y: &mut [[u64; 6]]) {
+    #[omp(teams distribute parallel for)]
+    for (i, cell) in y[1..x.len() - 2].iter_mut().enumerate() {
+        cell[5] ^= x[i][5] ^ x[i + 3][0];
+    }
+}

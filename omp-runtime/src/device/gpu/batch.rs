@@ -9,6 +9,7 @@
 //! the batch waits first.
 
 use std::cell::{Cell, RefCell};
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::rc::Rc;
 use std::{mem, ptr, thread};
@@ -32,6 +33,9 @@ const MOST_LAUNCHES: usize = 4096;
 /// It also waits when its queued work holds this much pinned memory, or this part of the device's.
 const MOST_STAGED_BYTES: usize = 16 << 20;
 const SHARE: usize = 16;
+/// It remembers so many small values, and reads all of a block up to this size for any part of it.
+const MOST_STEADY: usize = 32;
+const LARGEST_STEADY: usize = 4096;
 
 /// Its clones are the same batch. Dropping the last waits for it.
 #[derive(Clone)]
@@ -41,6 +45,17 @@ struct Shared {
     gpu: &'static Gpu,
     queued: RefCell<Queued>,
     is_deferring: Cell<bool>,
+    /// The large uploads that are left to the next launch, if any may be.
+    postponed: RefCell<Option<Vec<Transfer>>>,
+    steady: RefCell<Vec<Steady>>,
+}
+
+/// A small value that the host has read from the device, and that no kernel has been able to change.
+struct Steady {
+    /// Tells it from a later value at the same address.
+    owner: u64,
+    place: Range<usize>,
+    bytes: Box<[MaybeUninit<u8>]>,
 }
 
 thread_local! {
@@ -66,7 +81,15 @@ struct Queued {
 impl Batch {
     pub(crate) fn new(gpu: &'static Gpu) -> Self {
         let spare = SPARE.try_with(Cell::take).ok().flatten().filter(|spare| ptr::eq(spare.gpu, gpu));
-        let fresh = || Rc::new(Shared { gpu, queued: RefCell::new(Queued::new(gpu)), is_deferring: Cell::new(false) });
+        let fresh = || {
+            Rc::new(Shared {
+                gpu,
+                queued: RefCell::new(Queued::new(gpu)),
+                is_deferring: Cell::new(false),
+                postponed: RefCell::new(None),
+                steady: RefCell::default(),
+            })
+        };
         let this = Self(spare.unwrap_or_else(fresh));
         this.start_deferring();
         this
@@ -89,6 +112,7 @@ impl Batch {
     /// Waits for its work, and for all that conflicts with its claims.
     pub(crate) fn stop_deferring(&self) -> Result<()> {
         self.0.is_deferring.set(false);
+        self.0.steady.borrow_mut().clear();
         self.wait()?;
         self.0.gpu.await_footprint(mem::take(&mut self.0.queued.borrow_mut().strand.claimed))
     }
@@ -132,6 +156,9 @@ impl Batch {
     ///
     /// As for [`Device::upload`].
     pub(crate) unsafe fn upload(&self, transfers: &[Transfer]) -> Result<()> {
+        let meets =
+            |place: &Range<usize>| transfers.iter().any(|it| it.device < place.end && place.start < it.on_device().end);
+        self.0.steady.borrow_mut().retain(|value| !meets(&value.place));
         let mut queued = self.0.queued.borrow_mut();
         if transfers.iter().all(|transfer| transfer.bytes == 0) {
             return Ok(());
@@ -142,6 +169,57 @@ impl Batch {
         let _interval = trace_copy(Direction::ToDevice, self.0.gpu.number, transfers);
         // SAFETY: the caller's promise.
         unsafe { queued.upload(transfers) }
+    }
+
+    /// Downloads a part of a `block` that no kernel has been able to change, unless the batch has done so before.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Device::download`], and all of the block is valid on the device.
+    pub(crate) unsafe fn read_steady(&self, owner: u64, block: Range<usize>, part: Transfer) -> Result<()> {
+        let mut known = self.0.steady.borrow_mut();
+        let place = if block.len() <= LARGEST_STEADY { block } else { part.on_device() };
+        let position = known.iter().position(|value| value.owner == owner && value.place == place);
+        let value = if let Some(position) = position {
+            &known[position]
+        } else {
+            let mut bytes = Box::new_uninit_slice(place.len());
+            // SAFETY: the place is the block's, and the bytes have its size.
+            unsafe { self.0.gpu.download(&[Transfer::new(bytes.as_mut_ptr().cast(), place.start, place.len())]) }?;
+            known.truncate(MOST_STEADY - 1);
+            known.push_mut(Steady { owner, place, bytes })
+        };
+        let bytes = &value.bytes[part.device - value.place.start..][..part.bytes];
+        // SAFETY: the caller's promise.
+        unsafe { part.host.copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len()) };
+        Ok(())
+    }
+
+    /// Lets large uploads be left to the next launch, so that it can [overlap](super::overlap) them.
+    pub(crate) fn start_postponing(&self) {
+        if self.is_deferring() && !trace::is_on() {
+            self.0.postponed.borrow_mut().get_or_insert_default();
+        }
+    }
+
+    pub(crate) fn is_postponing(&self) -> bool {
+        self.0.postponed.borrow().is_some()
+    }
+
+    /// False if the upload is to be made now.
+    pub(crate) fn postpone(&self, transfer: Transfer) -> bool {
+        let mut postponed = self.0.postponed.borrow_mut();
+        postponed.as_mut().filter(|_| transfer.bytes >= LARGE).map(|postponed| postponed.push(transfer)).is_some()
+    }
+
+    /// Whether any has been.
+    pub(crate) fn has_postponed(&self) -> bool {
+        self.0.postponed.borrow().as_ref().is_some_and(|postponed| !postponed.is_empty())
+    }
+
+    /// The uploads that the next launch must be given.
+    pub(crate) fn stop_postponing(&self) -> Vec<Transfer> {
+        self.0.postponed.take().unwrap_or_default()
     }
 
     pub(crate) fn downloads(&self) -> Downloads<'_> {
@@ -157,6 +235,22 @@ impl Batch {
     pub(crate) unsafe fn run(&self, mut launch: GpuLaunch<'_>, result: *mut u8, bytes: usize) -> Result<()> {
         let mut queued = self.0.queued.borrow_mut();
         queued.bind()?;
+        if let Some(overlap) = launch.overlap.take() {
+            let chunk = overlap.divide(self.0.gpu, &mut launch)?;
+            if chunk.is_some() {
+                queued.wait()?;
+                self.0.gpu.await_footprint(mem::take(&mut queued.strand.claimed))?;
+            } else if overlap.flows.iter().any(|flow| flow.uploads) {
+                queued.wait_if_busy()?;
+            }
+            // SAFETY: the caller's promise, and all work that could conflict has ended.
+            unsafe {
+                overlap.upload_rest(self.0.gpu)?;
+                if let Some(steps) = chunk {
+                    return self.0.gpu.run_in_chunks(launch, overlap, steps);
+                }
+            }
+        }
         if queued.may_have_panicked() && !self.0.gpu.conduct(&mut launch)?.halts {
             queued.wait()?;
         }
@@ -184,6 +278,11 @@ impl Batch {
         self.0.queued.borrow_mut().wait()
     }
 
+    /// Precedes a change that must not follow a panic, and that no kernel makes.
+    pub(crate) fn await_panics(&self) -> Result<()> {
+        if self.may_have_panicked() { self.wait() } else { Ok(()) }
+    }
+
     pub(crate) fn may_have_panicked(&self) -> bool {
         self.0.queued.borrow().may_have_panicked()
     }
@@ -197,6 +296,8 @@ impl Drop for Batch {
         let mut queued = self.0.queued.borrow_mut();
         (queued.parcel, queued.has_bound) = (None, false);
         queued.strand.claimed.clear();
+        self.0.postponed.take();
+        self.0.steady.borrow_mut().clear();
         if let Err(error) = queued.wait()
             && thread::panicking()
         {

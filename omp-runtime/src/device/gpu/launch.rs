@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use omp_abi::symbols;
 use parking_lot::RwLock;
 
+use super::overlap::Overlap;
 use super::workspace::{Conduct, Workspace};
 use super::{Gpu, scope, stack};
 use crate::backend;
@@ -18,7 +19,7 @@ use crate::exec::geometry::{DEFAULT_THREADS, Geometry, Mode};
 use crate::exec::gpu::fault::{DevicePanic, Report, UNFIT_UPDATE};
 use crate::exec::gpu::{Frames, LaunchState, Setup, Turns};
 use crate::exec::grid::Grid;
-use crate::exec::parameters::{Header, Parameters};
+use crate::exec::parameters::{Header, Margins, Parameters};
 
 pub struct GpuLaunch<'a> {
     pub site: &'static Site,
@@ -29,6 +30,8 @@ pub struct GpuLaunch<'a> {
     /// An address in each allocation that host threads or other devices may use while the kernel runs.
     pub exposed: &'a [usize],
     pub(crate) turns: Turns,
+    /// For a loop that leaves no output.
+    pub overlap: Option<&'a mut Overlap>,
 }
 
 /// The kernels that can run a job.
@@ -122,6 +125,11 @@ impl Gpu {
         self.choose(launch.name, launch.kernels, &launch.geometry, launch.parameters).map(|kernel| kernel.conduct)
     }
 
+    /// Whether a kernel keeps variables in the device's memory. The device is bound.
+    pub(super) fn has_frames(&self, name: &str, id: u128) -> Result<bool> {
+        self.kernel(name, id).map(|kernel| kernel.frame_bytes > 0)
+    }
+
     fn resident_teams(&self, kernel: &Kernel, threads: usize) -> usize {
         self.hardware.processors * (kernel.code.resident_threads / threads).clamp(1, self.hardware.resident_teams)
     }
@@ -177,7 +185,21 @@ impl Gpu {
         launch: GpuLaunch<'_>,
         result: usize,
     ) -> Result<Interval> {
-        let GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns } = launch;
+        // SAFETY: the contract is the same.
+        unsafe { self.enqueue_part(workspace, launch, result, Margins::default()) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`enqueue`](Self::enqueue).
+    pub(super) unsafe fn enqueue_part(
+        &self,
+        workspace: &mut Workspace,
+        launch: GpuLaunch<'_>,
+        result: usize,
+        margins: Margins,
+    ) -> Result<Interval> {
+        let GpuLaunch { site, name, kernels, parameters, geometry, exposed, turns, overlap: _ } = launch;
         let kernel = self.choose(name, kernels, &geometry, parameters)?;
         let (teams, threads) = self.size(kernel, &geometry);
         self.grant_team_memory(kernel, geometry.team_memory)?;
@@ -205,6 +227,7 @@ impl Gpu {
                 result: ptr::without_provenance_mut(result),
                 team_memory: geometry.team_memory as u32,
                 earlier_state: earlier.addr().wrapping_sub(state.addr()) as i32,
+                margins,
             };
             // SAFETY: the caller's promise; the header's buffers are the workspace's, and large enough.
             unsafe {

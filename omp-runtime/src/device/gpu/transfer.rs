@@ -9,12 +9,14 @@ use smallvec::SmallVec;
 use super::Gpu;
 use super::pinned::Pinned;
 use super::queue::DriverQueue;
-use crate::backend::{Movement, Rows, Way};
+use crate::backend::{Event, Movement, Rows, Way};
 use crate::base::error::Result;
 use crate::device::Transfer;
 use crate::exec::cpu::copy_in_parallel;
 
-pub(super) const LARGE: usize = 512 << 10;
+pub(crate) const LARGE: usize = 512 << 10;
+/// The queues of a copier. A plain copy needs two, and an [overlap](super::overlap) all.
+pub(super) const IN_FLIGHT: usize = 3;
 const PIECE: usize = 8 << 20;
 /// Reading this much in vain costs less than another call.
 const WIDEST_GAP: usize = 16 << 10;
@@ -192,8 +194,9 @@ fn pieces(whole: &Transfer) -> impl Iterator<Item = Transfer> {
 
 /// For copies that the host waits for. Large ones alternate, so that one stage is filled while the other travels.
 pub(super) struct Copier {
-    queues: [DriverQueue; 2],
-    stages: [Pinned; 2],
+    pub queues: [DriverQueue; IN_FLIGHT],
+    pub stages: [Pinned; IN_FLIGHT],
+    event: Option<Event>,
 }
 
 impl Gpu {
@@ -203,8 +206,9 @@ impl Gpu {
         let mut copier = match spare {
             Some(copier) => copier,
             None => Copier {
-                queues: [DriverQueue::new(backend)?, DriverQueue::new(backend)?],
-                stages: [Pinned::empty(backend), Pinned::empty(backend)],
+                queues: [DriverQueue::new(backend)?, DriverQueue::new(backend)?, DriverQueue::new(backend)?],
+                stages: std::array::from_fn(|_| Pinned::empty(backend)),
+                event: None,
             },
         };
         // After a failure, work that was queued before it may still be reading the caller's memory.
@@ -225,6 +229,10 @@ impl Gpu {
 impl Copier {
     pub fn main(&self) -> &DriverQueue {
         &self.queues[0]
+    }
+
+    pub fn event(&mut self) -> Result<Event> {
+        self.event.map_or_else(|| self.main().backend.create_event(), Ok).inspect(|&event| self.event = Some(event))
     }
 
     pub unsafe fn upload(&mut self, transfers: &[Transfer]) -> Result<()> {
@@ -286,7 +294,7 @@ impl Copier {
                 queue.enqueue(Transfer { host: stage.host, ..piece }, Way::Upload)?;
             }
         }
-        self.queues.iter().try_for_each(|queue| queue.wait(Way::Upload.doing()))
+        self.queues[..2].iter().try_for_each(|queue| queue.wait(Way::Upload.doing()))
     }
 
     unsafe fn download_large(&mut self, whole: &Transfer) -> Result<()> {

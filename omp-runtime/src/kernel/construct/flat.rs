@@ -6,7 +6,7 @@ use super::copies::Copies;
 use crate::exec::cpu::{self, HAS_PROVEN_COPY, InOrder, Order, Parallel, Place, Vectors};
 use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Geometry, Limits, Mode, Work};
 use crate::exec::hand::Hand;
-use crate::exec::parameters::{Header, Parameters};
+use crate::exec::parameters::{Header, Margins, Parameters};
 use crate::exec::{Reducer, gpu};
 use crate::kernel::argument::{Argument, Bits, Constant, Decoding, Flag};
 use crate::kernel::iter::space::{BUNDLE, Space, Taking};
@@ -278,8 +278,11 @@ where
                 run(Take::Item(number));
             }
         } else {
+            // SAFETY: the parameters are this job's.
+            let margins = if PROVEN { Margins::default() } else { unsafe { Header::of(parameters) }.margins };
             let mut number = gpu::team() as usize * gpu::threads() as usize + gpu::thread() as usize;
-            while number < len {
+            number = number.wrapping_add(margins.before as usize);
+            while number < len.wrapping_sub(margins.after as usize) {
                 run(Take::Item(number));
                 number = number.wrapping_add(gpu::teams() as usize * gpu::threads() as usize);
             }

@@ -84,6 +84,9 @@ answers! {
     IsPlainValue for [T: Plain] Probe<'_, T> { fn omp_is_plain(&self) -> bool { true } }
     IsOtherValue for [T: ?Sized] &Probe<'_, T> { fn omp_is_plain(&self) -> bool { false } }
 
+    IsPlainRow for [R: Row<Item: Plain> + ?Sized] Probe<'_, R> { fn omp_is_plain_row(&self) -> bool { true } }
+    IsNoPlainRow for [T: ?Sized] &Probe<'_, T> { fn omp_is_plain_row(&self) -> bool { false } }
+
     HasSealedIndex for [T: Sealed + ?Sized] Probe<'_, T> { fn omp_is_sealed(&self) -> bool { true } }
     HasOwnIndex for [T: ?Sized] &Probe<'_, T> { fn omp_is_sealed(&self) -> bool { false } }
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::nest::{self, Axis, MOST_VARIABLES, Nest, Rivals};
 use super::witness;
+use crate::device::Sweep;
 use crate::types::integer::Exact;
 
 type Form<'a> = nest::Form<&'a [(usize, Exact)]>;
@@ -54,6 +55,24 @@ impl HostNest {
     #[inline(never)]
     pub fn separate(&self, accesses: &Accesses) -> Result<bool, Rivals> {
         self.0.separate(accesses)
+    }
+
+    /// Which of a row's `present` indices each value of the first variable takes these to, if all move alike.
+    #[inline(never)]
+    pub fn sweep(&self, indices: &[Form], present: Option<Range<usize>>) -> Option<Sweep> {
+        let start = i64::try_from(present?.start).ok()?;
+        let of_index = |index: &Form| {
+            let nest::Steps { offset, strides, .. } = self.0.steps(index)?;
+            let reach = |(variable, stride): (usize, i64)| stride * (self.0.count(variable).unwrap_or(0) - 1).max(0);
+            let inner = strides.into_iter().enumerate().skip(1).map(reach);
+            let (below, above) = inner.fold((0, 0), |(below, above), it| (below + it.min(0), above + it.max(0)));
+            Some(Sweep { first: offset + below - start, end: offset + above + 1 - start, stride: strides[0] })
+        };
+        let join = |a: Option<Sweep>, b: Option<Sweep>| {
+            let (a, b) = a.zip(b).filter(|(a, b)| a.stride == b.stride)?;
+            Some(Sweep { first: a.first.min(b.first), end: a.end.max(b.end), ..a })
+        };
+        indices.iter().map(of_index).reduce(join)?
     }
 
     /// Whether two iterations are found in which the rivals do meet, if each makes its access in all of its loops.

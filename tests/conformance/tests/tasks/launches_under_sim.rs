@@ -1,7 +1,7 @@
 //! How often the host calls the driver, and how often it waits. `docs/performance.md` gives these counts.
 
-use conformance::in_own_process;
 use conformance::sim::count;
+use conformance::{assert_fails, in_own_process};
 use omp::prelude::*;
 
 const N: usize = 8;
@@ -44,7 +44,38 @@ fn the_kernels_of_a_region_share_one_wait() {
 
 #[test]
 #[offload]
-fn so_do_its_stores() {
+fn a_small_value_on_the_device_is_read_once() {
+    in_own_process(&[], || {
+        let (mut u, mut steps) = (vec![0; N], (1, 2));
+        #[omp(target data map(u) map(to: steps))]
+        {
+            // The device keeps the old ones.
+            steps = (10, 20);
+            let counts = cost(|| {
+                for _ in 0..100 {
+                    #[omp(target teams distribute parallel for)]
+                    for i in 0..N {
+                        u[i] += steps.0 + steps.1;
+                    }
+                }
+            });
+            assert_eq!(counts, [105, 2]);
+            for _ in 0..2 {
+                #[omp(target teams distribute parallel for)]
+                for i in 0..N {
+                    u[i] += steps.0;
+                }
+                #[omp(target map(always, to: steps))]
+                {}
+            }
+        }
+        assert_eq!(u, [611; N]);
+    });
+}
+
+#[test]
+#[offload]
+fn a_regions_stores_need_no_wait() {
     in_own_process(&[], || {
         let (mut u, mut v) = (vec![0; N], vec![0; N]);
         let counts = cost(|| {
@@ -67,7 +98,7 @@ fn so_do_its_stores() {
 }
 
 #[test]
-fn so_does_a_loop_of_regions() {
+fn a_loop_of_regions_shares_one_wait() {
     struct Clock {
         step: f64,
     }
@@ -77,7 +108,7 @@ fn so_does_a_loop_of_regions() {
         cost(|| {
             let mut time = 0.0_f64;
             for step in 0..100_u32 {
-                let source = time.cos().round() + f64::EPSILON.floor();
+                let source = time.cos().round();
                 #[omp(target teams distribute parallel for)]
                 for i in 0..u.len() {
                     v[i] = u[i] + source;
@@ -201,4 +232,44 @@ fn small_slices_travel_together() {
         assert_eq!(cost(|| add(&a, &mut b, &mut c)), [5, 1]);
         assert_eq!((b, c), (vec![7.0; 100], vec![7.0; 100]));
     });
+}
+
+#[test]
+#[offload]
+fn a_panic_on_one_device_keeps_later_regions_from_another() {
+    in_own_process(&[("CUDA_SIM_DEVICES", "2")], || {
+        let mut x = vec![0];
+        #[omp(target data map(x) device(0))]
+        {
+            #[omp(target data map(x) device(1))]
+            assert_fails(omp::ErrorKind::Panic, &["at step 5"], || {
+                for step in 0..10 {
+                    #[omp(target device(step / 2 % 2))]
+                    {
+                        assert!(step != 5, "at step {step}");
+                        x[0] += 1;
+                    }
+                }
+            });
+            assert_eq!(x, [2]);
+        }
+        assert_eq!(x, [3]);
+    });
+}
+
+#[test]
+#[offload]
+fn regions_and_the_host_print_in_order() {
+    let printed = in_own_process(&[], || {
+        for step in 0..2 {
+            for turn in 0..2 {
+                #[omp(target teams distribute parallel for)]
+                for _ in 0..1 {
+                    eprint!("{step}{turn} ");
+                }
+            }
+            eprint!("host ");
+        }
+    });
+    assert!(printed.is_none_or(|printed| printed == "00 01 host 10 11 host "));
 }

@@ -3,6 +3,7 @@
 // The tests index as OpenMP programs do.
 #![allow(clippy::needless_range_loop)]
 
+mod chunks;
 mod copies;
 mod failures;
 mod graphs;

@@ -58,6 +58,23 @@ fn nor_does_one_of_a_later_region() {
 
 #[test]
 #[offload]
+fn nor_is_data_on_the_device_replaced_after_one() {
+    let mut x = vec![0_usize; 1];
+    #[omp(target data map(x))]
+    assert_fails(Panic, &["at step 0"], || {
+        for step in 0..2 {
+            #[omp(target map(always, to: x))]
+            {
+                x[0] += 1;
+                assert!(step > 0, "at step {step}");
+            }
+        }
+    });
+    assert_eq!(x, [1]);
+}
+
+#[test]
+#[offload]
 fn regions_see_what_those_before_them_and_the_host_have_written() {
     let (mut kept, mut copied, mut weights) = (vec![1_u64; 3], vec![0_u64; 3], vec![0_u64; 3]);
     #[omp(target data map(kept))]

@@ -1,13 +1,16 @@
 //! The extra entry points with which tests count calls and inject failures.
 
-use std::collections::BTreeMap;
-use std::ffi::c_int;
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::{c_char, c_int};
 use std::slice;
 
-use super::{Text, process, unversioned};
+use super::{Text, process, unversioned, write_text};
 use crate::driver::Driver;
 use crate::machine::Tally;
 use crate::memory::Kind;
+
+/// How many calls it remembers in their order.
+const REMEMBERED: usize = 1024;
 
 struct Failure {
     successes_left: u64,
@@ -16,17 +19,20 @@ struct Failure {
 
 pub(super) struct Ledger {
     calls: BTreeMap<&'static str, u64>,
+    latest: VecDeque<&'static str>,
     failures: BTreeMap<String, Failure>,
 }
 
 impl Ledger {
     pub(super) const fn new() -> Self {
-        Self { calls: BTreeMap::new(), failures: BTreeMap::new() }
+        Self { calls: BTreeMap::new(), latest: VecDeque::new(), failures: BTreeMap::new() }
     }
 
     /// Counts a call, and gives the code with which it must fail, if it must.
     pub(super) fn note_call(&mut self, function: &'static str) -> Option<c_int> {
         *self.calls.entry(function).or_default() += 1;
+        self.latest.truncate(REMEMBERED - 1);
+        self.latest.push_front(function);
         if self.failures.get(function)?.successes_left > 0 {
             return None;
         }
@@ -90,6 +96,17 @@ fn of_launches(what: &str, all: &[Tally]) -> Option<u64> {
         Some((name, which)) => (name, slice::from_ref(all.get(which.strip_prefix("launch ")?.parse::<usize>().ok()?)?)),
     };
     Tally::figure(name, launches)
+}
+
+/// Writes as much as fits of the names of the functions that were called since this one last was, in their order.
+///
+/// # Safety
+/// `names` has room for `len` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cudaSimTakeCalls(names: *mut c_char, len: usize) -> usize {
+    let calls = Vec::from_iter(process().ledger.latest.drain(..).rev());
+    // SAFETY: the caller's promise.
+    unsafe { write_text(&calls.join(" "), names, len) }
 }
 
 /// Makes `function` do nothing and return `code`, once, after `after` more successful calls.
