@@ -255,7 +255,7 @@ fn a_device_describes_itself() {
     let Some(output) = in_own_process(&[("OMP_NUM_THREADS", "5")], run) else { return };
     let name = omp::ext::device_name(0).unwrap();
     assert!(output.starts_with(&format!("device 0: {name}\n")) && output.ends_with("host threads: 5\n"), "{output}");
-    assert_eq!(output.contains("compute capability"), !["host", "emulated"].contains(&name), "{output}");
+    assert_eq!(output.contains("compute capability"), omp::ext::name(0).unwrap() == "cuda", "{output}");
 }
 
 #[test]

@@ -33,10 +33,11 @@ fn the_next_owner_of_an_address_starts_afresh() {
         let old = vec![1; LEN];
         let address = old.as_ptr();
         omp!(target enter data map(to: old[10..20]));
-        omp!(target enter data map(to: old[50..]) device(1));
+        let last = omp::get_num_devices() - 1;
+        omp!(target enter data map(to: old[50..]) device(last));
         drop(old);
         let mut new = successor(address);
-        assert!(!is_present(&new[10]) && !omp::target_is_present(&new[50], 1).unwrap());
+        assert!(!is_present(&new[10]) && !omp::target_is_present(&new[50], last).unwrap());
         assert_eq!(sum(&new), 200);
 
         omp!(target enter data map(to: new));
