@@ -248,10 +248,9 @@ impl<'m> Ranges<'m> {
                 && fact.other == greater
                 && matches!(fact.relation, Predicate::Below | Predicate::Less)
         };
-        facts.find(is_it).map(|fact| fact.relation).or_else(|| match (extended(lesser)?, extended(greater)?) {
-            ((lesser, a), (greater, b)) => {
-                self.order(lesser, greater, place).filter(|it| [a, b] == [it.is_signed(); 2])
-            }
+        facts.find(is_it).map(|fact| fact.relation).or_else(|| {
+            let ((lesser, a), (greater, b)) = (extended(lesser)?, extended(greater)?);
+            self.order(lesser, greater, place).filter(|it| [a, b] == [it.is_signed(); 2])
         })
     }
 

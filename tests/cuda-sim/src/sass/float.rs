@@ -3,7 +3,7 @@
 use super::integer::Test;
 use super::lane::{Lane, Operand, Place};
 use super::listing::Line;
-use super::{Compute, compute};
+use super::{Compute, Unary, compute};
 use crate::float::Format::{self, F16, F32, F64};
 use crate::float::Rounding;
 
@@ -36,6 +36,7 @@ pub fn decode(line: &Line) -> Option<Compute> {
         format.decode(if flushes { format.flush(bits) } else { bits })
     };
     let put = move |lane: &mut Lane, operand, bits| {
+        #[expect(clippy::manual_clamp, reason = "a NaN saturates to 0")]
         let clamped = || format.encode(format.decode(bits).max(0.0).min(1.0), rounding);
         write(lane, operand, format, if saturates { clamped() } else { bits });
     };
@@ -73,7 +74,7 @@ pub fn decode(line: &Line) -> Option<Compute> {
             })
         }
         ("MUFU", &[d, a]) => {
-            let functions: [(_, fn(f64) -> f64); 5] = [
+            let functions: [(_, Unary<f64>); 5] = [
                 ("RCP", f64::recip),
                 ("RSQ", |x| x.sqrt().recip()),
                 ("SQRT", f64::sqrt),

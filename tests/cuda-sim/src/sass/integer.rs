@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::lane::{Lane, Operand};
 use super::listing::Line;
-use super::{Compute, compute};
+use super::{Binary, Compute, compute};
 
 pub fn decode(line: &Line) -> Option<Compute> {
     let is_signed = !line.has("U32");
@@ -26,14 +26,14 @@ pub fn decode(line: &Line) -> Option<Compute> {
         ("B2R", &[d, ..]) => compute(move |it| it.set(d, it.arrivals)),
         ("SEL", &[d, a, b, p]) => compute(move |it| it.set(d, it.word(if it.holds(p) { a } else { b }))),
         ("IADD3" | "VIADD", _) => {
-            let (d, carries, inputs, borrows) = line.with_carries()?;
+            let (d, [carries, inputs, borrows]) = line.with_carries()?;
             compute(move |it| {
                 let terms = inputs.iter().map(|&input| input.term(it.part(input, 0)));
                 set_sum(it, d, &carries, terms.sum::<u64>() + count(it, &borrows));
             })
         }
         ("IMAD", _) => {
-            let (d, carries, inputs, borrows) = line.with_carries()?;
+            let (d, [carries, inputs, borrows]) = line.with_carries()?;
             let ([a, b, c], is_wide, is_high) = (inputs.try_into().ok()?, line.has("WIDE"), line.has("HI"));
             compute(move |it| {
                 let product = wide(it.word(a)).wrapping_mul(wide(it.word(b))).cast_unsigned();
@@ -54,7 +54,7 @@ pub fn decode(line: &Line) -> Option<Compute> {
             })
         }
         ("LEA", _) => {
-            let (d, carries, inputs, borrows) = line.with_carries()?;
+            let (d, [carries, inputs, borrows]) = line.with_carries()?;
             let (&[a, b, ref upper @ .., by], down) = (&inputs[..], if line.has("HI") { 32 } else { 0 }) else {
                 return None;
             };
@@ -160,8 +160,7 @@ impl Test {
     pub fn of(line: &Line) -> Option<Self> {
         let names =
             ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "NUM", "NAN", "LTU", "EQU", "LEU", "GTU", "NEU", "GEU", "T"];
-        let ways: [(_, fn(bool, bool) -> bool); 3] =
-            [("AND", |a, b| a & b), ("OR", |a, b| a | b), ("XOR", |a, b| a ^ b)];
+        let ways: [(_, Binary<bool>); 3] = [("AND", |a, b| a & b), ("OR", |a, b| a | b), ("XOR", |a, b| a ^ b)];
         Some(Self { outcomes: names.iter().position(|name| line.has(name))?, combine: line.pick(&ways)? })
     }
 

@@ -74,11 +74,11 @@ impl<'t> Line<'t> {
     }
 
     /// The result, the carries that it sets, the other inputs, and the carries that it adds.
-    pub fn with_carries(&self) -> Option<(Operand, Vec<Operand>, Vec<Operand>, Vec<Operand>)> {
+    pub fn with_carries(&self) -> Option<(Operand, [Vec<Operand>; 3])> {
         let (&result, rest) = self.operands.split_first()?;
         let (carries, rest) = rest.split_at(rest.iter().position(|it| !it.is_predicate())?);
         let (inputs, borrows) = rest.iter().partition(|it| !it.is_predicate());
-        Some((result, carries.into(), inputs, borrows))
+        Some((result, [carries.into(), inputs, borrows]))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::slice;
 
-use super::Access;
 use super::lane::{Address, Lane, Operand, Place, ZERO};
 use super::listing::Line;
+use super::{Access, Binary};
 use crate::memory::Memory;
 use crate::status::{Result, bail, error};
 
@@ -55,7 +55,7 @@ pub fn decode(line: &Line) -> Option<(Kind, Access)> {
             target.update(lane, spaces, |_| Some(value)).map(drop)
         }),
         "ATOM" | "RED" if !line.has("F32") && !line.has("F64") => {
-            let updates: [(_, fn(u128, u128) -> u128); 4] = [
+            let updates: [(_, Binary<u128>); 4] = [
                 ("POPC", |old, _| old + 1),
                 ("ADD", u128::wrapping_add),
                 ("INC", |old, last| if old >= last { 0 } else { old + 1 }),

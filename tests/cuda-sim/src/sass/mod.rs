@@ -24,6 +24,9 @@ use crate::status::Result;
 /// Every instruction takes this many bytes.
 const STEP: u32 = 16;
 
+type Unary<T> = fn(T) -> T;
+type Binary<T> = fn(T, T) -> T;
+
 /// An assembled kernel, with the functions that it calls.
 pub struct Code {
     pub registers: usize,

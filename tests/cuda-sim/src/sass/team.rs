@@ -8,7 +8,7 @@ use std::iter;
 use super::lane::{Banks, Lane, Operand};
 use super::listing::Line;
 use super::memory::{Kind, Spaces};
-use super::{Code, Effect, STEP};
+use super::{Binary, Code, Effect, STEP};
 use crate::hardware::{JUNK_BYTE, MAX_SHARED_BYTES, WARP_SIZE};
 use crate::machine::{Launch, Tally};
 use crate::memory::Memory;
@@ -59,7 +59,7 @@ impl Control {
             ("BRA", &[condition, label]) if condition.is_predicate() => Self::Jump(label, Some(condition)),
             ("BRA" | "CALL", &[target]) | ("RET", &[target, _]) => Self::Jump(target, None),
             ("REDUX", &[result, value]) => {
-                let ways: [(_, fn(u32, u32) -> u32); 2] = [("OR", |a, b| a | b), ("SUM", u32::wrapping_add)];
+                let ways: [(_, Binary<u32>); 2] = [("OR", |a, b| a | b), ("SUM", u32::wrapping_add)];
                 Self::Reduce(result, value, line.pick(&ways)?)
             }
             ("EXIT", []) => Self::Exit,
@@ -69,7 +69,7 @@ impl Control {
             ("WARPSYNC", operands) => Self::MeetLanes(operands.first().copied().filter(|_| !line.has("ALL"))),
             ("BAR", _) => Self::Barrier,
             ("SHFL", &[inside, result, value, operand, _]) => {
-                let sources: [(_, fn(usize, usize) -> usize); 4] = [
+                let sources: [(_, Binary<usize>); 4] = [
                     ("IDX", |_, lane| lane % WARP_SIZE),
                     ("UP", usize::wrapping_sub),
                     ("DOWN", usize::wrapping_add),
