@@ -30,7 +30,7 @@ const TWO_BY_PI: &[u64; 20] = &[
 #[inline(always)]
 pub fn in_quarters(angle: f64) -> (u32, f64) {
     const UNIT: u64 = 1 << 52;
-    let digits = u128::from(angle.to_bits() % UNIT | UNIT);
+    let digits = u128::from((angle.to_bits() % UNIT) | UNIT);
     // The angle is `digits` times 2 to the power of this less 62. The bits before it give only whole turns.
     let start = (angle.to_bits() / UNIT).wrapping_sub(1013) as usize;
     let times = |part: usize| {
