@@ -128,7 +128,7 @@ impl Project {
         command.args(arguments.split_whitespace()).current_dir(&self.dir);
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
-            let prefixes = ["OMP", "CARGO_TARGET", "CARGO_BUILD", "CARGO_PROFILE", "CARGO_TERM"];
+            let prefixes = ["OMP", "CARGO_TARGET", "CARGO_BUILD", "CARGO_PROFILE", "CARGO_TERM", "RUSTC_WRAPPER"];
             let is_setting = text.ends_with("FLAGS") || prefixes.iter().any(|prefix| text.starts_with(prefix));
             // The suite can be run with another LLVM.
             if is_setting && !["OMPX_LLVM", "OMPX_LLD"].contains(&&*text) {
