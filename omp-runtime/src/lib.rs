@@ -145,6 +145,7 @@ pub mod __private {
     pub use crate::exec::standing::{Inside, require_turn};
     pub use crate::exec::sync::{Critical, poll};
     pub use crate::kernel::probe::quiet;
+    pub use crate::kernel::share::SharedAddress;
     pub use crate::kernel::space::{Progression, Space, count};
     pub use crate::kernel::*;
     pub use crate::launch::*;

@@ -15,8 +15,8 @@ use super::{Intent, Origin, Place, Privacy, Private, Role, Variable, VariableId}
 use crate::parse::tree::{Expr, Id};
 use crate::parse::words::is_capitalised;
 use crate::parse::{
-    Action, Allocator, AtomicAccess, Behaviour, Binding, Category, Clause, Dependence, Division, Entry, Hint, Leaf,
-    ListItem, Listed, MapClause, MapType, MemoryOrder, Prefix, Reducing, Schedule, Sharing,
+    Action, Allocator, AtomicAccess, Behaviour, Binding, Category, Clause, Dependence, Directive, Division, Entry,
+    Hint, Leaf, ListItem, Listed, MapClause, MapType, MemoryOrder, Prefix, Reducing, Schedule, Sharing,
 };
 
 /// A list item, with the place that it names.
@@ -381,14 +381,16 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// The rules that concern several data clauses together.
-    pub fn check_data(&mut self, clauses: &mut Clauses<'a>, is_update: bool) {
+    pub fn check_data(&mut self, clauses: &mut Clauses<'a>, directive: &Directive) {
         let DataClauses { maps, on_device, .. } = &clauses.data;
         // As in C, that copies just the pointer to the section.
         let has_section = |it: &Private| {
             maps.iter().any(|map| map.item.place == it.item.place && !map.item.syntax.section.is_empty())
         };
         clauses.privates.retain(|private| !(matches!(private.privacy, Privacy::First) && has_section(private)));
-        let copies = clauses.privates.iter().filter(|it| it.is_only_a_copy()).map(|it| &it.item).chain(on_device);
+        // On a combined directive the copies are those of its inner parts.
+        let is_targets = |it: &&Private| it.is_only_a_copy() && directive.leaves.len() == 1;
+        let copies = clauses.privates.iter().filter(is_targets).map(|it| &it.item).chain(on_device);
         for (index, map @ Map { item, .. }) in maps.iter().enumerate() {
             let mut earlier = maps[..index].iter().filter(|other| other.item.place == item.place);
             let is_reversed = |other: &Map| other.kind != map.kind && other.item.syntax.text == item.syntax.text;
@@ -396,7 +398,7 @@ impl<'a> Checker<'a, '_> {
                 "it cannot be both mapped and private or a device address"
             } else if earlier.clone().any(|other| other.mapper != map.mapper) {
                 "it is mapped twice, with different mappers"
-            } else if is_update && earlier.any(is_reversed) {
+            } else if directive.has(Leaf::Update) && earlier.any(is_reversed) {
                 "it cannot be updated in both directions at once"
             } else {
                 continue;

@@ -37,7 +37,7 @@ impl<'a> Checker<'a, '_> {
             let declared = this.declare_allocators(directive);
             written.into_iter().for_each(|clause| this.file(clause, leaves[0], &site, &mut clauses));
             let unlisted = this.imply_copies(directive, &site, &mut clauses);
-            this.check_data(&mut clauses, directive.has(Leaf::Update));
+            this.check_data(&mut clauses, directive);
             let first = ConstructId(this.model.constructs.len());
             let drafts = this.drafts(directive, &leaves, clauses, body);
             let outcome = drafts.and_then(|drafts| this.construct(directive, drafts.into_iter(), &site, depth));

@@ -58,6 +58,10 @@ impl<'a> Checker<'a, '_> {
         if let Some(target) = drafts.first_mut().filter(|_| !is_launch) {
             map_results(&clauses, &mut target.clauses);
         }
+        if form == Form::Distribute && directive.has(Leaf::Simd) {
+            // It is the `simd`'s, which may as well update the team's variable in order.
+            clauses.privates.retain(|private| private.reduction().is_none());
+        }
         // The barrier that `nowait` allows to be left out is what hands these over.
         let has_results = clauses.privates.iter().any(|private| !private.is_only_a_copy());
         clauses.distribution.nowait &= !has_results && !clauses.distribution.is_ordered;

@@ -7,7 +7,7 @@ use syn::Result;
 
 use super::nesting::Within;
 use super::resolve::Checker;
-use super::{Clauses, Form, Holds, Item, Map, Privacy, Private, Role};
+use super::{Clauses, Form, Holds, Item, Map, Origin, Privacy, Private, Role};
 use crate::parse::tree::{Block, all_within};
 use crate::parse::{Action, Clause, Directive, DivisionKind, Leaf, ListItem, MapType, Reducing, deferred_in};
 
@@ -124,7 +124,12 @@ impl<'a> Checker<'a, '_> {
     /// `target` has `map(always, tofrom)` and, if it is combined, `reduction`.
     fn join_reductions(&self, directive: &Directive, clauses: &mut Clauses<'a>) -> Result<()> {
         for (how, item) in std::mem::take(&mut clauses.task.reductions) {
+            let variable = &self.model[item.place.variable];
+            let is_callers =
+                variable.is_reference() || matches!(variable.origin, Origin::Global(_) | Origin::Static(_));
             match self.declared_reduction(&item) {
+                // The group may be the caller's.
+                None if directive.has(Leaf::Task) && self.parent.is_none() && is_callers => continue,
                 None => return Err(item.error("no `taskgroup` around this names it in `task_reduction`")),
                 Some(outer) if outer.operator.text() != how.operator.text() => {
                     return Err(item.error("its `task_reduction` has another operator"));

@@ -6,8 +6,12 @@ use super::names::Name;
 use crate::parse::tree::{Expr, Kind, Opening, Part, Statement};
 
 pub fn exits<'a>(statements: impl IntoIterator<Item = &'a Statement>) -> Vec<&'a Expr> {
+    exits_of(statements.into_iter().flat_map(Statement::expressions))
+}
+
+pub fn exits_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<&'a Expr> {
     let mut search = Search::default();
-    statements.into_iter().flat_map(Statement::expressions).for_each(|expr| search.visit(expr));
+    exprs.into_iter().for_each(|expr| search.visit(expr));
     search.found
 }
 

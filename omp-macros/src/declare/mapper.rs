@@ -38,9 +38,14 @@ struct Mapper {
 struct Treatment<'a> {
     to: bool,
     from: bool,
+    present: bool,
     mapper: Option<&'a Ident>,
     /// The end of its section, and whether that is inclusive.
     prefix: Option<(&'a Expr, bool)>,
+}
+
+impl Treatment<'_> {
+    const WITHOUT_CLAUSE: Self = Self { to: true, from: true, present: false, mapper: None, prefix: None };
 }
 
 /// The field that an item names, or `None` for `self`.
@@ -72,11 +77,8 @@ impl Mapper {
             let content;
             syn::parenthesized!(content in input);
             let map = MapClause::parse("map", &content, Leaf::Data)?;
-            if map.always || map.present {
-                return Err(Error::new(
-                    word.span(),
-                    "`always` and `present` go on the construct's clause, which passes them on",
-                ));
+            if map.always {
+                return Err(Error::new(word.span(), "`always` goes on the construct's clause, which passes it on"));
             }
             this.maps.push(map);
         }
@@ -97,7 +99,7 @@ impl Mapper {
         };
         let clauses = Some(naming(Some(member))).filter(|own| !own.is_empty()).unwrap_or_else(|| naming(None));
         let Some(&(first, item)) = clauses.first() else {
-            return Ok(self.maps.is_empty().then_some(Treatment { to: true, from: true, mapper: None, prefix: None }));
+            return Ok(self.maps.is_empty().then_some(Treatment::WITHOUT_CLAUSE));
         };
         let prefix = match item.section.first().map(|dimension| &dimension.range.bare().kind) {
             None => None,
@@ -116,6 +118,7 @@ impl Mapper {
         Ok(Some(Treatment {
             to: any(MapType::copies_in),
             from: any(MapType::copies_back),
+            present: clauses.iter().any(|(map, _)| map.present),
             mapper: first.mapper.as_ref(),
             prefix,
         }))
@@ -129,7 +132,13 @@ impl Mapper {
                 self.check_names(&members)?;
                 let visits = data.fields.iter().zip(&members).map(|(field, member)| {
                     let treatment = self.treatment(member)?;
-                    Ok(parts.field(field, quote!(&raw mut (*this).#member), treatment.as_ref(), &members))
+                    let visit = parts.field(field, quote!(&raw mut (*this).#member), treatment.as_ref(), &members);
+                    let must_be_present = treatment.is_some_and(|it| it.present);
+                    Ok(if must_be_present {
+                        quote!(__omp::Visitor::present(visitor, |visitor| { #visit });)
+                    } else {
+                        visit
+                    })
                 });
                 let visits = visits.collect::<Result<TokenStream>>()?;
                 let types: Vec<_> = data.fields.iter().map(|field| &field.ty).collect();
@@ -150,7 +159,7 @@ impl Mapper {
                     let (name, members) = (&variant.ident, variant.fields.members());
                     let bindings: Vec<_> =
                         (0..variant.fields.len()).map(|index| format_ident!("field_{index}")).collect();
-                    let all = Treatment { to: true, from: true, mapper: None, prefix: None };
+                    let all = Treatment::WITHOUT_CLAUSE;
                     let visits = variant.fields.iter().zip(&bindings).map(|(field, binding)| {
                         parts.field(field, quote!(__omp::project(this, #binding)), Some(&all), &[])
                     });
@@ -254,7 +263,7 @@ impl Parts<'_> {
         let has = |name: &Ident| mentions(written.to_token_stream(), name);
         let parameters: Vec<_> =
             self.input.generics.type_params().map(|it| &it.ident).filter(|name| has(name)).collect();
-        let Some(Treatment { to, from, mapper, prefix }) = treatment else {
+        let Some(Treatment { to, from, mapper, prefix, .. }) = treatment else {
             self.bounds.extend((!parameters.is_empty()).then(|| parse_quote!(#written: ::core::default::Default)));
             return quote_spanned!(span=> unsafe { __omp::Visitor::unmapped::<#written>(visitor, #place) };);
         };

@@ -28,7 +28,7 @@ fn index_names(indices: &[&Expr]) -> Vec<Ident> {
 
 impl<'a> Emitter<'a> {
     /// The construct that serves an access, and its number there.
-    fn served(&self, id: Id) -> Option<(&'a Captures<'a>, usize)> {
+    pub(super) fn served(&self, id: Id) -> Option<(&'a Captures<'a>, usize)> {
         let mut parallel = self.kernels.iter().rev().filter(|captures| captures.level != Level::Serial);
         parallel.find_map(|&captures| Some((captures, captures.served_access(id)?)))
     }
@@ -49,6 +49,10 @@ impl<'a> Emitter<'a> {
             (View::Cells, Some((access, _))) if access.asks_extent() && captures.rank(index).is_some() => {
                 quote!(#handle)
             }
+            // Nothing can be assigned to this place, which is a temporary.
+            (View::Guarded, _) if number.is_some_and(|it| captures.served[it].is_relaxed) => quote! {
+                *&unsafe { __omp::atomic::Atomic::read(#handle.omp_pointer(), ::core::sync::atomic::Ordering::Relaxed) }
+            },
             (View::Cells | View::Guarded, Some((access, writes))) => {
                 let method = if writes { quote!(omp_write) } else { quote!(omp_read) };
                 let pins = Symbols(captures).pins(access).map(|pin| quote!(__omp::require_apart(#pin);));
@@ -70,7 +74,9 @@ impl<'a> Emitter<'a> {
             _ if capture.is_rebound => quote!(#handle),
             _ => quote!(*#handle),
         };
-        if capture.transfer.is_on_device && matches!(capture.view, View::Read | View::Write | View::Guarded) {
+        if capture.is_address
+            || (capture.transfer.is_on_device && matches!(capture.view, View::Read | View::Write | View::Guarded))
+        {
             root = quote!(*#root);
         }
         let (root, members) =

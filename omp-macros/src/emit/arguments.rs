@@ -119,9 +119,16 @@ impl Emitter<'_> {
     /// Makes the handles through a launch.
     pub(super) fn arguments(&self, captures: &Captures, arguments: &mut Arguments) {
         let [launch, item] = ["launch", "item"].map(hidden);
-        for (index, Capture { place, view, transfer, keeping, is_reborrowed, .. }) in captures.all.iter().enumerate() {
+        for (index, Capture { place, view, transfer, keeping, is_reborrowed, is_address, .. }) in
+            captures.all.iter().enumerate()
+        {
             let (handle, span) = (handle(captures, index), near(place.span()));
-            let source = self.source(place, transfer, view.writes(), arguments);
+            let mut source = self.source(place, transfer, view.writes(), arguments);
+            if *is_address {
+                let shared = hidden(format_args!("address_{index}"));
+                arguments.making.extend(quote_spanned!(span=> let #shared = __omp::SharedAddress::new(#source);));
+                source = quote!(#shared);
+            }
             let rule = self.rule(place, if *view == View::Callable { CALLEE } else { transfer.rules });
             arguments.making.extend(quote!(let #item = #rule;));
             let may_be_closure = place.is_variable() && self.model[place.variable].is_called;

@@ -5,9 +5,12 @@ use quote::{quote, quote_spanned};
 use syn::Ident;
 
 use super::Emitter;
+use super::accesses::handle;
+use super::claims::unproved;
 use super::tokens::{hidden, in_place_of, near, variant};
-use crate::check::{Atomic, AtomicAction, Construct, Moment};
-use crate::parse::print::Print;
+use crate::check::{Atomic, AtomicAction, Construct, Intent, Moment};
+use crate::parse::print::{Print, as_written};
+use crate::parse::tree::{Expr, Kind};
 
 impl Emitter<'_> {
     pub(super) fn atomic(&mut self, construct: &Construct) -> TokenStream {
@@ -82,6 +85,33 @@ impl Emitter<'_> {
         let which = syn::Index::from(usize::from(matches!(moment, Moment::After)));
         self.substitutions.insert(*replaced, quote!((#performed).#which));
         statements.iter().map(|statement| self.statement(statement)).collect()
+    }
+
+    /// An assignment to a scalar that threads [hand over](crate::plan::handover).
+    pub(super) fn relaxed_assignment(&mut self, expr: &Expr) -> Option<TokenStream> {
+        let Kind::Assign(place, _, given) = &expr.kind else { return None };
+        let (captures, number) = self.served(place.id).filter(|(captures, it)| captures.served[*it].is_relaxed)?;
+        let (capture, [operand, value, compute]) =
+            (captures.served[number].capture?, ["operand", "value", "compute"].map(hidden));
+        let mut writes =
+            captures.accesses_of(capture).filter(|(it, served)| it.intent == Intent::Write && served.is_relaxed);
+        let warning = writes.next().filter(|(first, _)| first.id == place.id).map(|(first, _)| {
+            let cause = format!("no proof can follow how threads take turns at `{}`", first.place);
+            unproved(
+                &format!("{cause}, so each access to it is atomic; if that is meant, put `atomic` on each"),
+                place.span(),
+            )
+        });
+        let named = [(&**place, in_place_of(place.span(), &value)), (&**given, in_place_of(given.span(), &operand))];
+        let (given, change) = (self.expr(given), self.substituting(named, |this| as_written(this, expr)));
+        let view = handle(captures, capture);
+        Some(quote_spanned!(near(place.span())=> {
+            #warning
+            let #operand = #given;
+            #[allow(unused_assignments, unused_variables)]
+            let #compute = __omp::atomic::change(#view.omp_pointer(), |mut #value| { #change; #value });
+            unsafe { __omp::atomic::replace(#view.omp_pointer(), ::core::sync::atomic::Ordering::Relaxed, #compute) };
+        }))
     }
 }
 

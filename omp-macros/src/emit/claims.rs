@@ -1,6 +1,6 @@
 //! The ledgers of the variables whose accesses are checked as they run, and the claims in them.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::Ident;
 
@@ -53,7 +53,6 @@ fn checks(claims: &Claims) -> TokenStream {
     }
 }
 
-/// Stable Rust lets a macro warn only by way of a deprecation.
 fn warning(variable: &str, obstacle: Obstacle) -> TokenStream {
     let (Obstacle::Term(cause) | Obstacle::Control(cause)) = obstacle;
     let mut text = cause.text().replace('\n', " ");
@@ -65,7 +64,12 @@ fn warning(variable: &str, obstacle: Obstacle) -> TokenStream {
         "no proof can follow {what} `{text}`, so each access to `{variable}` is checked for a race as it runs; \
          if that is meant, add `ompx_checked({variable})` to the directive"
     );
-    let used = Ident::new("UnprovedWrite", cause.span());
+    unproved(&note, cause.span())
+}
+
+/// Stable Rust lets a macro warn only by way of a deprecation.
+pub(super) fn unproved(note: &str, span: Span) -> TokenStream {
+    let used = Ident::new("UnprovedWrite", span);
     quote!({ #[deprecated(note = #note)] struct #used; let _ = #used; };)
 }
 

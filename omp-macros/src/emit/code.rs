@@ -72,7 +72,7 @@ impl<'a> Emitter<'a> {
             }
             Kind::Assign(..) => match self.plan.updates.get(&expr.id) {
                 Some(&(update, overflow)) => Some(self.update(expr, update, overflow)),
-                None => self.compound_assignment(expr),
+                None => self.relaxed_assignment(expr).or_else(|| self.compound_assignment(expr)),
             },
             Kind::For(each) => self.serial_loop(expr, each),
             Kind::Macro(invocation) if let Some(declaration) = &invocation.reduction => {

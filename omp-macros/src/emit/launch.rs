@@ -12,7 +12,7 @@ use super::host::site_of;
 use super::loops::{chunk, item_names, own_axis, product, space_names};
 use super::privates::{Delivery, copies, iteration, operation, partial, reducer};
 use super::proof::Symbols;
-use super::tokens::{chain, exact, hidden, near, option, variant};
+use super::tokens::{chain, exact, hidden, near, option, relocated, variant};
 use super::{Emitter, Storage};
 use crate::check::{Construct, Distribution, Form, Sizes, Threads};
 use crate::parse::print::Print;
@@ -68,7 +68,8 @@ impl<'a> Emitter<'a> {
         let (terms, nest) =
             (self.terms(captures), symbols.nest(&space_names(loop_count(construct)), launch.is_from_host));
         let (separation, in_bounds) = (symbols.separation(launch.is_from_host), symbols.in_bounds());
-        let sweeps = overlap::sweeps(launch, self.model).map(|it| self.sweeps(&it, captures, &mut arguments));
+        let sweeps = overlap::sweeps(launch, self.model)
+            .map(|it| relocated(self.sweeps(&it, captures, &mut arguments), construct.span()));
         let ledgers = Self::ledgers(captures, launch.is_from_host);
         let kept: Vec<_> =
             captures.claims().map(|(index, _)| ledger(captures, index)).chain(guess_names(captures)).collect();

@@ -1,6 +1,6 @@
 //! Team-level code, and the constructs in it.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Ident;
 use syn::ext::IdentExt;
@@ -15,20 +15,31 @@ use super::privates::{Delivery, copies, iteration, partial, reducer};
 use super::proof::Symbols;
 use super::tokens::{all, chain, hidden, link, near, relocated, tag, variant};
 use super::{Emitter, Storage};
-use crate::check::{Construct, Nest, Place};
+use crate::check::{Construct, Holds, Nest, Place, Variable};
 use crate::parse::Prefix;
 use crate::parse::print::{self, Print};
-use crate::parse::tree::{Expr, Kind, all_within};
+use crate::parse::tree::{Arm, Expr, Kind, all_within};
 use crate::plan::access::{Level, LoopSite};
 use crate::plan::captures::{Capture, Captures, View};
 use crate::plan::privates::Privates;
-use crate::plan::team::{Control, Declaration, Home, Parallel, Reserved, Step};
+use crate::plan::team::{Condition, Control, Declaration, Home, Parallel, Reserved, Step};
 use crate::plan::uniform::TypeTest;
 
 /// The first thread runs `statements` for the team.
 fn once(statements: TokenStream) -> TokenStream {
     let team = hidden("team");
     quote!(#team.once(#[inline(always)] || { #statements }); #team.barrier();)
+}
+
+/// For a team's variable that is declared without a value. The compiler cannot follow its assignments across threads.
+fn stand_in_value(written: impl ToTokens, span: Span) -> TokenStream {
+    quote_spanned!(span=> <#written as ::core::default::Default>::default())
+}
+
+/// What a branch starts with, if the threads have come there by a pattern.
+fn after_match(has_pattern: bool) -> Option<TokenStream> {
+    let team = hidden("team");
+    has_pattern.then(|| quote!(#team.barrier();))
 }
 
 /// `statements`, in a form that does not compile if a macro among them declares one of the names.
@@ -133,7 +144,11 @@ impl<'a> Emitter<'a> {
     ) -> (Option<TokenStream>, TokenStream) {
         let mut statements = TokenStream::new();
         for (index, &(private, copy)) in privates.copies.iter().enumerate() {
-            let ((value, star), kept) = (self.first_value(private), link(copies(construct), index));
+            let (value, star) = match &self.model[copy].uninitialised {
+                Some(written) => (stand_in_value(written, near(private.item.span())), None),
+                None => self.first_value(private),
+            };
+            let kept = link(copies(construct), index);
             let (team, variable, tag) = (hidden("team"), hidden(format_args!("variable_{}", copy.number())), tag());
             statements.extend(quote! {
                 #[allow(unused_mut)] let mut #variable = #team.lasting(#tag, &mut #kept, #[inline(always)] || #value);
@@ -189,6 +204,11 @@ impl<'a> Emitter<'a> {
         quote!({ #(#steps)* })
     }
 
+    fn condition(&mut self, Condition { written, values, .. }: &Condition) -> TokenStream {
+        let values: Vec<_> = values.iter().map(|&value| (value, self.uniform_value(value))).collect();
+        self.substituting(values, |this| this.expr(written))
+    }
+
     fn control(&mut self, control: &'a Control<'a>) -> TokenStream {
         match control {
             Control::Construct(construct) => {
@@ -203,13 +223,27 @@ impl<'a> Emitter<'a> {
                 quote!(#label loop #steps)
             }
             Control::While(label, test, steps) => {
-                let (test, steps) = (self.uniform_value(test), self.steps(steps));
-                quote!(#label while #test #steps)
+                let (barrier, test, steps) = (after_match(test.has_pattern), self.condition(test), self.steps(steps));
+                quote!({ #label while #test { #barrier #steps } #barrier })
             }
             Control::If(test, then, otherwise) => {
-                let (test, then) = (self.uniform_value(test), self.steps(then));
-                let otherwise = otherwise.iter().map(|otherwise| self.control(otherwise));
-                quote!(if #test #then #(else { #otherwise })*)
+                let (barrier, test, then) = (after_match(test.has_pattern), self.condition(test), self.steps(then));
+                let otherwise = otherwise.as_ref().map(|otherwise| self.control(otherwise));
+                quote!(if #test { #barrier #then } else { #barrier #otherwise })
+            }
+            Control::Match(value, arms) => {
+                let (value, barrier) = (self.uniform_value(value), after_match(true));
+                let arms = arms.iter().map(|(Arm { attributes, pattern, .. }, guard, body)| {
+                    let guard = guard.as_ref().map(|guard| self.condition(guard)).into_iter();
+                    let (pattern, body) = (&pattern.syntax, self.control(body));
+                    quote!(#(#attributes)* #pattern #(if #guard)* => { #barrier #body; })
+                });
+                quote!(match #value { #(#arms)* })
+            }
+            Control::Once(expr) => {
+                let effect = self.expr(expr);
+                let run = once(without_return(expr.all(), quote!(#effect;)));
+                quote!({ #run })
             }
             Control::For(label, each, steps) => {
                 let ([team, element], (space, item)) =
@@ -239,13 +273,13 @@ impl<'a> Emitter<'a> {
         };
         let ([variable, room], team) =
             (["variable", "room"].map(|what| hidden(format_args!("{what}_{name}"))), hidden("team"));
-        let (declared, places) = match (home, &value.bare().kind) {
-            (Home::PerThread, Kind::Call(new, initial)) => {
+        let (declared, places) = match (home, value) {
+            (Home::PerThread, Some(value)) if let Kind::Call(new, initial) = &value.bare().kind => {
                 let initial = initial.iter().map(|initial| self.uniform_value(initial));
                 let new = quote_spanned!(span=> __omp::probe::same(__omp::PerThread::new, #new));
                 return quote!(#(#attributes)* let #pattern = #new(#(#initial),*););
             }
-            (Home::PerThread | Home::Registers, _) => {
+            (Home::PerThread | Home::Registers, Some(value)) => {
                 let value = self.uniform_value(value);
                 return quote!(#(#attributes)* let #pattern = #value;);
             }
@@ -277,11 +311,17 @@ impl<'a> Emitter<'a> {
                 };
                 (declared, vec![quote!(*#variable)])
             }
-            (Home::Memory, _) => {
-                let ((pattern, value), tag) = (self.initialiser(local, pattern, Some(value)), tag());
+            (Home::Memory, _) | (_, None) => {
+                let ((pattern, value), tag) = (self.initialiser(local, pattern, *value), tag());
+                let value = value.unwrap_or_else(|| stand_in_value(quote!(_), span));
                 // A tuple drops its parts from the first on, and a `let` its variables from the last.
-                let (names, star) =
-                    (variables.iter().rev().map(|&it| &self.model[it].name), self.is_on_heap(local).then(|| quote!(*)));
+                let all = || variables.iter().rev().map(|&it| &self.model[it]);
+                let is_on_heap = self.is_on_heap(local);
+                let is_address = |variable: &Variable| variable.holds == Holds::Address && !is_on_heap;
+                let names = all().map(|it @ Variable { name, .. }| match is_address(it) {
+                    true => quote!(__omp::SharedAddress::new(#name)),
+                    false => quote!(#name),
+                });
                 let declared = quote_spanned! {span=>
                     #cfg #[allow(unused_mut)]
                     let mut #variable = #team.variable(#tag, &mut #room, #[inline(always)] || {
@@ -292,14 +332,11 @@ impl<'a> Emitter<'a> {
                     });
                     #team.barrier();
                 };
-                (
-                    declared,
-                    (0..variables.len())
-                        .rev()
-                        .map(syn::Index::from)
-                        .map(|index| quote!(#star (*#variable).#index))
-                        .collect(),
-                )
+                let place = |(index, it)| {
+                    let (index, star) = (syn::Index::from(index), (is_on_heap || is_address(it)).then(|| quote!(*)));
+                    quote!(#star (*#variable).#index)
+                };
+                (declared, all().enumerate().rev().map(place).collect())
             }
         };
         let (requirement, places) = (self.requirement_of(local), variables.iter().zip(places));

@@ -8,7 +8,7 @@ use syn::visit::Visit;
 use syn::{Expr, Ident, parse_quote, parse_quote_spanned};
 
 use super::words::{field_name, identifiers};
-use super::{Clause, Directive, Leaf};
+use super::{Clause, Dependence, Directive, Leaf, ListItem};
 use crate::emit::tokens::{hidden, near, runtime};
 use crate::errors::Errors;
 
@@ -108,6 +108,25 @@ fn first_element(place: &mut Expr) -> Option<&mut Expr> {
 fn row_beside<'e>(expr: &'e Expr, place: &Expr) -> Option<&'e Expr> {
     let (Expr::Index(row), Expr::Index(mapped)) = (expr, place) else { return None };
     (indices(place).len() == 1 && spelled_alike(&row.expr, &mapped.expr)).then_some(&row.index)
+}
+
+/// An array cannot be named while an alias may write its row. A directive that copies back to an alias ends before the
+/// next statement, so it may as well depend on all memory.
+pub(super) fn widen_dependences(directive: &mut Directive) {
+    let returned = directive.clauses.iter().filter_map(|(_, it)| match it {
+        Clause::Map(map) if map.kind.copies_back() => Some(&map.items),
+        _ => None,
+    });
+    let arrays: Vec<_> = returned.flatten().filter_map(|it| Some(leading_names(&it.alias.as_ref()?.place))).collect();
+    for (_, clause) in &mut directive.clauses {
+        let Clause::Depend(Dependence::Reads | Dependence::Writes, items) = clause else { continue };
+        for item in items.iter_mut().filter(|item| item.alias.is_none()) {
+            let names = [item.name().to_string()].into_iter().chain(item.members.iter().map(field_name));
+            if arrays.iter().any(|array| names.clone().zip(array).all(|(ours, theirs)| ours == *theirs)) {
+                *item = ListItem::named(&Ident::new("omp_all_memory", item.span()));
+            }
+        }
+    }
 }
 
 /// Those of a directive that stands on `body`, each once.

@@ -3,6 +3,7 @@
 use syn::parse::ParseStream;
 use syn::{Error, Result, Token};
 
+use super::iterator::{Coverage, Iterators};
 use super::tree::{Expr, Kind};
 use super::words::{is_capitalised, keyword};
 use super::{Clause, Directive, ListItem, list};
@@ -24,6 +25,16 @@ pub(super) fn value(input: ParseStream, _: &Directive) -> Result<Clause> {
 
 pub(super) fn items(input: ParseStream, _: &Directive) -> Result<Clause> {
     Ok(Clause::Hint(Hint::Items(list::items(input)?)))
+}
+
+pub(super) fn affinity(input: ParseStream, _: &Directive) -> Result<Clause> {
+    let mut iterators = Iterators::default();
+    if input.peek(syn::Ident) && input.peek2(syn::token::Paren) {
+        keyword(input, "`affinity` modifier", &[("iterator", ())])?;
+        iterators = Iterators::parse(input, Coverage::AtLeast)?;
+        input.parse::<Token![:]>()?;
+    }
+    Ok(Clause::Hint(Hint::Items(iterators.items(input, false)?)))
 }
 
 /// `simdlen` and `safelen`.

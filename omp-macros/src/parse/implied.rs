@@ -14,7 +14,7 @@ pub(super) fn by(directive: &mut Directive, mut body: Block) -> Block {
         body = sections_as_loop(body, directive.span);
     }
     // Without an `ordered` block in sight, that of a function could be anywhere in the iteration.
-    let is_block = |expr: &&Expr| matches!(&expr.kind, Kind::Directive(Some(it), _) if it.has(Leaf::Ordered));
+    let is_block = |expr: &&Expr| matches!(&expr.kind, Kind::Directive(Some(it), _) if it.has(Leaf::Ordered) && !it.is_stand_alone());
     let is_all_ordered = |has_doacross: bool| has_doacross || !all_within(&body.statements).iter().any(is_block);
     if directive
         .clauses
@@ -31,6 +31,24 @@ pub(super) fn by(directive: &mut Directive, mut body: Block) -> Block {
     }
     let is_for_one_thread = matches!(directive.leaves[..], [Leaf::Single | Leaf::Masked]);
     if is_for_one_thread { task_group(body) } else { body }
+}
+
+/// An `if` without a name is for both parts of `target parallel`. Gives the `let` that evaluates it once for them.
+///
+/// With `teams` there is no need, since a team of the host has one thread for such a loop anyway.
+pub(super) fn share_condition(directive: &mut Directive) -> Option<syn::Stmt> {
+    let is_for_both = directive.has(Leaf::Target) && directive.has(Leaf::Parallel) && !directive.has(Leaf::Teams);
+    let (span, name) = (directive.span, hidden("condition"));
+    let (leaf, condition) = directive.clauses.iter_mut().find_map(|(_, clause)| match clause {
+        Clause::If(leaf @ None, condition) if is_for_both => Some((leaf, condition)),
+        _ => None,
+    })?;
+    let is_literal = matches!(condition.bare().kind, Kind::Literal(_));
+    let given = (!is_literal).then(|| std::mem::replace(condition, parse_quote!(#name)));
+    let copy = Clause::If(Some(Leaf::Parallel), parse_quote!(#condition));
+    *leaf = Some(Leaf::Target);
+    directive.clauses.push((span, copy));
+    given.map(|given| parse_quote!(let #name: ::core::primitive::bool = #given;))
 }
 
 /// Makes a `taskgroup` of a body that has target tasks outside any. A group cannot span an `await`.

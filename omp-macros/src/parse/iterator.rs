@@ -9,15 +9,24 @@ use super::{ListItem, list};
 
 /// Each variable, with its range and step.
 #[derive(Default)]
-pub(super) struct Iterators(Vec<(Ident, TokenStream)>);
+pub(super) struct Iterators(Vec<(Ident, TokenStream)>, Coverage);
+
+/// What the section may hold.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Coverage {
+    #[default]
+    Exact,
+    /// Other elements too, which does no harm where the clause only orders or advises.
+    AtLeast,
+}
 
 impl Iterators {
-    /// Reads what follows the word `iterator`. Without `keeps_steps`, a section also has the elements between the steps.
-    pub fn parse(input: ParseStream, keeps_steps: bool) -> Result<Self> {
+    /// Reads what follows the word `iterator`.
+    pub fn parse(input: ParseStream, coverage: Coverage) -> Result<Self> {
         let specifier = |input: ParseStream| {
             let (name, _, range): (Ident, Token![=], syn::ExprRange) = (input.parse()?, input.parse()?, input.parse()?);
             let step = input.parse::<Option<Token![;]>>()?.map(|_| input.parse::<syn::Expr>()).transpose()?;
-            let step = step.filter(|_| keeps_steps).into_iter();
+            let step = step.filter(|_| coverage == Coverage::Exact).into_iter();
             Ok((name, quote::quote!(#range #(; #step)*)))
         };
         let content;
@@ -31,7 +40,7 @@ impl Iterators {
             );
             content.parse::<Option<Token![,]>>()?;
         }
-        Ok(Self(all))
+        Ok(Self(all, coverage))
     }
 
     /// The rest of a clause, as [`list::with_aliases`] reads it.
@@ -39,11 +48,14 @@ impl Iterators {
         if self.0.is_empty() {
             return list::with_aliases(input, of_rows);
         }
-        let range_of = |index: String| self.0.iter().find(|(name, _)| *name == index).map(|(_, range)| range.clone());
+        let range_of = |index: TokenStream| match self.0.iter().find(|(name, _)| mentions(index.clone(), name))? {
+            (name, range) if *name == index.to_string() => Some(range.clone()),
+            _ => (self.1 == Coverage::AtLeast).then(|| quote::quote!(..)),
+        };
         let tokens = input.parse::<TokenStream>()?.into_iter().map(|token| match &token {
             TokenTree::Group(index)
                 if index.delimiter() == Delimiter::Bracket
-                    && let Some(range) = range_of(index.stream().to_string()) =>
+                    && let Some(range) = range_of(index.stream()) =>
             {
                 Group::new(Delimiter::Bracket, range).into()
             }

@@ -71,9 +71,16 @@ impl ListItem {
     /// With `may_alias`, `m[r][a..b]` is a section of one row, and else a box of `m`.
     fn parse(input: ParseStream, may_alias: bool) -> Result<Self> {
         // A reference and what it refers to are the same item.
-        input.parse::<Option<Token![*]>>()?;
-        let path =
-            input.call(syn::Path::parse_mod_style).map_err(|error| Error::new(error.span(), "expected a variable"))?;
+        fn variable(input: ParseStream) -> Result<syn::Path> {
+            input.parse::<Option<Token![*]>>()?;
+            if input.peek(syn::token::Paren) {
+                let content;
+                syn::parenthesized!(content in input);
+                return variable(&content);
+            }
+            input.call(syn::Path::parse_mod_style).map_err(|error| Error::new(error.span(), "expected a variable"))
+        }
+        let path = variable(input)?;
         let mut item = Self { path, ..Self::named(&Ident::new("_", Span::call_site())) };
         item.text = item.name().to_string();
         // The way to its present members and section.

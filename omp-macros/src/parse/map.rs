@@ -4,7 +4,7 @@ use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{Error, Ident, Result, Token};
 
-use super::iterator::Iterators;
+use super::iterator::{Coverage, Iterators};
 use super::words::{has_colon, keyword};
 use super::{Clause, Dimension, Directive, Leaf, ListItem};
 
@@ -129,7 +129,7 @@ impl MapClause {
                 }
                 Err("always") => this.always = true,
                 Err("present") => this.present = true,
-                Err("iterator") => iterators = Iterators::parse(input, true)?,
+                Err("iterator") => iterators = Iterators::parse(input, Coverage::Exact)?,
                 Err("mapper") => {
                     let name;
                     syn::parenthesized!(name in input);

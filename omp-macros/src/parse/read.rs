@@ -122,12 +122,14 @@ impl<'e> Reader<'e> {
 
     pub(super) fn expr(&mut self, mut syntax: syn::Expr) -> Expr {
         let mut leading = attributes_of(&mut syntax).map(std::mem::take).unwrap_or_default();
-        let directives = self.directives(&mut leading);
+        let mut directives = self.directives(&mut leading);
         let outer = self.aliases.len();
-        let mut declarations = self.declare_aliases(directives.iter().flatten(), Some(&syntax));
+        let mut declarations = self.declare_aliases(directives.iter_mut().flatten(), Some(&syntax));
         if let [Some(only)] = &directives[..] {
             declarations.extend(exchange::spell_out(only, &mut syntax).map(|it| self.statement(it)));
         }
+        let condition = directives.iter_mut().flatten().find_map(implied::share_condition);
+        declarations.splice(..0, condition.map(|it| self.statement(it)));
         let was_on_host = self.is_on_host;
         self.is_on_host &= !directives.iter().flatten().any(|it| it.has(Leaf::Target));
         let expr = self.under(directives, syntax, &mut leading);
@@ -139,11 +141,12 @@ impl<'e> Reader<'e> {
     /// The `let`s that these directives need before them.
     fn declare_aliases<'d>(
         &mut self,
-        directives: impl Iterator<Item = &'d Directive>,
+        directives: impl Iterator<Item = &'d mut Directive>,
         body: Option<&syn::Expr>,
     ) -> Vec<Statement> {
         let mut declarations = Vec::new();
         for directive in directives {
+            aliases::widen_dependences(directive);
             let mut needed = aliases::needed(directive, body, self.errors);
             needed.retain(|it| it.alias.compares() || self.aliases.iter().all(|outer| outer.name != it.alias.name));
             let serving = needed.iter().filter(|it| it.serves_body && body.is_some());
@@ -374,13 +377,13 @@ impl<'e> Reader<'e> {
 
     fn stand_alone(&mut self, mac: syn::Macro) -> (Span, Kind) {
         let span = mac.path.span();
-        let directive = Directive::parse(mac.tokens, span, self.errors).filter(|directive| {
+        let mut directive = Directive::parse(mac.tokens, span, self.errors).filter(|directive| {
             if !directive.is_stand_alone() {
                 self.errors.push(directive.error("stands on a loop, block or statement, as `#[omp(...)]`"));
             }
             directive.is_stand_alone()
         });
-        let declarations = self.declare_aliases(directive.iter(), None);
+        let declarations = self.declare_aliases(directive.iter_mut(), None);
         let whole =
             after(declarations, Expr::new(span, Kind::Directive(directive.map(Box::new), block_of(span, Vec::new()))));
         (whole.mark, whole.kind)

@@ -244,7 +244,7 @@ const CLAUSES: &[Row] = &[
     one("detach", &[Task], |input, _| input.parse().map(Clause::Object)),
     many("copyin", &[Parallel], |input, _| variables(input, "copyin").map(Clause::CopyIn)),
     many("priority", TASKS, hint::value),
-    many("affinity", &[Task], hint::items),
+    many("affinity", &[Task], hint::affinity),
     many("proc_bind", &[Parallel], hint::proc_bind),
     many("simdlen", &[Simd], hint::length),
     many("safelen", &[Simd], hint::length),

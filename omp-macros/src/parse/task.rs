@@ -3,7 +3,7 @@
 use syn::parse::ParseStream;
 use syn::{Ident, Result, Token};
 
-use super::iterator::Iterators;
+use super::iterator::{Coverage, Iterators};
 use super::tree::Expr;
 use super::words::{has_colon, keyword};
 use super::{Clause, Dimension, Directive, Leaf, ListItem, Schedule};
@@ -79,7 +79,7 @@ pub(super) fn depend(input: ParseStream, directive: &Directive) -> Result<Clause
     let mut iterators = Iterators::default();
     if input.peek2(syn::token::Paren) {
         keyword(input, "`depend` modifier", &[("iterator", ())])?;
-        iterators = Iterators::parse(input, false)?;
+        iterators = Iterators::parse(input, Coverage::AtLeast)?;
         input.parse::<Token![,]>()?;
     }
     let dependence = keyword(input, "dependence type", DEPENDENCES)?;

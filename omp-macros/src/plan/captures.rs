@@ -7,6 +7,7 @@ use syn::{Error, Result};
 
 use super::access::{Access, Analysis, Level, Protection, Shape, Term};
 use super::claims::{self, Claims};
+use super::handover;
 use super::mapping::{Mapping, Transfer, Treatment};
 use super::proof::{Bounds, Key, Proof};
 use super::races::{self, MAX_LEVELS, Verdict};
@@ -44,6 +45,8 @@ pub struct Capture<'a> {
     pub is_reborrowed: bool,
     /// Whether it is a reference, of which the only thread gets a copy.
     pub is_rebound: bool,
+    /// Whether it is a raw pointer that threads read where it is.
+    pub is_address: bool,
 }
 
 /// What becomes of the body's changes to a variable that it takes whole.
@@ -67,6 +70,8 @@ pub struct Served {
     pub key: Option<Key>,
     /// Whether it asks for the length of a row whose elements other threads write.
     pub is_row_length: bool,
+    /// Whether it is made atomic, as [`handover`] tells.
+    pub is_relaxed: bool,
 }
 
 /// Where an `atomic` acts on a variable that many threads write.
@@ -236,6 +241,7 @@ impl<'a> Server<'a, '_> {
                 keeping: Keeping::Kept,
                 is_reborrowed: false,
                 is_rebound: false,
+                is_address: false,
             });
             self.captures.all.len() - 1
         })
@@ -334,7 +340,11 @@ impl<'a> Server<'a, '_> {
             if let Some((verdict, found)) = by_rows.flatten() {
                 (outcome, (lengths, depth)) = (Ok(verdict), found);
             }
+            let is_handed_over = is_sure
+                && outcome.is_err()
+                && handover::is_handed_over(self.captures.construct, &Vec::from_iter(accesses()), self.model);
             let (verdict, claims) = match outcome {
+                _ if is_handed_over => Outcome::default(),
                 Err(_) if !is_sure && !is_listed => continue,
                 Ok((_, Some(Claims { cause: claims::Cause::Obstacle(_), .. }))) if !is_sure && !is_likely => continue,
                 Ok(outcome) => outcome,
@@ -356,7 +366,9 @@ impl<'a> Server<'a, '_> {
                 let writes =
                     writes[number] || claims.as_ref().is_some_and(|it| self.may_claim_to_write(number, &numbers, it));
                 let is_row_length = lengths.contains(&number);
-                self.captures.served[number] = Served { capture: Some(capture), writes, key: None, is_row_length };
+                let is_relaxed = is_handed_over && !handover::is_atomic(&self.accesses()[number]);
+                self.captures.served[number] =
+                    Served { capture: Some(capture), writes, key: None, is_row_length, is_relaxed };
             }
             let capture = &mut self.captures.all[capture];
             (capture.verdict, capture.claims, capture.depth) = (verdict, claims, depth);
@@ -583,6 +595,8 @@ impl<'a> Server<'a, '_> {
             let capture = &mut self.captures.all[index];
             capture.is_reborrowed =
                 matches!(view, View::Write | View::Guarded) && is_plain_variable && !variable.is_mut;
+            capture.is_address =
+                view == View::Read && is_plain_variable && variable.holds == Holds::Address && !self.mapping.crosses();
             capture.is_rebound = self.captures.level == Level::Serial && is_plain_variable && is_reference;
             (capture.transfer, capture.keeping) = (transfer, keeping);
         }

@@ -228,13 +228,19 @@ impl<'a> Outline<'a> {
             Control::Construct(construct) => self.line(format!("the {:?}", construct.form)),
             Control::Block(.., steps) => self.steps("a block", steps),
             Control::Loop(_, steps) => self.steps("loop", steps),
-            Control::While(_, condition, steps) => self.steps(format!("while {}", condition.text()), steps),
+            Control::While(_, condition, steps) => self.steps(format!("while {}", condition.written.text()), steps),
             Control::For(_, each, steps) => self.steps(format!("for each of {}", each.header.text()), steps),
             Control::If(condition, then, otherwise) => {
-                self.steps(format!("if {}", condition.text()), then);
+                self.steps(format!("if {}", condition.written.text()), then);
                 otherwise.iter().for_each(|otherwise| self.under("else", |this| this.control(otherwise)));
             }
+            Control::Match(value, arms) => {
+                self.under(format!("match {}", value.text()), |this| {
+                    arms.iter().for_each(|(.., arm)| this.control(arm))
+                });
+            }
             Control::Jump(jump) => self.line(jump.text()),
+            Control::Once(expr) => self.list("in its first thread:", [expr.text()]),
         }
     }
 }

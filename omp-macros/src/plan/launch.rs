@@ -84,7 +84,9 @@ impl<'a> Planner<'a, '_> {
         let is_from_host = mapping.crosses() || construct.is_on_host;
         let privates = self.privates(construct, is_from_host);
         let copied = construct.clauses.privates.iter().filter(|private| private.is_only_a_copy());
-        mapping.copied = copied.map(|private| private.item.place.clone()).collect();
+        // The copies of a mapped variable start from the device's value.
+        let copied = copied.map(|private| private.item.place.clone());
+        mapping.copied = copied.filter(|place| mapping.entry(place).is_none_or(|it| it.section.is_some())).collect();
         let analysis = self.analysis(construct, level, is_from_host);
         let captures = Captures::new(construct, level, analysis, mapping, true, self.errors);
         let rows = construct.nest.iter().flat_map(|nest| &nest.loops).flat_map(|each| each.space.rows());
@@ -101,7 +103,7 @@ impl<'a> Planner<'a, '_> {
             construct,
             is_from_host,
             host_threads: construct.is_on_host.then(|| self.host_threads(construct)),
-            steps: (level == Level::League).then(|| self.team(construct, &privates, &captures)),
+            steps: (level == Level::League).then(|| self.team(construct, &captures)),
             team_sizes: team_sizes(construct, self.model).filter(|_| !(construct.is_on_host && construct.has_one_team)),
             description: self.description(construct),
             privates,

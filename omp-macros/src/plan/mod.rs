@@ -11,6 +11,7 @@ pub mod claims;
 #[cfg(test)]
 pub mod display;
 pub mod foreign;
+pub mod handover;
 pub mod hoist;
 pub mod launch;
 pub mod lists;

@@ -13,11 +13,11 @@ use super::captures::Captures;
 use super::mapping::Mapping;
 use super::privates::Privates;
 use super::{Lowering, Planner};
-use crate::check::jumps::exits;
+use crate::check::jumps::exits_of;
 use crate::check::{Body, Construct, Form, Holds, Loop, Role, VariableId};
 use crate::parse::print::{self, Serial};
-use crate::parse::tree::{Expr, Kind, Let, Opening, Part, Pattern, Statement, all_within};
-use crate::parse::words::mentions;
+use crate::parse::tree::{Arm, Expr, Kind, Let, Opening, Operation, Part, Pattern, Statement, all_within};
+use crate::parse::words::{has_word, mentions};
 
 pub enum Step<'a> {
     Barrier,
@@ -34,7 +34,8 @@ pub enum Step<'a> {
 pub struct Declaration<'a> {
     pub local: &'a Let,
     pub pattern: &'a Pat,
-    pub value: &'a Expr,
+    /// Without one, it starts with its type's default.
+    pub value: Option<&'a Expr>,
     pub variables: Vec<VariableId>,
     pub home: Home<'a>,
 }
@@ -62,10 +63,25 @@ pub enum Control<'a> {
     Construct(&'a Construct<'a>),
     Block(&'a Expr, &'a Opening, Vec<Step<'a>>),
     Loop(Option<&'a Label>, Vec<Step<'a>>),
-    While(Option<&'a Label>, &'a Expr, Vec<Step<'a>>),
-    If(&'a Expr, Vec<Step<'a>>, Option<Box<Self>>),
+    While(Option<&'a Label>, Condition<'a>, Vec<Step<'a>>),
+    If(Condition<'a>, Vec<Step<'a>>, Option<Box<Self>>),
+    /// Each arm with its guard.
+    Match(&'a Expr, Vec<(&'a Arm, Option<Condition<'a>>, Self)>),
     For(Option<&'a Label>, Loop<'a>, Vec<Step<'a>>),
     Jump(&'a Expr),
+    /// The first thread evaluates an arm, before a barrier.
+    Once(&'a Expr),
+}
+
+/// What all threads decide alike.
+///
+/// Each matches a pattern against its own copy of the value. That may be a reference, so a barrier comes before the
+/// first thread can change what it leads to.
+pub struct Condition<'a> {
+    pub written: &'a Expr,
+    /// The `bool`s and the matched values in it.
+    pub values: Vec<&'a Expr>,
+    pub has_pattern: bool,
 }
 
 /// `parallel`, `parallel for` or `distribute parallel for` in team-level code.
@@ -109,23 +125,13 @@ pub(super) struct Team<'a, 'p, 'e> {
 }
 
 impl<'a> Planner<'a, '_> {
-    pub(super) fn team(
-        &mut self,
-        launch: &'a Construct<'a>,
-        privates: &Privates<'a>,
-        league: &Captures<'a>,
-    ) -> Vec<Step<'a>> {
-        Team { planner: self, league, in_registers: HashSet::new() }.iteration(launch, privates)
+    pub(super) fn team(&mut self, launch: &'a Construct<'a>, league: &Captures<'a>) -> Vec<Step<'a>> {
+        Team { planner: self, league, in_registers: HashSet::new() }.iteration(launch)
     }
 }
 
 impl<'a> Team<'a, '_, '_> {
-    fn iteration(&mut self, construct: &'a Construct<'a>, privates: &Privates<'a>) -> Vec<Step<'a>> {
-        for (private, copy) in &privates.copies {
-            if self.planner.model[*copy].uninitialised.is_some() {
-                self.planner.errors.push(private.item.error("a team's copy needs its `let` to give it a value"));
-            }
-        }
+    fn iteration(&mut self, construct: &'a Construct<'a>) -> Vec<Step<'a>> {
         match (construct.body, &construct.nest) {
             (Body::Construct(inner), _) => {
                 let control = self.construct(&self.planner.model[inner]);
@@ -148,10 +154,19 @@ impl<'a> Team<'a, '_, '_> {
         self.in_registers.extend(model.declared(pattern));
     }
 
-    /// Whether the threads must go through the statement together.
-    fn is_collective(&self, statement: &'a Statement) -> bool {
-        let mut inner = self.planner.model.constructs_among(all_within([statement]));
-        inner.any(|it| it.form.has_parallel() || it.form == Form::Distribute) || !exits([statement]).is_empty()
+    fn declare_matched(&mut self, pattern: &Pattern) {
+        if has_word(pattern.syntax.to_token_stream(), &["mut"]) {
+            let message =
+                "each thread of the team matches a copy, so this cannot be `mut`; copy it with `let mut` in the body";
+            self.planner.errors.push(Error::new_spanned(&pattern.syntax, message));
+        }
+        self.in_registers.extend(self.planner.model.declared(pattern));
+    }
+
+    /// Whether the threads must go through it together.
+    fn is_collective(&self, expr: &'a Expr) -> bool {
+        let mut inner = self.planner.model.constructs_among(expr.all());
+        inner.any(|it| it.form.has_parallel() || it.form == Form::Distribute) || !exits_of([expr]).is_empty()
     }
 
     fn steps(&mut self, statements: impl IntoIterator<Item = &'a Statement>) -> Vec<Step<'a>> {
@@ -160,7 +175,7 @@ impl<'a> Team<'a, '_, '_> {
             let next = match statement {
                 Statement::Item(..) => Ok(vec![Step::AsWritten(statement)]),
                 Statement::Let(local) => self.declarations(statement, local),
-                Statement::Expr(expr, _) if self.is_collective(statement) => {
+                Statement::Expr(expr, _) if self.is_collective(expr) => {
                     self.control(expr).map(|control| vec![Step::Control(Some(statement), control)])
                 }
                 Statement::Expr(..) if let Some(Step::Once(earlier, _)) = steps.last_mut() => {
@@ -238,15 +253,19 @@ impl<'a> Team<'a, '_, '_> {
 
     fn declarations(&mut self, statement: &'a Statement, local: &'a Let) -> Result<Vec<Step<'a>>> {
         let (model, pattern) = (self.planner.model, &local.pattern);
-        let Some(value) = local.value.as_ref().filter(|_| local.otherwise.is_none() && !self.is_collective(statement))
-        else {
+        if local.otherwise.is_some() || statement.expressions().any(|it| self.is_collective(it)) {
             let advice = "without a parallel construct or a jump in it; use `let mut` and assign";
             return Err(Error::new(
                 syn::spanned::Spanned::span(&pattern.syntax),
                 format!("a team-level `let` needs a value, {advice}"),
             ));
-        };
+        }
         let variables = model.declared(pattern);
+        let Some(value) = &local.value else {
+            let (pattern, variables) = (&pattern.syntax, variables.to_vec());
+            let declaration = Declaration { local, pattern, value: None, variables, home: Home::Memory };
+            return Ok(vec![Step::Declare(statement, declaration)]);
+        };
         // It borrows variables that each thread has in its own memory, which the others cannot read.
         if let (&[only], Kind::Closure { is_move: false, .. }) = (variables, &value.bare().kind)
             && !model[only].is_mut
@@ -271,7 +290,10 @@ impl<'a> Team<'a, '_, '_> {
             if matches!(home, Home::PerThread | Home::Registers) {
                 self.in_registers.extend(variables);
             }
-            Step::Declare(statement, Declaration { local, pattern, value, variables: variables.to_vec(), home })
+            Step::Declare(
+                statement,
+                Declaration { local, pattern, value: Some(value), variables: variables.to_vec(), home },
+            )
         };
         Ok(parts.into_iter().map(declare).collect())
     }
@@ -286,7 +308,7 @@ impl<'a> Team<'a, '_, '_> {
             return Home::PerThread;
         }
         if placement.is_none()
-            && variables.iter().all(|&it| !model[it].is_mut)
+            && variables.iter().all(|&it| !model[it].is_mut && model[it].holds != Holds::Address)
             && is_number(value)
             && self.note_uniform(value)
         {
@@ -326,6 +348,16 @@ impl<'a> Team<'a, '_, '_> {
                 let (test, then) = (self.condition(test)?, self.steps(&then.statements));
                 Control::If(test, then, otherwise.as_ref().map(|it| self.control(it).map(Box::new)).transpose()?)
             }
+            Kind::Match(value, arms) => {
+                self.note_value(value)?;
+                let mut plan = |arm: &'a Arm| {
+                    self.declare_matched(&arm.pattern);
+                    let guard = arm.guard.as_ref().map(|guard| self.condition(guard)).transpose()?;
+                    let is_collective = self.is_collective(&arm.body);
+                    Ok((arm, guard, if is_collective { self.control(&arm.body)? } else { Control::Once(&arm.body) }))
+                };
+                Control::Match(value, arms.iter().map(&mut plan).collect::<Result<_>>()?)
+            }
             Kind::For(syntax) => {
                 let each = Loop::new(syntax, self.planner.model)?;
                 self.refuse_constructs(each.header)?;
@@ -335,23 +367,34 @@ impl<'a> Team<'a, '_, '_> {
             }
             Kind::Break(_, None) | Kind::Continue(_) => Control::Jump(expr),
             _ => {
-                let message = "in team-level code only blocks, `if`, `for`, `while` and `loop` \
+                let message = "in team-level code only blocks, `if`, `match`, `for`, `while` and `loop` \
                     may hold a parallel construct or a jump";
                 return Err(Error::new(expr.span(), message));
             }
         })
     }
 
-    fn condition(&mut self, test: &'a Expr) -> Result<&'a Expr> {
+    fn condition(&mut self, written: &'a Expr) -> Result<Condition<'a>> {
         fn binds(test: &Expr) -> bool {
             matches!(&test.kind, Kind::Let(..))
                 || matches!(&test.kind, Kind::Binary(left, _, right) if binds(left) || binds(right))
         }
-        if binds(test) {
-            return Err(Error::new(test.span(), "around a parallel construct a condition must be a `bool`"));
-        }
-        self.note_uniform(test);
-        self.refuse_constructs(test).map(|()| test)
+        let values = match &written.kind {
+            Kind::Binary(left, Operation::And, right) if binds(written) => {
+                [self.condition(left)?.values, self.condition(right)?.values].concat()
+            }
+            Kind::Let(pattern, value) => {
+                self.declare_matched(pattern);
+                vec![self.note_value(value)?]
+            }
+            _ => vec![self.note_value(written)?],
+        };
+        Ok(Condition { written, values, has_pattern: binds(written) })
+    }
+
+    fn note_value(&mut self, value: &'a Expr) -> Result<&'a Expr> {
+        self.note_uniform(value);
+        self.refuse_constructs(value).map(|()| value)
     }
 
     fn refuse_constructs(&self, expr: &'a Expr) -> Result<()> {
@@ -378,7 +421,7 @@ impl<'a> Team<'a, '_, '_> {
         let privates = self.planner.privates(construct, false);
         let lowering = match construct.form {
             Form::Distribute => {
-                let steps = self.iteration(construct, &privates);
+                let steps = self.iteration(construct);
                 Lowering::Distribute(privates, steps)
             }
             _ => Lowering::Parallel(Box::new(self.parallel(construct, privates)?)),

@@ -1,5 +1,6 @@
 //! What a program calls by name: OpenMP's routines, the extensions, and the ways to other GPU software.
 
+mod affinity;
 pub mod ext;
 pub(crate) mod interop;
 pub(crate) mod nesting;

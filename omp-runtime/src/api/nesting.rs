@@ -62,7 +62,9 @@ pub fn get_max_active_levels() -> usize {
 
 /// With 0, the host constructs of the calling thread have one thread each. More than is supported counts as that.
 #[doc(alias = "omp_set_max_active_levels", alias = "omp_set_nested")]
+#[track_caller]
 pub fn set_max_active_levels(levels: usize) {
+    super::routines::require_host("set_max_active_levels");
     Controls { is_serial: levels == 0, ..Controls::current() }.install();
 }
 

@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 use std::thread;
 use std::time::Instant;
 
-use crate::base::control::{self, Controls, default_device, num_teams, teams_thread_limit};
+use crate::base::control::{self, Controls, default_device};
 use crate::base::settings::{Settings, settings};
 use crate::device::devices;
 use crate::exec::cpu::Place;
 use crate::exec::gpu::{self, Activity};
 use crate::exec::standing::Standing;
 
+pub use super::affinity::*;
 pub use super::ext::space::{Pause, pause_resource, pause_resource_all};
 pub use super::nesting::*;
 pub use crate::base::settings::{INITIAL_DEVICE, INVALID_DEVICE, Schedule};
@@ -29,15 +30,26 @@ fn valid_settings() -> &'static Settings {
     settings().unwrap_or_else(|error| error.throw())
 }
 
+/// A region's constructs take only their clauses, so a setting there would do nothing.
+#[track_caller]
+pub(super) fn require_host(routine: &str) {
+    assert!(Place::current().device.is_none(), "a target region cannot call `{routine}`; use a clause");
+}
+
 /// The number of devices, not counting the host.
 #[doc(alias = "omp_get_num_devices")]
+#[inline]
 #[track_caller]
 pub fn get_num_devices() -> i32 {
+    if gpu::is_running() {
+        return gpu::launch_state().devices;
+    }
     devices().unwrap_or_else(|error| error.throw()).host.number()
 }
 
 /// The host's device number, which follows those of the devices.
 #[doc(alias = "omp_get_initial_device")]
+#[inline]
 #[track_caller]
 pub fn get_initial_device() -> i32 {
     get_num_devices()
@@ -130,7 +142,9 @@ pub fn get_max_threads() -> usize {
 
 /// Overrides `OMP_NUM_THREADS` for the host constructs of the calling thread; 0 withdraws the override.
 #[doc(alias = "omp_set_num_threads")]
+#[track_caller]
 pub fn set_num_threads(threads: usize) {
+    require_host("set_num_threads");
     Controls { threads: NonZero::new(threads.try_into().unwrap_or(u32::MAX)), ..Controls::current() }.install();
 }
 
@@ -171,15 +185,29 @@ pub fn get_schedule() -> Schedule {
 
 /// Overrides `OMP_SCHEDULE` for the host constructs of the calling thread.
 #[doc(alias = "omp_set_schedule")]
+#[track_caller]
 pub fn set_schedule(schedule: Schedule) {
+    require_host("set_schedule");
     Controls { schedule: Some(schedule), ..Controls::current() }.install();
+}
+
+#[inline]
+#[track_caller]
+fn team_defaults() -> [usize; 2] {
+    let defaults = if gpu::is_running() {
+        gpu::launch_state().setup.team_defaults
+    } else {
+        control::team_defaults(valid_settings())
+    };
+    defaults.map(|default| default.map_or(0, NonZero::get) as usize)
 }
 
 /// The number of teams for constructs without `num_teams`, or 0 if the device chooses.
 #[doc(alias = "omp_get_max_teams")]
+#[inline]
 #[track_caller]
 pub fn get_max_teams() -> usize {
-    num_teams(valid_settings()).map_or(0, |teams| teams.get() as usize)
+    team_defaults()[0]
 }
 
 /// Overrides `OMP_NUM_TEAMS`; 0 withdraws the override.
@@ -190,9 +218,10 @@ pub fn set_num_teams(teams: usize) {
 
 /// The team size for constructs without `thread_limit`, or 0 if the device chooses.
 #[doc(alias = "omp_get_teams_thread_limit")]
+#[inline]
 #[track_caller]
 pub fn get_teams_thread_limit() -> usize {
-    teams_thread_limit(valid_settings()).map_or(0, |limit| limit.get() as usize)
+    team_defaults()[1]
 }
 
 /// Overrides `OMP_TEAMS_THREAD_LIMIT`; 0 withdraws the override.

@@ -55,6 +55,11 @@ pub(crate) fn teams_thread_limit(settings: &Settings) -> Option<NonZero<u32>> {
     NonZero::new(TEAMS_THREAD_LIMIT.load(Ordering::Relaxed)).or(settings.teams_thread_limit)
 }
 
+/// Both of those.
+pub(crate) fn team_defaults(settings: &Settings) -> [Option<NonZero<u32>>; 2] {
+    [num_teams(settings), teams_thread_limit(settings)]
+}
+
 pub(crate) fn set_num_teams(teams: usize) {
     NUM_TEAMS.store(teams.try_into().unwrap_or(u32::MAX), Ordering::Relaxed);
 }

@@ -1,7 +1,7 @@
 //! Where the values behind a launch's views come from.
 
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
 
 use super::view::window::{Freezing, Window};
 use crate::base::error::OrRaise;
@@ -83,3 +83,34 @@ impl<C: Share<T, M>, T, M> Freezing for Through<C, T, M> {
 
 pub type RowWindow<'a, C, R, M, const WRITABLE: bool> =
     Window<'a, <R as Row>::Item, Through<C, <R as Row>::Item, M>, WRITABLE>;
+
+/// A raw pointer, which threads read in place.
+pub struct SharedAddress<P>(P);
+
+// SAFETY: a thread gets no more than the address, and needs `unsafe` to follow it.
+unsafe impl<T: ?Sized> Sync for SharedAddress<*const T> {}
+// SAFETY: as above.
+unsafe impl<T: ?Sized> Sync for SharedAddress<*mut T> {}
+
+impl<P> SharedAddress<P> {
+    #[inline(always)]
+    pub fn new(pointer: P) -> Self {
+        Self(pointer)
+    }
+}
+
+impl<P> Deref for SharedAddress<P> {
+    type Target = P;
+
+    #[inline(always)]
+    fn deref(&self) -> &P {
+        &self.0
+    }
+}
+
+impl<P> DerefMut for SharedAddress<P> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut P {
+        &mut self.0
+    }
+}

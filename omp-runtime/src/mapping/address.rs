@@ -6,7 +6,7 @@ use super::lookup::Lookup;
 use super::region::Region;
 use crate::base::error::{Error, ErrorKind, OrRaise};
 use crate::base::requirement::Requirement;
-use crate::device::Usage;
+use crate::device::{Location, Usage};
 use crate::types::Section;
 
 /// `*const T` or `*mut T`.
@@ -68,7 +68,8 @@ macro_rules! addresses {
 addresses!(*const T => *const [T], *mut T => *mut [T]);
 
 impl Region {
-    /// `pointer` for the device, where the start of `section` must be present. Null stays null.
+    /// `pointer` for the device, where the start of `section` must be present. Null stays as it is, and so does
+    /// an address of the device.
     #[track_caller]
     pub fn translate<P: Address>(&self, pointer: P, section: Section, name: &'static str) -> P {
         let indices = section.indices(usize::MAX);
@@ -89,6 +90,10 @@ impl Region {
                 // For the order of tasks, the kernel may write all that the pointer can reach.
                 self.route().claim(block.device..block.device + block.host.len(), Usage::Write).or_raise(self.site);
                 P::at(block.expose(first).wrapping_sub(offset))
+            }
+            None if environment.device.locate(first) == Some(Location::Device(environment.device.number())) => {
+                self.expose(first);
+                pointer
             }
             None if indices.is_empty() => P::at(0),
             None => {

@@ -117,6 +117,12 @@ impl Visitor for Walk<'_> {
         self.position = outer;
     }
 
+    fn present(&mut self, visit: impl FnOnce(&mut Self)) {
+        let outer = mem::replace(&mut self.clause.present, true);
+        visit(self);
+        self.clause.present = outer;
+    }
+
     unsafe fn unmapped<T: Default>(&mut self, place: *mut T) {
         let offset = self.offset(place);
         let Some(image) = &mut self.image else { return };

@@ -231,6 +231,9 @@ pub trait Visitor {
 
     /// A pointer, of whose elements the first `prefix` are mapped, or all.
     unsafe fn pointer<P: Pointer<Element: Map<M>>, M>(&mut self, place: *mut P, prefix: Option<usize>, motion: Motion);
+
+    /// The parts of a mapper's clause that has the modifier `present`.
+    fn present(&mut self, visit: impl FnOnce(&mut Self));
 }
 
 /// `part`, which lies inside `*whole`, with the right to write that `whole` has.

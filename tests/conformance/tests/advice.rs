@@ -536,3 +536,162 @@ fn statics_of_teams_and_threads() {
     }
     assert_eq!(y, [3, 4]);
 }
+
+#[test]
+#[offload]
+fn atomics_in_the_forms_that_errors_show() {
+    advised("write `let old = #[omp(atomic capture)] { let v = x; x += 1; v };`");
+    advised("stands on `x += e`, `x = x.max(e)`, `x = f(x)` or `if x < e { x = e; }`");
+    advised("so each access to it is atomic; if that is meant, put `atomic` on each");
+    let (lock, mut x, mut most, mut seen) = (omp::Lock::new(), 0, 0_u32, 0);
+    #[omp(target parallel num_threads(3) map(x, most) reduction(+: seen))]
+    {
+        lock.set();
+        let old = #[omp(atomic capture)]
+        {
+            let v = x;
+            x += 1;
+            v
+        };
+        #[omp(atomic)]
+        most = most.max(old);
+        lock.unset();
+        seen += old;
+    }
+    assert_eq!((x, most, seen), (3, 2, 3));
+}
+
+#[test]
+#[offload]
+fn items_that_are_bound_first() {
+    advised("the section is empty; write `[..]` for all of it");
+    advised("as in `i = 0..n`");
+    advised("`to` with `from` is `tofrom`");
+    advised("only `target update` takes strided and rectangular ones");
+    advised("as in `depend(inout: x)`");
+    advised("takes whole variables; bind this to one with `let` first");
+    advised("takes no field of an element; bind it with `let` first");
+    advised("or one range of it; bind this with `let` first");
+    advised("bind this with `let` before the construct");
+    advised("put it on the value's block");
+    let (mut pairs, mut rows, n) = ([(5, 0)], ([1, 2, 3], [0; 2]), 3);
+    let (first, mut sum, x) = (pairs[0].0, pairs[0].1, &mut rows.0);
+    #[omp(target data map(tofrom: x[..]))]
+    {
+        omp!(target update to(iterator(i = 0..n): x[i]) depend(inout: x));
+        omp!(target update from(x[..; 2]));
+        #[omp(target data use_device_addr(x))]
+        assert_eq!(x.len(), n);
+        let rest = x.split_at(1).1;
+        #[omp(target parallel for firstprivate(first) reduction(+: sum))]
+        for value in rest.iter() {
+            sum += first * value;
+        }
+    }
+    let doubled = #[omp(target)]
+    {
+        2 * sum
+    };
+    pairs[0].1 = doubled;
+    assert_eq!(pairs, [(5, 50)]);
+}
+
+#[test]
+#[offload]
+fn what_threads_hand_on() {
+    advised("leave out `nowait`");
+    advised("return each thread's part");
+    advised("which is private here; pass it as an argument");
+    advised("put it in a `#[declare_target]` function");
+    advised("name the operator that the body uses");
+    advised("assign this to another variable");
+    advised("leave it out here");
+    #[declare_target]
+    fn part(step: usize) -> usize {
+        let mut part = 0;
+        #[omp(for)]
+        for i in 0..4 {
+            part += step * i;
+        }
+        part
+    }
+    macro_rules! bump {
+        ($count:expr) => {
+            $count += 1
+        };
+    }
+    let (x, mut step, mut sum, mut last) = ([4, 5], 1, 0, 0);
+    #[omp(target parallel num_threads(2) firstprivate(step) reduction(+: sum))]
+    {
+        #[omp(single copyprivate(step))]
+        bump!(step);
+        sum += part(step);
+    }
+    #[omp(target parallel for lastprivate(last))]
+    for &value in x.iter() {
+        last = value;
+    }
+    assert_eq!((sum, last), (12, 5));
+}
+
+#[test]
+fn a_teams_copies_and_conditions() {
+    advised("a team's loop variable cannot be `mut`; copy it with `let mut` in the body");
+    advised("so this cannot be `mut`; copy it with `let mut` in the body");
+    advised("or loop header; bind that with `let` first");
+    advised("in a block, use a variable");
+    advised("leave out `schedule`");
+    advised("leave out `target`");
+    advised("write `teams distribute`");
+    advised("put `#[omp(teams ...)]` on the loop or block inside the function");
+    #[target]
+    fn fill(y: &mut [[usize; 2]; 2], start: Option<usize>) {
+        #[omp(teams distribute thread_limit(2))]
+        for team in 0..2 {
+            let is_first = #[omp(critical)]
+            {
+                team == 0
+            };
+            if is_first && let Some(start) = start {
+                let mut next = start;
+                next += 1;
+                let mut own = PerThread::new(0);
+                #[omp(parallel for)]
+                for j in 0..2 {
+                    *own = next + j;
+                    y[team][j] = *own;
+                }
+            }
+            #[omp(parallel num_threads(2))]
+            {
+                let own = omp::get_thread_num();
+                y[team][own] += 10;
+            }
+        }
+    }
+    let mut y = [[0; 2]; 2];
+    fill(&mut y, Some(1));
+    assert_eq!(y, [[12, 13], [10, 10]]);
+}
+
+#[test]
+#[offload]
+fn declarations_and_objects() {
+    advised("a union cannot be mapped; use an enum");
+    advised("`always` goes on the construct's clause");
+    advised("as in `init(targetsync: object)`");
+    advised("put it in an `#[offload]` function");
+    #[declare_mapper]
+    enum Either {
+        Whole(Vec<u32>),
+    }
+    let (either, mut object) = (Either::Whole(vec![3]), omp::Interop::NONE);
+    omp!(interop init(targetsync: object));
+    omp!(interop destroy(object));
+    let first = #[omp(target map(always, to: either))]
+    {
+        let Either::Whole(values) = &either;
+        values[0]
+    };
+    assert_eq!(first, 3);
+}

@@ -456,9 +456,7 @@ impl<'a, 'p> Collector<'a, 'p> {
             (Form::Critical, _) => {
                 self.context.concurrency.protection = Protection::Critical(construct.directive.name.clone())
             }
-            (Form::Single | Form::Masked, Role::Collective(_)) => {
-                self.pin_thread(clauses.threads.filter.map_or(Some(0), Expr::as_integer));
-            }
+            (Form::Single | Form::Masked, Role::Collective(_)) => self.pin_thread(clauses.threads.filter),
             _ => {}
         }
         self.iteration(construct);

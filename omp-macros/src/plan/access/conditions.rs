@@ -38,6 +38,7 @@ impl<'a> Collector<'a, '_> {
     pub(super) fn conditions(&mut self, condition: &'a Expr, holds: bool) -> Known<'a> {
         match &condition.bare().kind {
             Kind::Not(inner) => self.conditions(inner, !holds),
+            Kind::Path(_) if let Some(test) = self.test_of_identity(condition.bare()) => self.conditions(test, holds),
             Kind::Binary(left, operation, right)
                 if *operation == if holds { Operation::And } else { Operation::Or } =>
             {
@@ -54,6 +55,15 @@ impl<'a> Collector<'a, '_> {
             }
             _ => self.unknown_condition(condition),
         }
+    }
+
+    /// The value of a `let is_first = get_team_num() == 0`, unless other threads have started since.
+    fn test_of_identity(&self, name: &Expr) -> Option<&'a Expr> {
+        let variable = self.model.variable(name)?;
+        let (test, mut around) =
+            (self.definitions.get(&variable)?.value, self.context.constructs.iter().map(|&it| &self.model[it]));
+        let has_other_threads = around.any(|it| it.form.has_parallel() && it.is_outer(variable));
+        (!has_other_threads && test.all().into_iter().any(|part| routine(part).is_some())).then_some(test)
     }
 
     fn bounds(&mut self, left: &'a Expr, comparison: Operation, right: &'a Expr, holds: bool) -> Option<Vec<Bound>> {

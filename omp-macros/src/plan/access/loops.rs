@@ -103,12 +103,18 @@ impl<'a> Collector<'a, '_> {
         self.routines.extend(is_exact.then(|| ("get_num_threads", end.clone())));
         let (at, offset, start) = (LoopSite::Threads(block.id), Polynomial::default(), Affine::constant(0));
         self.analysis.inner_loops.push(InnerLoop { at, written: None, axis, offset, start, end, ends_there: false });
+        let is_false = |it: &&Expr| matches!(&it.bare().kind, Kind::Literal(syn::Lit::Bool(it)) if !it.value);
+        if clauses.number.and_then(Expr::as_integer) == Some(1) || clauses.conditions.iter().any(is_false) {
+            self.pin_thread(None);
+        }
     }
 
-    pub(super) fn pin_thread(&mut self, thread: Option<i64>) {
+    /// Notes that only the thread with this number, or else the first, runs the present code.
+    pub(super) fn pin_thread(&mut self, filter: Option<&'a Expr>) {
+        let thread = filter.map_or(Some(Affine::constant(0)), |filter| self.affine(filter)).map(|it| it.polynomial);
         let number = self.routines.iter().rev().find(|(name, _)| *name == "get_thread_num");
-        if let Some(((_, value), thread)) = number.zip(thread) {
-            let (at_least, below) = (Polynomial::constant(thread), Polynomial::constant(thread.saturating_add(1)));
+        if let Some(((_, value), at_least)) = number.zip(thread.filter(|thread| thread.axes() == 0)) {
+            let below = at_least.clone() + Polynomial::constant(1);
             self.assume_bound(Bound { value: value.polynomial.clone(), at_least: Some(at_least), below: Some(below) });
         }
     }

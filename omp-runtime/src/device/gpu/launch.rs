@@ -13,7 +13,9 @@ use super::workspace::{Conduct, Workspace};
 use super::{Gpu, scope, stack};
 use crate::backend;
 use crate::backend::interop::{ForeignGrid, ForeignModule};
+use crate::base::control;
 use crate::base::error::{Error, ErrorKind, Result, Site};
+use crate::base::settings::settings;
 use crate::base::trace::Interval;
 use crate::exec::geometry::{DEFAULT_THREADS, Geometry, Mode};
 use crate::exec::gpu::fault::{DevicePanic, Report, UNFIT_UPDATE};
@@ -212,8 +214,14 @@ impl Gpu {
             bytes => self.frames(workspace, bytes, (teams, threads), self.resident_teams(kernel, threads as usize))?,
         };
         let output = if kernel.prints { self.output(workspace)? } else { Default::default() };
-        let setup =
-            Setup { scope: self.scope(workspace, exposed)?, frames, turns, stack_budget: kernel.stack_budget, output };
+        let setup = Setup {
+            scope: self.scope(workspace, exposed)?,
+            frames,
+            turns,
+            stack_budget: kernel.stack_budget,
+            output,
+            team_defaults: control::team_defaults(settings()?),
+        };
         let interval = Interval::kernel(name, || {
             format!("`{}`: {teams} teams of {threads} threads, {} iterations", kernel.entry, work.items)
         });

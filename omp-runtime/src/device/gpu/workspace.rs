@@ -137,6 +137,7 @@ impl Workspace {
     }
 
     fn send_fresh_states(&mut self) -> Result<()> {
+        let devices = crate::device::devices()?.host.number();
         let states: [_; STATES] = std::array::from_fn(|number| LaunchState {
             panicked: AtomicU32::new(0),
             finished_teams: AtomicU32::new(0),
@@ -144,6 +145,7 @@ impl Workspace {
             setup: Setup::default(),
             mode: MODES[number / 2],
             device: self.device,
+            devices,
             critical: CriticalLocks::new(),
             seats: [const { AtomicU32::new(0) }; _],
         });

@@ -63,6 +63,8 @@ pub(crate) struct LaunchState {
     pub setup: Setup,
     pub mode: Mode,
     pub device: i32,
+    /// How many devices there are.
+    pub devices: i32,
     pub critical: CriticalLocks,
     /// For each spare copy of a reduction's section: 0, or one more than the number of the warp that has it.
     pub seats: [AtomicU32; MOST_SEATS],
@@ -78,6 +80,8 @@ pub(crate) struct Setup {
     /// The bytes of stack that each thread's recursion may take.
     pub stack_budget: usize,
     pub output: output::Output,
+    /// The defaults for `num_teams` and `thread_limit`.
+    pub team_defaults: [Option<std::num::NonZero<u32>>; 2],
 }
 
 const _: () = assert!(std::mem::offset_of!(LaunchState, setup.scope.is_system) == IS_SYSTEM_SCOPE_OFFSET);

@@ -207,3 +207,49 @@ fn a_region_sees_the_address_of_a_mapped_number() {
         assert_eq!(address, omp::get_mapped_ptr(&raw const number, omp::get_default_device()).unwrap().addr());
     }
 }
+
+#[test]
+#[offload]
+fn threads_share_raw_pointers_at_every_level() {
+    let (mut values, device) = ([0; 8], omp::get_default_device());
+    let p = values.as_mut_ptr();
+    // SAFETY: each iteration has its own element, and the allocation is used only while it lives.
+    unsafe {
+        let spare: *mut i32 = omp::target_alloc(1, device).unwrap();
+        #[omp(parallel for)]
+        for i in 0..8 {
+            *p.add(i) = 1;
+        }
+        #[omp(target map(p[0..8]))]
+        {
+            *spare = 10;
+            #[omp(teams distribute)]
+            for r in 0..2 {
+                let row = p.add(4 * r);
+                #[omp(parallel for)]
+                for j in 0..4 {
+                    *row.add(j) += *spare;
+                }
+            }
+        }
+        omp::target_free(spare, device).unwrap();
+    }
+    assert_eq!(values, [11; 8]);
+}
+
+#[test]
+#[offload]
+fn a_mapper_may_require_presence() {
+    #[declare_mapper(map(present, to: values))]
+    struct Loaded {
+        values: Vec<u32>,
+    }
+    #[target]
+    fn first(loaded: &Loaded) -> u32 {
+        loaded.values[0]
+    }
+    let loaded = &Loaded { values: vec![7] };
+    assert_eq!(omp::catch(|| first(loaded)).is_err(), omp::get_num_devices() > 0);
+    #[omp(target data map(to: (*loaded).values))]
+    assert_eq!(first(loaded), 7);
+}

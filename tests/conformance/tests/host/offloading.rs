@@ -210,3 +210,25 @@ fn each_thread_keeps_its_own_section_on_the_device() {
         }
     });
 }
+
+#[test]
+#[offload]
+fn a_task_joins_its_callers_reduction_and_depends_on_scattered_elements() {
+    #[offload]
+    fn gather(sum: &mut u32, values: &[u32], places: &[usize]) {
+        #[omp(task in_reduction(+: sum) depend(iterator(k = 0..2), in: values[places[k]])
+            affinity(iterator(k = 0..2): places[k]))]
+        {
+            *sum += values[places[0]] + values[places[1]];
+        }
+    }
+    let (mut values, mut sum, places) = ([0; 4], 1, [3, 0]);
+    #[omp(target nowait depend(out: values[3]))]
+    {
+        values[3] = 20;
+    }
+    omp!(taskwait depend(iterator(k = 0..2), in: values[places[k]]));
+    #[omp(taskgroup task_reduction(+: sum))]
+    gather(&mut sum, &values, &places);
+    assert_eq!(sum, 21);
+}

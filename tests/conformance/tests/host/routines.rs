@@ -134,3 +134,26 @@ fn what_follows_a_detached_task_waits_for_its_event() {
     assert_eq!((x, stage.load(Relaxed)), (11, 2));
     assert!(std::panic::catch_unwind(|| omp::fulfill_event(event)).is_err());
 }
+
+#[test]
+#[offload]
+fn threads_describe_where_they_run() {
+    omp::set_affinity_format("%0.2n/%N at %{nesting_level}, from %a in %P");
+    let mut lines = [String::new(), String::new()];
+    #[omp(parallel num_threads(2))]
+    {
+        lines[omp::get_thread_num()] = omp::capture_affinity("");
+    }
+    assert_eq!(lines[1], format!("01/2 at 1, from 0 in {}", std::process::id()));
+    assert!(omp::capture_affinity("%A").starts_with(|first: char| first.is_ascii_digit()));
+    assert_eq!((omp::get_num_places(), omp::get_place_num()), (0, None));
+}
+
+/// `cargo omp` refuses such a region.
+#[cfg(not(omp_gpu))]
+#[test]
+#[should_panic = "a target region cannot call `set_num_threads`"]
+#[target]
+fn a_region_cannot_change_the_hosts_settings() {
+    omp::set_num_threads(3);
+}

@@ -443,3 +443,33 @@ fn a_part_of_an_element_is_atomic_while_others_are_read() {
     assert_eq!(particles.map(|it| it.force), [[0, 1100], [0, 800], [0, -1900]]);
     conformance::assert_fails(omp::ErrorKind::Panic, &["the index is 2"], || run(&mut particles, &[(0, 1)], 2));
 }
+
+#[test]
+#[offload]
+#[allow(deprecated)]
+fn a_flag_or_a_lock_hands_over_a_plain_scalar() {
+    let (mut message, mut flag, mut heard) = (0.0, 0, 0.0);
+    #[omp(target parallel num_threads(2) map(message, flag, heard))]
+    if omp::get_thread_num() == 0 {
+        message = 2.5;
+        #[omp(atomic write release)]
+        flag = 1;
+    } else {
+        while flag != 5 {
+            #[omp(atomic compare fail(acquire))]
+            if flag == 1 {
+                flag = 5;
+            }
+        }
+        heard += message;
+    }
+    let (lock, mut product) = (Lock::new(), 1);
+    #[omp(target parallel num_threads(4) map(product))]
+    {
+        lock.set();
+        let before = product;
+        product = 3 * before;
+        lock.unset();
+    }
+    assert_eq!((heard, product), (2.5, 81));
+}

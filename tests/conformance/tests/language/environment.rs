@@ -44,11 +44,16 @@ fn a_bad_device_number_leaves_the_data_alone() {
 
 #[test]
 fn teams_and_threads_have_defaults() {
+    #[target]
+    fn as_a_region_sees_them() -> [usize; 3] {
+        [omp::get_max_teams(), omp::get_teams_thread_limit(), omp::get_initial_device() as usize]
+    }
     in_own_process(&[("OMP_NUM_TEAMS", " 2"), ("OMP_TEAMS_THREAD_LIMIT", "1 ")], || {
         assert_eq!([geometry(), (omp::get_max_teams(), omp::get_teams_thread_limit())], [(2, 1); 2]);
         omp::set_num_teams(5);
         omp::set_teams_thread_limit(40);
         assert_eq!(geometry(), (5, 40));
+        assert_eq!(as_a_region_sees_them(), [5, 40, omp::get_num_devices() as usize]);
     });
 }
 

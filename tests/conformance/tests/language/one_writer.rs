@@ -170,3 +170,39 @@ fn a_method_of_the_users_may_choose_the_iteration() {
     }
     assert_eq!((y, z), ([0, 0, 5], [1, 0]));
 }
+
+#[test]
+#[offload]
+fn a_filter_a_named_test_or_a_size_may_choose_the_writer() {
+    let (mut writer, mut count, chosen) = (0, 0, 2);
+    #[omp(target teams num_teams(2) thread_limit(4) map(writer))]
+    {
+        let is_first = get_team_num() == 0;
+        if is_first {
+            #[omp(parallel masked filter(chosen))]
+            {
+                writer += get_thread_num();
+            }
+        }
+    }
+    #[omp(target parallel num_threads(1) map(count))]
+    {
+        count += 1;
+    }
+    assert_eq!((writer, count), (2, 1));
+}
+
+#[test]
+#[offload]
+fn a_false_if_is_for_the_target_and_for_its_threads() {
+    let (mut threads, mut tests) = (0, 0);
+    let mut is_large = || {
+        tests += 1;
+        false
+    };
+    #[omp(target parallel num_threads(4) if(is_large()) reduction(+: threads))]
+    {
+        threads += usize::from(omp::is_initial_device());
+    }
+    assert_eq!((threads, tests), (1, 1));
+}

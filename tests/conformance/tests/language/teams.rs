@@ -279,3 +279,81 @@ fn a_table_of_references_stays_its_threads_own() {
     run(&mut out, &x);
     assert_eq!(out, std::array::from_fn(|i| digits(7 - i, x[7 - i])));
 }
+
+#[test]
+#[offload]
+fn a_team_follows_patterns_together() {
+    #[derive(Clone, Copy, Plain)]
+    enum Order {
+        Fill(usize),
+        Skip,
+        Mark,
+    }
+    let (mut rows, orders) = ([[0; 8]; 4], [Order::Fill(3), Order::Skip, Order::Fill(9), Order::Mark]);
+    #[omp(target teams distribute thread_limit(8))]
+    for r in 0..4 {
+        match orders[r] {
+            Order::Fill(value) if value < 5 =>
+            {
+                #[omp(parallel for)]
+                for j in 0..8 {
+                    rows[r][j] = value;
+                }
+            }
+            Order::Fill(_) => {}
+            Order::Skip => continue,
+            Order::Mark => rows[r][0] = 7,
+        }
+        let mut extra = None;
+        if let Order::Fill(value) = &orders[r]
+            && *value > 5
+        {
+            extra = Some(*value);
+            #[omp(parallel for)]
+            for j in 0..8 {
+                rows[r][j] = 1;
+            }
+        }
+        while let Some(value) = extra.take() {
+            #[omp(parallel for)]
+            for j in 0..8 {
+                rows[r][j] += value + j;
+            }
+        }
+    }
+    assert_eq!(rows.map(|row| (row[0], row[7])), [(3, 3), (0, 0), (10, 17), (7, 0)]);
+}
+
+#[test]
+#[offload]
+fn a_teams_variables_may_get_their_values_later() {
+    let mut totals = [0; 3];
+    let mut scale: usize;
+    #[omp(target teams num_teams(3) private(scale))]
+    {
+        let team: usize;
+        let mut sum;
+        (team, sum, scale) = (omp::get_team_num(), 100, 2);
+        #[omp(parallel for reduction(+: sum))]
+        for _ in 0..8 {
+            sum += scale * team;
+        }
+        totals[omp::get_team_num()] = sum;
+    }
+    assert_eq!(totals, [100, 116, 132]);
+}
+
+#[test]
+#[offload]
+fn simd_reduces_into_its_teams_copy() {
+    let mut sum = 0;
+    #[omp(target teams num_teams(2) reduction(+: sum))]
+    {
+        sum += 100;
+        #[omp(distribute simd reduction(+: sum))]
+        for i in 0..5 {
+            sum += i;
+        }
+    }
+    assert_eq!(sum, 210);
+}

@@ -35,7 +35,10 @@ fn a_stencil_reads_across_the_ends_of_chunks() {
     smooth(&x, &mut y);
     assert!(y == expected);
 
-    // What is present is neither uploaded nor copied back.
+    // What is present is neither uploaded nor copied back. The host has no copy of its own.
+    if conformance::device() == "host" {
+        return;
+    }
     let mut z = cells();
     #[omp(target data map(to: x, y))]
     {
@@ -57,7 +60,8 @@ fn map_clauses_say_what_travels() {
         x[i][0] = 9;
         y[i] = x[i];
     }
-    assert!(x == cells() && x.iter().zip(&y).all(|(x, y)| y[0] == 9 && x[1..] == y[1..]));
+    assert!(x == cells() || conformance::device() == "host");
+    assert!(x.iter().zip(&y).all(|(x, y)| y[0] == 9 && x[1..] == y[1..]));
 
     let mut expected = y.clone();
     for i in WIDTH..len - WIDTH {

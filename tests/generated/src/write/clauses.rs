@@ -56,7 +56,7 @@ type LoopVariableClauses = Ways<fn(&mut Writer, &str, &Expr) -> Clause>;
 pub const ON_LOOP_VARIABLE: LoopVariableClauses =
     ways![3 private_loop_variable, 2 listed_loop_variable, 2 lastprivate_loop_variable];
 
-fn declare(w: &mut Writer, name: &str, value: &str) {
+pub fn declare(w: &mut Writer, name: &str, value: &str) {
     let line = format!("let mut {name} = {value};");
     w.text.insert(w.surroundings.ahead, line.clone(), line);
 }

@@ -5,7 +5,7 @@ use std::mem;
 use super::clauses::{self, Clause};
 use super::integer::{Expr, Type};
 use super::scope::{Axis, Buffer, Extent, Level, Role};
-use super::{Statements, Surroundings, Ways, Writer, exits, headers, items, rewrites, stores};
+use super::{Statements, Surroundings, Ways, Writer, data, exits, headers, items, rewrites, stores};
 
 const OF_A_FUNCTION: Statements = ways![5 target_region, 4 host_threads, 1 target_task];
 
@@ -18,6 +18,7 @@ const OF_A_REGION: Statements = ways![
     6 parallel_block,
     1 ordered_loop,
     2 scalar_changed_by_method if |scope| scope.level == Level::Host,
+    3 data_as_in_c if |scope| scope.level == Level::Host && !scope.is_on_host,
 ];
 
 const OF_A_TEAM: Statements = ways![6 parallel_loop, 1 one_thread_loop, 2 tile_exchange, 2 parallel_block];
@@ -95,10 +96,16 @@ fn shared_loop(w: &mut Writer, directive: &str, takers: Takers, [before, after]:
         w.scope.level = if takers == Takers::Teams { Level::Team } else { Level::Thread };
         w.scope.may_continue = true;
         let is_triangle = w.scope.axes.len() < 2 && w.chance(5);
+        let mut between = None;
         let (headers, mut clauses) = match unused_name(w).filter(|_| w.chance(if is_outermost { 5 } else { 18 })) {
             _ if is_triangle => {
                 w.ways.insert("triangle");
-                (headers::triangle(w), Vec::new())
+                let headers = headers::triangle(w);
+                if is_outermost && w.scope.target.name == "y" && w.chance(50) {
+                    w.ways.insert("imperfect_nest");
+                    between = w.scope.axes.iter().nth_back(1).map(|axis| axis.name);
+                }
+                (headers, Vec::new())
             }
             Some(name) => loop_as_in_c(w, name),
             None => (loop_headers(w, is_outermost && takers != Takers::Teams), Vec::new()),
@@ -133,6 +140,10 @@ fn shared_loop(w: &mut Writer, directive: &str, takers: Takers, [before, after]:
         let is_grouped = (is_transformed || is_triangle) && takers != Takers::OneThread;
         let skips = if is_grouped { Takers::ThreadsOfABlock } else { takers }.skips();
         outer.iter().for_each(|header| w.text.line(header));
+        if let Some(counter) = between {
+            let store = format!("z[{counter} as usize] ^= 9;");
+            w.text.differing(&store, format!("if {skips} {{ continue; }} {store}"));
+        }
         w.text.differing(innermost, exits.label + innermost);
         w.text.then_serially(&format!("if {skips} {{ continue; }}"));
         items::sometimes(w);
@@ -360,4 +371,8 @@ fn scalar_changed_by_method(w: &mut Writer) {
     let change = w.one_of(&[format!("{s}.bump();"), format!("{s}.clone_from(&9);")]);
     w.text.directive("target", "");
     w.text.line(format!("{{ {change} }}"));
+}
+
+fn data_as_in_c(w: &mut Writer) {
+    w.write(data::REGIONS);
 }

@@ -22,6 +22,7 @@ mod blocks;
 mod clauses;
 mod closures;
 mod constructs;
+mod data;
 mod exits;
 mod function;
 mod grids;

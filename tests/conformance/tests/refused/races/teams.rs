@@ -131,4 +131,28 @@ fn several_iterations_on_one_accumulator(y: &mut [u32; 8]) {
     }
 }
 
+#[target]
+fn a_pattern_that_would_change_a_copy(y: &mut [u32; 8], mut left: Option<u32>) {
+    #[omp(teams num_teams(1))]
+    if let Some(ref mut count) = left {
+        *count -= 1;
+        #[omp(parallel for)]
+        for i in 0..8 {
+            y[i] = 1;
+        }
+    }
+}
+
+#[offload]
+fn a_scalar_beside_a_lock_and_a_loop_that_does_not_wait(lock: &omp::Lock, mut count: u32, mut next: u32) {
+    #[omp(parallel)]
+    while count < 8 {
+        lock.set();
+        lock.unset();
+        #[omp(atomic)]
+        next += 1;
+        count += 1;
+    }
+}
+
 fn main() {}

@@ -66,4 +66,15 @@ fn a_promise_about_another_variable(y: &mut [f64], z: &mut [f64], p: &[usize]) {
     }
 }
 
+#[offload]
+fn a_scalar_under_a_lock(lock: &omp::Lock, mut count: u32) -> u32 {
+    #[omp(parallel)]
+    {
+        lock.set();
+        count += 1;
+        lock.unset();
+    }
+    count
+}
+
 fn main() {}
