@@ -170,11 +170,19 @@ impl<'m> SharedMemory<'m> {
             }
         }
         // Correct code loads padding, and the payload of another variant than an enum has. Those are of any size.
-        let variable = &self.words[range.start / WORD..range.end.div_ceil(WORD)];
-        let may_be_unused = || access.strength == Strength::Plain && variable.iter().any(|word| word.written != 0);
+        let may_be_unused = || access.strength == Strength::Plain && self.is_partly_written(name);
         if !is_defined && !may_be_unused() {
             bail!(LaunchFailed, "read of shared memory that was never written: offset {offset} of `{name}`");
         }
         Ok(self.lines.as_mut_ptr().cast::<u8>().wrapping_add(start))
+    }
+
+    /// LLVM splits a variable `v` into `v_$_0`, `v_$_1` and so on, which count as one here.
+    fn is_partly_written(&self, name: &str) -> bool {
+        let whole = |name| str::split_once(name, "_$_").map_or(name, |(whole, _)| whole);
+        let parts = self.variables.iter().flatten().filter(|part| whole(part.name) == whole(name));
+        parts
+            .flat_map(|Variable { range, .. }| &self.words[range.start / WORD..range.end.div_ceil(WORD)])
+            .any(|word| word.written != 0)
     }
 }
