@@ -190,6 +190,7 @@ impl<'m> Narrowing<'_, 'm> {
             Form::Load => {
                 self.ranges.parameters.offset_of(value)?;
                 let load = builder.load(word, value.operand(0));
+                load.set_alignment(value.alignment().min(4));
                 load.make_invariant();
                 load
             }
