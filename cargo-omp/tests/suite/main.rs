@@ -30,25 +30,19 @@ mod versions;
 
 use std::process::ExitCode;
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::Arguments;
 
 fn main() -> ExitCode {
-    let trials = [
+    let quick = [cargo::trials(), configuration::trials(), toolchain::trials(), blame::trials(), versions::trials()];
+    // These build the runtime again, or install tools. `tests/run linker` runs them.
+    let long = [
         regions::trials(),
         hooks::trials(),
         host_only::trials(),
         toolkit::trials(),
-        cargo::trials(),
-        configuration::trials(),
-        toolchain::trials(),
-        blame::trials(),
-        versions::trials(),
         long::trials(),
         long::host_loops::trials(),
     ];
-    let ignore_if_long = |trial: Trial| {
-        let is_long = trial.name().contains("long::");
-        trial.with_ignored_flag(is_long)
-    };
-    libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().map(ignore_if_long).collect()).exit_code()
+    let long = long.into_iter().flatten().map(|trial| trial.with_ignored_flag(true));
+    libtest_mimic::run(&Arguments::from_args(), quick.into_iter().flatten().chain(long).collect()).exit_code()
 }
