@@ -104,6 +104,6 @@ pub fn trials() -> Vec<Trial> {
         trial("everything_assembles", everything_assembles),
         trial("simple_kernels_need_few_registers_and_no_stack", simple_kernels_need_few_registers_and_no_stack),
         trial("a_recursions_reserve_holds_its_largest_frame", a_recursions_reserve_holds_its_largest_frame),
-        trial("long::maths_comes_from_libdevice", maths_comes_from_libdevice),
+        trial("maths_comes_from_libdevice", maths_comes_from_libdevice),
     ]
 }
