@@ -1,4 +1,4 @@
-//! The sharing of the variables that no clause lists: as `default` says, or by the rules for tasks.
+//! The sharing of the variables that no clause lists: as `default` says, or by the rules for tasks and for scratch scalars.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use syn::Error;
 use super::privates::Site;
 use super::resolve::Checker;
 use super::{Clauses, ConstructId, Form, Intent, Privacy, Shows, VariableId, assigned};
-use crate::parse::tree::{Expr, Kind, all_within};
+use crate::parse::tree::{Expr, Kind, Statement, all_within};
 use crate::parse::{Directive, Leaf, ListItem, Sharing};
 
 /// What is left to check of a directive's variables once its body has been.
@@ -29,7 +29,8 @@ impl<'a> Checker<'a, '_> {
         let (default, mut listed): (_, HashSet<_>) = (clauses.default, items.map(|item| item.place.variable).collect());
         let (exprs, mut seen) = (all_within(&site.body.statements), listed.clone());
         for name in directive.mentioned.iter().filter(|name| site.loop_of(name).is_none()) {
-            let Ok(variable) = self.variable(name).map(|item| item.place.variable) else { continue };
+            let Some(original) = self.scope.find(name.name()).map(|found| found.variable) else { continue };
+            let variable = self.through_copies(self.model.whole(original)).variable;
             // A copy of a reference would lead to the same elements.
             if !seen.insert(variable) || self.model[variable].is_reference() || !self.may_change(site.body, name) {
                 continue;
@@ -37,7 +38,11 @@ impl<'a> Checker<'a, '_> {
             let privacy = match default {
                 Some(Sharing::Private) => Privacy::Private,
                 Some(Sharing::FirstPrivate) => Privacy::First,
-                None if !self.is_shared_by_team(variable) && self.is_scratch(name, &exprs) => Privacy::First,
+                None if !self.is_scratch(name, &exprs) => continue,
+                None if directive.makes_tasks() && !self.is_shared_by_team(variable) => Privacy::First,
+                None if self.is_lost_scalar(variable, directive, clauses) && is_set_first(name, site) => {
+                    Privacy::Private
+                }
                 Some(Sharing::Shared | Sharing::None) | None => continue,
             };
             self.privatise(name.span(), std::slice::from_ref(name), || privacy.clone(), site, clauses);
@@ -51,6 +56,15 @@ impl<'a> Checker<'a, '_> {
         let is_it = |expr: &Expr| expr.as_name() == Some(item.name());
         exprs.iter().any(|expr| matches!(&expr.kind, Kind::Assign(target, ..) if is_it(target)))
             && exprs.iter().any(|expr| is_it(expr) && self.model.intent(expr) != Intent::Write)
+    }
+
+    /// Whether it is `firstprivate` to the directive's `target`, so that nothing can see what its threads leave in it.
+    fn is_lost_scalar(&self, variable: VariableId, directive: &Directive, Clauses { data, .. }: &Clauses) -> bool {
+        let mut listed = data.maps.iter().map(|map| &map.item).chain(&data.on_device);
+        directive.has(Leaf::Target)
+            && self.model[variable].shows == Shows::Number
+            && data.defaults.is_empty()
+            && !listed.any(|item| item.place.variable == variable)
     }
 
     /// A task shares just these with the code around it, unless a clause says more.
@@ -122,4 +136,18 @@ impl<'a> Checker<'a, '_> {
         }
         errors.into_iter().for_each(|error| self.errors.push(error));
     }
+}
+
+/// Whether each iteration assigns to it before any other use. Threads that shared it would race, and a copy for each gives
+/// what the serial loop does.
+fn is_set_first(item: &ListItem, site: &Site) -> bool {
+    let Some(statements) = site.loops.last().map(|innermost| &innermost.syntax.body.statements) else { return false };
+    let is_it = |expr: &Expr| expr.as_name() == Some(item.name());
+    let first = statements.iter().find(|&statement| all_within([statement]).into_iter().any(is_it));
+    let sets = |expr: &Expr| match &expr.kind {
+        Kind::Assign(target, None, value) => is_it(target) && !value.all().into_iter().any(is_it),
+        _ => false,
+    };
+    first.and_then(Statement::as_expr).is_some_and(|expr| expr.attributes.is_empty() && sets(expr))
+        && !Checker::declares(&site.body.statements, item.name())
 }

@@ -357,14 +357,15 @@ fn operation_with(
     let zero = quote_spanned!(span=> (&__omp::probe::Probe(#original)).omp_zero());
     let comparable =
         quote_spanned!(span=> __omp::reduce::one_value((&__omp::probe::Probe(#original)).omp_rank(), #original));
+    let truth = |value: bool| quote_spanned!(span=> __omp::reduce::truth(#original, #value));
     let element = match operator {
         Operator::Add => (zero, apply(Operation::Add)),
         Operator::BitXor => (zero, apply(Operation::BitXor)),
         Operator::Mul => (quote_spanned!(span=> __omp::probe::one(#original)), apply(Operation::Mul)),
         Operator::BitAnd => (quote!(*#original), apply(Operation::BitAnd)),
         Operator::BitOr => (quote!(*#original), apply(Operation::BitOr)),
-        Operator::And => (quote!(*#original), quote_spanned!(span=> #a && #b)),
-        Operator::Or => (quote!(*#original), quote_spanned!(span=> #a || #b)),
+        Operator::And => (truth(true), quote_spanned!(span=> __omp::reduce::and(#a, #b))),
+        Operator::Or => (truth(false), quote_spanned!(span=> __omp::reduce::or(#a, #b))),
         Operator::Min => (comparable, quote_spanned!(span=> __omp::reduce::min(#a, #b))),
         Operator::Max => (comparable, quote_spanned!(span=> __omp::reduce::max(#a, #b))),
         Operator::Declared(_) if let Some(local) = local => variables.operation(local.syntax, [&original, &a, &b]),

@@ -25,7 +25,7 @@ pub(super) fn by(directive: &mut Directive, mut body: Block) -> Block {
         in_loop_body(&mut body, directive.collapsed(), |iteration| under(ordered, iteration));
     }
     let has_default = directive.clauses.iter().any(|(_, it)| matches!(it, Clause::Default(_)));
-    if has_default || directive.makes_tasks() {
+    if has_default || directive.makes_tasks() || directive.has(Leaf::Target) {
         let names = all_within(&body.statements).into_iter().filter(|it| matches!(it.kind, Kind::Path(_)));
         directive.mentioned = names.filter_map(Expr::as_name).map(ListItem::named).collect();
     }

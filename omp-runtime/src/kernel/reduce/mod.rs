@@ -198,6 +198,30 @@ pub fn max<T: PartialOrd>(a: T, b: T) -> T {
     if b > a || a.partial_cmp(&a).is_none() { b } else { a }
 }
 
+#[diagnostic::on_unimplemented(message = "`&&` and `||` reduce a `bool` or an integer, and not `{Self}`")]
+pub trait Truth: From<bool> + PartialEq {}
+
+macro_rules! truths {
+    ($($ty:ty)*) => { $(impl Truth for $ty {})* };
+}
+truths!(bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+
+#[inline(always)]
+pub fn truth<T: Truth>(_: &T, value: bool) -> T {
+    value.into()
+}
+
+/// As in C, any integer but 0 is true.
+#[inline(always)]
+pub fn and<T: Truth>(a: T, b: T) -> T {
+    (a != false.into() && b != false.into()).into()
+}
+
+#[inline(always)]
+pub fn or<T: Truth>(a: T, b: T) -> T {
+    (a != false.into() || b != false.into()).into()
+}
+
 #[inline(always)]
 pub fn each<T, U, const N: usize>(array: &[T; N], identity: impl Fn(&T) -> U) -> [U; N] {
     std::array::from_fn(|index| identity(&array[index]))

@@ -253,3 +253,42 @@ fn a_mapper_may_require_presence() {
     #[omp(target data map(to: (*loaded).values))]
     assert_eq!(first(loaded), 7);
 }
+
+#[test]
+#[offload]
+#[allow(unused_assignments)]
+fn a_scalar_that_each_iteration_sets_first_is_each_threads_own() {
+    let (mut halves, mut sum, mut y, mut z) = (5.5_f32, -1, [0.0; 70], [0; 9]);
+    #[omp(target teams distribute parallel for)]
+    for i in 0..70 {
+        halves = 0.0;
+        for _ in 0..i {
+            halves += 0.5;
+        }
+        y[i] = halves;
+    }
+    #[omp(target teams distribute)]
+    for i in 0..9 {
+        sum = 100;
+        #[omp(parallel for reduction(+: sum))]
+        for j in 0..=i {
+            sum += j as i32;
+        }
+        z[i] = sum;
+    }
+    assert_eq!((halves, y), (5.5, std::array::from_fn(|i| i as f32 / 2.0)));
+    assert_eq!((sum, z), (-1, [100, 101, 103, 106, 110, 115, 121, 128, 136]));
+}
+
+#[test]
+#[offload]
+fn integers_reduce_as_truths() {
+    let (x, mut all, mut any, mut none) = ([2_i8, 4, -1, 8], 7_i8, 0_u32, 1);
+    #[omp(target teams distribute parallel for reduction(&&: all, none) reduction(||: any))]
+    for i in 0..4 {
+        all = i8::from(all != 0 && x[i] != 0);
+        any |= x[i] as u32 & 6;
+        none &= i32::from(x[i] > 0);
+    }
+    assert_eq!((all, any, none), (1, 1, 0));
+}
