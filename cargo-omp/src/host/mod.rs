@@ -5,6 +5,7 @@
 
 mod contraction;
 mod entries;
+mod fields;
 mod gather;
 mod independence;
 mod loops;
@@ -93,6 +94,9 @@ pub fn compile(mut module: Module, vectors: Vectors, when: Vectorise, machine: &
     machine.run(&mut module, bounds_checks::PREPARE)?;
     bounds_checks::hoist(&module);
     machine.run(&mut module, "default<O3>")?;
+    if vectors == Vectors::Avx2 {
+        fields::replace_wide_loads(&module);
+    }
     maths::finish(&mut module, machine)?;
     machine.emit(module, Output::Object)
 }

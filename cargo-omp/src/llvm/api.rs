@@ -418,6 +418,9 @@ functions! {
     unsafe fn LLVMBuildShuffleVector(
         builder: BuilderRef<'m>, first: Value<'m>, second: Value<'m>, lanes: Value<'m>, name: Text
     ) -> Value<'m>;
+    safe fn LLVMIsAShuffleVectorInst(value: Value<'m>) -> Option<Value<'m>>;
+    unsafe fn LLVMGetNumMaskElements(shuffle: Value<'m>) -> u32;
+    unsafe fn LLVMGetMaskValue(shuffle: Value<'m>, place: u32) -> i32;
     safe fn LLVMPassBuilderOptionsSetSLPVectorization(options: PassOptions, is_on: Bool);
 
     unsafe fn LLVMGetTargetFromTriple(triple: Text, target: &mut Option<Target>, message: &mut *mut c_char) -> Bool;

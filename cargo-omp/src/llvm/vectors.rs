@@ -13,6 +13,11 @@ impl Type {
         LLVMGetVectorSize(self)
     }
 
+    /// What each lane holds, if it is a vector.
+    pub fn lane_type(self) -> Option<Self> {
+        (LLVMGetTypeKind(self) == LLVMGetTypeKind(Self::f32().times(2))).then(|| LLVMGetElementType(self))
+    }
+
     pub fn is_float(self) -> bool {
         self == Self::f32() || self == Self::f64()
     }
@@ -32,6 +37,15 @@ impl Value<'_> {
 
     pub fn all_ones(ty: Type) -> Self {
         LLVMConstAllOnes(ty)
+    }
+
+    /// The numbers of the lanes that it takes, if it is a shuffle and leaves none undefined.
+    pub fn picked_lanes(self) -> Option<Vec<u32>> {
+        let shuffle = LLVMIsAShuffleVectorInst(self)?;
+        // SAFETY: it is a shuffle, and each place is in its mask.
+        unsafe {
+            (0..LLVMGetNumMaskElements(shuffle)).map(|at| LLVMGetMaskValue(shuffle, at).try_into().ok()).collect()
+        }
     }
 
     /// As many of the number's low bits as `ty` has.

@@ -6,7 +6,7 @@ use super::step::{self, Signature, Step};
 use crate::host::independence::is_access;
 use crate::host::loops::Loop;
 use crate::llvm::provenance::origins_of;
-use crate::llvm::{Block, Computation, Module, Opcode, Type, Value};
+use crate::llvm::{Block, Comparison, Computation, Module, Opcode, Type, Value};
 
 /// A longer body would take too long to compile, and would not fit in registers.
 const MOST_INSTRUCTIONS: usize = 4000;
@@ -100,6 +100,10 @@ impl<'a, 'm> Analysis<'a, 'm> {
 
     pub fn shape(&self, value: Value<'m>) -> Shape {
         self.shapes.get(&value).copied().unwrap_or(Shape::UNIFORM)
+    }
+
+    pub fn stores(&self) -> impl Iterator<Item = Value<'m>> {
+        self.parallel.instructions().filter(|&it| self.step(it) == Step::Store)
     }
 
     pub fn is_divergent(&self, block: Block<'m>) -> bool {
@@ -259,6 +263,8 @@ impl<'a, 'm> Analysis<'a, 'm> {
         let is_smooth = shapes.iter().all(|shape| shape.stride().is_some());
         let is_large =
             |least| shapes[1] == Shape::UNIFORM && instruction.operand(1).as_integer().is_none_or(|it| it >= least);
+        let is_equality = matches!(instruction.comparison(), Some(Comparison::Equal | Comparison::NotEqual));
+        let keep_their_distance = matches!(shapes[..], [Shape::Strided(a), Shape::Strided(b)] if a == b);
         match self.step(instruction) {
             Step::Computation(ZeroExtend | SignExtend) => shapes[0].doubted(),
             Step::Computation(Remainder | SignedRemainder | And) if is_large(LARGE - 1) => shapes[0].doubted(),
@@ -266,6 +272,7 @@ impl<'a, 'm> Analysis<'a, 'm> {
             Step::Computation(ShiftRight | SignedShiftRight) if is_smooth && is_large(LARGE.ilog2().into()) => {
                 Shape::Likely(0)
             }
+            Step::Computation(Compare) if is_equality && keep_their_distance => Shape::UNIFORM,
             Step::Computation(Compare) if is_smooth => Shape::Likely(0),
             Step::Computation(Select) if shapes[0] == Shape::UNIFORM && shapes[1] == shapes[2] => shapes[1],
             Step::Computation(Select) if is_smooth => shapes[1].or_at_edge(shapes[2]),
@@ -282,14 +289,13 @@ impl<'a, 'm> Analysis<'a, 'm> {
         let slots =
             |access| origins_of(step::address(access)).into_iter().filter(|it| it.opcode() == Opcode::StackSlot);
         let accesses: Vec<_> = self.parallel.instructions().filter(|&it| is_access(it)).collect();
-        let stores = || accesses.iter().copied().filter(|&it| self.step(it) == Step::Store);
-        let written: HashSet<_> = stores().flat_map(slots).collect();
+        let written: HashSet<_> = self.stores().flat_map(slots).collect();
         let is_spread = |access| matches!(self.shape(step::address(access)), Shape::Strided(stride) if stride != 0);
         let has_one_count = |it: Value<'m>| match self.step(it) {
             Step::Intrinsic(_, Signature::Counted) => self.shape(it.operand(1)) == Shape::UNIFORM,
             _ => true,
         };
-        stores().all(|store| self.shape(step::address(store)) != Shape::UNIFORM)
+        self.stores().all(|store| self.shape(step::address(store)) != Shape::UNIFORM)
             && accesses.iter().all(|&access| is_spread(access) || !slots(access).any(|slot| written.contains(&slot)))
             && self.parallel.instructions().all(has_one_count)
     }

@@ -18,6 +18,14 @@ const TURNS: f64 = 16.0;
 const WAITING: f64 = 1.4;
 /// A body of fewer instructions than this leaves registers for twice the lanes, which hide each other's latency.
 const SHORT: usize = 32;
+/// Likewise for four times the lanes.
+const TINY: usize = 8;
+/// With this many instructions for each access, a body waits for its own results, and so gains by twice the lanes too.
+const ARITHMETIC: usize = 8;
+/// What a masked group costs beyond a whole one with AVX2, mostly for its stores.
+const MASKING: f64 = 60.0;
+/// What a turn costs that cannot start before the last one's load has ended, as in a search.
+const CHASING: f64 = 16.0;
 
 impl<'m> Analysis<'_, 'm> {
     /// `count` is the number of iterations, if that is a constant.
@@ -25,8 +33,14 @@ impl<'m> Analysis<'_, 'm> {
         let varying: Vec<_> =
             self.parallel.instructions().filter(|&it| !matches!(self.shape(it), Shape::Strided(_))).collect();
         let bits = if varying.iter().any(|it| it.ty() == Type::f64()) { 64 } else { 32 };
-        let is_short = self.parallel.inner().next().is_some() && varying.len() < SHORT;
-        let lanes = u64::from((vectors.bits() / bits) << u32::from(is_short))
+        let accesses = varying.iter().filter(|&&it| is_access(it)).count() + self.stores().count();
+        let vectors_at_once = match (self.parallel.inner().next(), vectors) {
+            (Some(_), Vectors::Avx2) if varying.len() < TINY => 4,
+            (Some(_), _) if varying.len() < SHORT => 2,
+            (None, Vectors::Avx2) if varying.len() > ARITHMETIC * accesses => 2,
+            _ => 1,
+        };
+        let lanes = u64::from(vectors.bits() / bits * vectors_at_once)
             .min(1 << count.unwrap_or(u64::MAX).checked_ilog2()?) as u32;
         (lanes >= 4).then_some(lanes)
     }
@@ -34,6 +48,23 @@ impl<'m> Analysis<'_, 'm> {
     pub fn pays(&self, vectors: Vectors, lanes: u32) -> bool {
         let (scalar, vector) = Model { analysis: self, vectors, lanes: lanes.into() }.of_loop(self.parallel);
         vector < 0.85 * scalar && !self.suits_llvm()
+    }
+
+    /// Whether half a group, which is what a run has left on average, is faster in the scalar loop.
+    pub(super) fn prefers_scalar_tail(&self, vectors: Vectors, lanes: u32) -> bool {
+        let (scalar, vector) = Model { analysis: self, vectors, lanes: lanes.into() }.of_loop(self.parallel);
+        vectors == Vectors::Avx2 && scalar / 2.0 < vector + MASKING
+    }
+
+    /// Whether the address of one of an inner loop's loads depends on what that load gave in an earlier turn.
+    fn chases(inner: &Loop<'m>) -> bool {
+        inner.instructions().filter(|it| it.is_plain_load()).any(|load| {
+            let (mut pending, mut reached) = (vec![load], HashSet::new());
+            while let Some(value) = pending.pop() {
+                pending.extend(value.users().into_iter().filter(|&user| inner.defines(user) && reached.insert(user)));
+            }
+            reached.contains(&load)
+        })
     }
 
     /// Whether it is a simple loop over fields or narrow numbers, for which LLVM has better shuffles and longer vectors.
@@ -97,6 +128,7 @@ impl<'m> Model<'_, 'm> {
                     let test = step::condition(from.terminator()).filter(|_| !self.analysis.leaves_early(from));
                     test.is_some_and(|test| self.analysis.shape(test) == Shape::Varying)
                 });
+                let scalar = scalar + if Analysis::chases(inner) { CHASING * self.lanes } else { 0.0 };
                 (scalar * TURNS / own_lanes, vector * TURNS * if is_uneven { WAITING } else { 1.0 })
             }
         };

@@ -1,16 +1,21 @@
 //! The loop over groups of iterations.
 //!
-//! A short body has a copy without masks for the whole groups. The masked one then takes the last few iterations, and before a
-//! long run also the first few, up to where the stores fill whole lines of the cache.
+//! A short body has a copy without masks for the whole groups. The masked one then takes the groups at an
+//! [edge](super::edges), the last few iterations unless the scalar loop is faster, and before a long run also the first few, up to
+//! where the stores fill whole lines of the cache.
 
 use super::analysis::{Analysis, Shape};
-use super::step::{self, Step};
+use super::edges::Edge;
+use super::step;
 use super::{Run, Slot, Widener};
+use crate::host::Vectors;
 use crate::llvm::{Block, Builder, Comparison, Computation, Type, Value};
 
-/// A longer body, or one with a loop, hides the cost of its masks.
+/// A longer body hides the cost of its masks.
 const SHORT: usize = 400;
-/// How many groups a run must have for one more to pay, which aligns the others.
+/// The same for one with a loop.
+const SHORT_NEST: usize = 100;
+/// How many groups a run must have for one more to pay, which aligns the others. AVX2's masks take eight times as many.
 const LONG: u64 = 8;
 
 /// How the latch ends the loop: when a counter of steps of 1, or its next value, reaches a limit.
@@ -58,36 +63,11 @@ impl<'m> Widener<'_, 'm> {
         let (top, done) = (Block::new(self.function), Block::new(self.function));
         self.go_on_in(top);
 
-        let is_short = parallel.inner().next().is_none() && parallel.instructions().count() < SHORT;
-        let may_be_long = run.count.as_integer().is_none_or(|count| count >= LONG * u64::from(self.lanes));
-        let lead = (is_short && may_be_long).then(|| self.lead()).flatten();
-        let mut most = lanes;
-        if is_short {
-            let is_aligned = self.builder.compare(Comparison::Equal, lead.unwrap_or(number(0_u64)), number(0_u64));
-            most = self.builder.select(is_aligned, lanes, lead.unwrap_or(lanes));
-            let has_group = |this: &Self| this.builder.compare(Comparison::AtLeast, this.read(Slot::Left), lanes);
-            let rest = self.only_if(self.builder.combine(Computation::And, is_aligned, has_group(self)));
-            let whole = self.builder.block();
-            self.streams = lead.map(|_| self.is_worth_streaming(run));
-            self.run_group(count, lanes, Value::all_ones(self.mask_type()));
-            self.streams = None;
-            self.builder.branch(has_group(self), whole, rest);
-            self.builder.block().terminator().declare_vectorised();
-            self.builder.move_to(rest);
-            let masked = Block::new(self.function);
-            self.builder.branch(self.has_more(), masked, done);
-            self.builder.move_to(masked);
-        }
-
-        let taken = self.intrinsic("llvm.umin", [self.read(Slot::Left), most]);
-        let numbers = Value::vector(Type::int(32), (0..self.lanes).map(i64::from));
-        let end = self.builder.splat(self.builder.narrow(taken, Type::int(32)), self.lanes);
-        self.run_group(count, taken, self.builder.compare(Comparison::Below, numbers, end));
-        if is_short && lead.is_none() {
-            self.builder.jump(done);
+        let most_instructions = if parallel.inner().next().is_none() { SHORT } else { SHORT_NEST };
+        if parallel.instructions().count() < most_instructions {
+            self.run_whole_groups(count, run, [top, done]);
         } else {
-            self.builder.branch(self.has_more(), top, done);
-            self.builder.block().terminator().forbid_copies();
+            self.run_masked_group(count, lanes, [top, done]);
         }
         Builder::at_end(done).jump(count.end);
         count.end.phis().into_iter().for_each(|phi| phi.add_incoming(done, phi.incoming(parallel.latch())));
@@ -98,6 +78,54 @@ impl<'m> Widener<'_, 'm> {
         restarted.add_incoming(parallel.latch(), count.counter.incoming(parallel.latch()));
         self.builder.jump(parallel.header());
         count.counter.replace_with(restarted);
+    }
+
+    /// Runs as many as it can, and then one other group.
+    fn run_whole_groups(&mut self, count: Count<'m>, run: Run<'m>, [top, done]: [Block<'m>; 2]) {
+        let (lanes, zero, edges) = (number(self.lanes), number(0_u64), Edge::all(self.analysis));
+        let lead = self.lead(run);
+        let is_aligned = self.builder.compare(Comparison::Equal, lead.unwrap_or(zero), zero);
+        let has_group = |this: &Self| this.builder.compare(Comparison::AtLeast, this.read(Slot::Left), lanes);
+        let goes_on = |this: &Self| this.builder.combine(Computation::And, has_group(this), this.is_inside(&edges));
+
+        let rest = self.only_if(self.builder.combine(Computation::And, is_aligned, goes_on(self)));
+        let whole = self.builder.block();
+        (self.streams, self.passed) = (lead.map(|_| self.is_worth_streaming(run)), edges.clone());
+        self.run_group(count, lanes, Value::all_ones(self.mask_type()));
+        (self.streams, self.passed) = (None, Vec::new());
+        self.builder.branch(goes_on(self), whole, rest);
+        self.builder.block().terminator().declare_vectorised();
+
+        self.builder.move_to(rest);
+        self.go_on_if(self.has_more(), done);
+        if self.analysis.prefers_scalar_tail(self.vectors, self.lanes) {
+            self.go_on_if(has_group(self), self.restart);
+        }
+        if lead.is_none() && edges.is_empty() {
+            self.run_partial_group(count, lanes);
+            self.builder.jump(done);
+        } else {
+            self.run_masked_group(count, self.builder.select(is_aligned, lanes, lead.unwrap_or(lanes)), [top, done]);
+        }
+    }
+
+    fn go_on_if(&mut self, condition: Value<'m>, otherwise: Block<'m>) {
+        let then = Block::new(self.function);
+        self.builder.branch(condition, then, otherwise);
+        self.builder.move_to(then);
+    }
+
+    fn run_masked_group(&mut self, count: Count<'m>, most: Value<'m>, [top, done]: [Block<'m>; 2]) {
+        self.run_partial_group(count, most);
+        self.builder.branch(self.has_more(), top, done);
+        self.builder.block().terminator().forbid_copies();
+    }
+
+    fn run_partial_group(&mut self, count: Count<'m>, most: Value<'m>) {
+        let taken = self.intrinsic("llvm.umin", [self.read(Slot::Left), most]);
+        let numbers = Value::vector(Type::int(32), (0..self.lanes).map(i64::from));
+        let end = self.builder.splat(self.builder.narrow(taken, Type::int(32)), self.lanes);
+        self.run_group(count, taken, self.builder.compare(Comparison::Below, numbers, end));
     }
 
     /// How many the loop makes from `first` on, which is at least one.
@@ -122,13 +150,17 @@ impl<'m> Widener<'_, 'm> {
     }
 
     /// How many iterations come before the first whose store is aligned, or 0 if too few follow.
-    fn lead(&self) -> Option<Value<'m>> {
-        let (store, address) =
-            self.stores_in_a_row().find_map(|store| Some((store, self.early(step::address(store))?)))?;
+    fn lead(&self, run: Run<'m>) -> Option<Value<'m>> {
+        let long = u64::from(self.lanes) * if self.vectors == Vectors::Avx512 { LONG } else { 8 * LONG };
+        if self.analysis.parallel.inner().next().is_some() || run.count.as_integer().is_some_and(|count| count < long) {
+            return None;
+        }
+        let store = self.stores_in_a_row().find(|&store| self.analysis.is_known_early(step::address(store)))?;
+        let address = self.early(step::address(store));
         let (builder, bytes) = (&self.builder, step::accessed_bytes(store) as u64);
         let gap = builder.combine(Computation::Subtract, number(0_u64), self.misalignment(address, store));
         let gap = builder.combine(Computation::Remainder, gap, number(self.alignment(store)));
-        let is_long = builder.compare(Comparison::AtLeast, self.read(Slot::Left), number(LONG * u64::from(self.lanes)));
+        let is_long = builder.compare(Comparison::AtLeast, self.read(Slot::Left), number(long));
         Some(builder.select(is_long, builder.combine(Computation::Divide, gap, number(bytes)), number(0_u64)))
     }
 
@@ -141,20 +173,8 @@ impl<'m> Widener<'_, 'm> {
     }
 
     fn stores_in_a_row(&self) -> impl Iterator<Item = Value<'m>> {
-        let stores = self.analysis.parallel.instructions().filter(|&it| self.analysis.step(it) == Step::Store);
-        stores.filter(|&store| self.analysis.shape(step::address(store)) == Shape::Strided(step::accessed_bytes(store)))
-    }
-
-    /// What a value will be in the group's first iteration, if it takes only arithmetic that cannot fail.
-    fn early(&self, value: Value<'m>) -> Option<Value<'m>> {
-        let parallel = self.analysis.parallel;
-        if !parallel.defines(value) || parallel.header().phis().contains(&value) {
-            return Some(self.builder.freeze(self.first(value)));
-        } else if self.analysis.step(value) == Step::Start {
-            return self.early(value.operand(1));
-        }
-        self.analysis.factors(value)?;
-        let operands: Vec<_> = value.operands().map(|operand| self.early(operand)).collect::<Option<_>>()?;
-        Some(self.builder.repeat(value, &operands, value.ty()))
+        self.analysis
+            .stores()
+            .filter(|&store| self.analysis.shape(step::address(store)) == Shape::Strided(step::accessed_bytes(store)))
     }
 }

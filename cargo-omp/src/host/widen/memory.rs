@@ -7,12 +7,9 @@ use super::checks::Pass;
 use super::step::{self, Step};
 use super::{Slot, Widener};
 use crate::host::independence::is_access;
-use crate::host::{Vectors, prefetch};
+use crate::host::{Vectors, fields, prefetch};
 use crate::llvm::provenance::origins_of;
 use crate::llvm::{AddressSpace, Block, Builder, Comparison, Computation, Linkage, Opcode, Type, Value};
-
-/// The most that one lane loads at once.
-const BUNDLE_BYTES: i64 = 16;
 
 /// The offsets from a base are below this.
 const SPAN: i64 = 4096;
@@ -53,7 +50,7 @@ impl<'m> Bundles<'m> {
                     let place = (base.clone(), start.wrapping_add(distance * bytes));
                     loads.iter().copied().find(|load| load.ty() == ty && places[load] == place)
                 };
-                bundle.extend((1..(BUNDLE_BYTES / bytes).min(4)).map_while(neighbour));
+                bundle.extend((1..(fields::BYTES / bytes).min(4)).map_while(neighbour));
                 bundle.truncate(1 << bundle.len().ilog2());
                 loads.retain(|load| !bundle.contains(load));
                 members.extend(bundle.iter().map(|&load| (load, bundle.clone())));
@@ -208,14 +205,8 @@ impl<'m> Widener<'_, 'm> {
     }
 
     fn load_by_lanes(&mut self, members: &[Value<'m>], pointers: &[Value<'m>], offset: i64) {
-        let (builder, len) = (&self.builder, members.len());
-        let of_lane = |&pointer| {
-            let fields = builder.load(members[0].ty().times(len as u32), builder.offset(pointer, offset as u64));
-            fields.set_alignment(1);
-            fields
-        };
-        let row = |row| concatenate(builder, pointers[row..].iter().step_by(len).map(of_lane).collect());
-        let fields = transpose(builder, (0..len).map(row).collect());
+        let elements: Vec<_> = pointers.iter().map(|&pointer| self.builder.offset(pointer, offset as u64)).collect();
+        let fields = fields::load(&self.builder, members[0].ty(), members.len(), &elements);
         members.iter().zip(fields).for_each(|(&member, values)| self.write(Slot::Result(member), values));
     }
 
@@ -245,7 +236,7 @@ impl<'m> Widener<'_, 'm> {
     fn idle_memory(&self) -> Value<'m> {
         const NAME: &str = "omp.idle";
         self.analysis.module.global(NAME).unwrap_or_else(|| {
-            let ty = Type::bytes((SPAN + BUNDLE_BYTES) as u64);
+            let ty = Type::bytes((SPAN + fields::BYTES) as u64);
             let memory = self.analysis.module.add_variable(NAME, ty, AddressSpace::Generic);
             memory.set_initializer(Some(Value::zero(ty)));
             memory.set_linkage(Linkage::Internal);
@@ -268,24 +259,4 @@ impl<'m> Widener<'_, 'm> {
     fn is_whole(&self) -> Value<'m> {
         self.builder.compare(Comparison::Equal, self.bits(self.mask), Value::all_ones(Type::int(self.lanes)))
     }
-}
-
-fn concatenate<'m>(builder: &Builder<'m>, mut pieces: Vec<Value<'m>>) -> Value<'m> {
-    while pieces.len() > 1 {
-        pieces = pieces.as_chunks().0.iter().map(|&pair| builder.shuffle(pair, 0..2 * pair[0].ty().lanes())).collect();
-    }
-    pieces[0]
-}
-
-/// Transposes each of the squares that stand side by side in `rows`.
-fn transpose<'m>(builder: &Builder<'m>, mut rows: Vec<Value<'m>>) -> Vec<Value<'m>> {
-    let (side, lanes) = (rows.len() as u32, rows[0].ty().lanes());
-    for _ in 0..side.ilog2() {
-        let (upper, lower) = rows.split_at(rows.len() / 2);
-        let source = |half: u32, lane: u32| lane % 2 * lanes + lane / side * side + (half * side + lane % side) / 2;
-        let interleave =
-            |(&a, &b)| [0, 1].map(|half| builder.shuffle([a, b], (0..lanes).map(|lane| source(half, lane))));
-        rows = upper.iter().zip(lower).flat_map(interleave).collect();
-    }
-    rows
 }

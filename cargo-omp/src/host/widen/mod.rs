@@ -13,6 +13,7 @@ mod analysis;
 mod checks;
 mod control;
 mod cost;
+mod edges;
 mod groups;
 mod memory;
 mod step;
@@ -26,6 +27,7 @@ use crate::llvm::{Block, Builder, Comparison, Computation, Type, Value};
 pub use analysis::Analysis;
 use analysis::Shape;
 use checks::{Checks, Pass};
+use edges::Edge;
 use groups::Count;
 
 /// What a stack slot holds.
@@ -56,6 +58,8 @@ struct Widener<'a, 'm> {
     mask: Value<'m>,
     /// In a whole group: whether stores are to go past the caches.
     streams: Option<Value<'m>>,
+    /// In a whole group: the tests that are known to go their usual way.
+    passed: Vec<Edge<'m>>,
     /// Starts the scalar loop at the group's first iteration.
     restart: Block<'m>,
 }
@@ -88,13 +92,14 @@ pub fn widen<'m>(analysis: &Analysis<'_, 'm>, run: Run<'m>, vectors: Vectors, la
         group: unset,
         mask: unset,
         streams: None,
+        passed: Vec::new(),
         restart,
     }
     .run_groups(count, run);
     Some(())
 }
 
-/// It runs only on the way to a panic.
+/// It runs only on the way to a panic, and for the last few iterations.
 fn leave_scalar(level: &Loop) {
     level.latch().terminator().forbid_copies();
     level.inner().for_each(leave_scalar);

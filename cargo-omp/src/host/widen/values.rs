@@ -73,18 +73,30 @@ impl<'m> Widener<'_, 'm> {
         if shape(bound) != Shape::UNIFORM || index.ty() != Type::int(64) {
             return None;
         }
-        let ((first, is_in_row), bound) = (self.guess(index), self.first(bound));
-        let span = Value::int(index.ty(), u64::from(stride) * u64::from(self.lanes - 1));
-        let last = self.intrinsic("llvm.uadd.sat", [first, span]);
-        let holds = match comparison {
-            Comparison::Below | Comparison::AtMost => builder.compare(Comparison::Below, last, bound),
-            Comparison::Above | Comparison::AtLeast => {
-                let does_not_wrap = builder.compare(Comparison::NotEqual, last, Value::all_ones(index.ty()));
-                both(builder.compare(comparison, first, bound), does_not_wrap)
+        let (first, is_in_row) = self.guess(index);
+        Some(builder.freeze(both(is_in_row, self.holds_in_row(first, stride, comparison, self.first(bound))?)))
+    }
+
+    /// A test on scalars that implies that a comparison holds in all lanes, of an index that rises from `first`.
+    pub(super) fn holds_in_row(
+        &self,
+        first: Value<'m>,
+        stride: u16,
+        comparison: Comparison,
+        bound: Value<'m>,
+    ) -> Option<Value<'m>> {
+        let (builder, span) = (&self.builder, Value::int(first.ty(), u64::from(stride) * u64::from(self.lanes - 1)));
+        let does_not_wrap = builder.compare(Comparison::AtMost, first, self.not(span));
+        let while_rising =
+            |index| builder.combine(Computation::And, builder.compare(comparison, index, bound), does_not_wrap);
+        Some(match comparison {
+            Comparison::Below | Comparison::AtMost => while_rising(builder.combine(Computation::Add, first, span)),
+            Comparison::Above | Comparison::AtLeast => while_rising(first),
+            Comparison::NotEqual => {
+                builder.compare(Comparison::Above, builder.combine(Computation::Subtract, bound, first), span)
             }
-            Comparison::Equal | Comparison::NotEqual => return None,
-        };
-        Some(builder.freeze(both(is_in_row, holds)))
+            Comparison::Equal => return None,
+        })
     }
 
     pub(super) fn compute(&mut self, instruction: Value<'m>) {
@@ -96,6 +108,8 @@ impl<'m> Widener<'_, 'm> {
                 (_, Some(callee)) => self.builder.call(callee, &firsts),
                 (_, None) => self.builder.repeat(instruction, &firsts, instruction.ty()),
             }
+        } else if let Some(edge) = self.passed.iter().find(|edge| edge.test == instruction) {
+            self.builder.splat(Value::int(instruction.ty(), edge.usual_outcome.into()), self.lanes)
         } else if let Step::Computation(division) = step
             && division.divides_integers()
         {

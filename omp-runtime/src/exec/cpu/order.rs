@@ -72,6 +72,7 @@ impl<Copies, Partial> Order for Parallel<Copies, Partial> {
             for place in 0..token {
                 let number = host::iteration(token, first + place);
                 hint::assert_unchecked(number < len);
+                hint::assert_unchecked(place < count);
                 body(place, number);
             }
         }

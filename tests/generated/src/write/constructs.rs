@@ -5,7 +5,7 @@ use std::mem;
 use super::clauses::{self, Clause};
 use super::integer::{Expr, Type};
 use super::scope::{Axis, Buffer, Extent, Level, Role};
-use super::{Statements, Surroundings, Ways, Writer, data, exits, headers, items, rewrites, stores};
+use super::{Statements, Surroundings, Ways, Writer, data, exits, headers, items, rewrites, stores, work};
 
 const OF_A_FUNCTION: Statements = ways![5 target_region, 4 host_threads, 1 target_task];
 
@@ -17,11 +17,12 @@ const OF_A_REGION: Statements = ways![
     1 teams_block,
     6 parallel_block,
     1 ordered_loop,
+    2 busy_loop,
     2 scalar_changed_by_method if |scope| scope.level == Level::Host,
     3 data_as_in_c if |scope| scope.level == Level::Host && !scope.is_on_host,
 ];
 
-const OF_A_TEAM: Statements = ways![6 parallel_loop, 1 one_thread_loop, 2 tile_exchange, 2 parallel_block];
+const OF_A_TEAM: Statements = ways![6 parallel_loop, 1 one_thread_loop, 1 busy_loop, 2 tile_exchange, 2 parallel_block];
 
 /// Writes a construct, and shows what it leaves in its clauses' variables.
 pub fn write(w: &mut Writer) {
@@ -192,6 +193,22 @@ fn league_loop(w: &mut Writer) {
     let name = w.one_of(&["", "", "", " simd", " num_teams(3) thread_limit(4)", " dist_schedule(static, 2)"]);
     let directive = format!("teams distribute parallel for{name}{}", schedule(w));
     shared_loop(w, &here(w, &directive), Takers::Threads, FORKED);
+}
+
+/// Long enough to fill a host core's vectors several times, and with nothing that keeps it out of them.
+fn busy_loop(w: &mut Writer) {
+    let directive =
+        here(w, if w.scope.level == Level::Team { "parallel for" } else { "teams distribute parallel for" });
+    let (variable, end) =
+        (headers::loop_variable(w), w.random.usize(33..if w.scope.axes.is_empty() { 170 } else { 60 }));
+    let header = headers::counted(w, variable, end, Type::USIZE);
+    w.scope.level = Level::Thread;
+    w.text.directive(&directive, FORKED[0]);
+    w.text.line(header);
+    w.text.then_serially(&format!("if {} {{ continue; }}", Takers::Threads.skips()));
+    work::long_computation(w);
+    w.text.line("}");
+    w.text.then_serially(FORKED[1]);
 }
 
 fn parallel_loop(w: &mut Writer) {

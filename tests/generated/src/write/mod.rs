@@ -34,6 +34,7 @@ mod rewrites;
 mod scope;
 mod stores;
 mod text;
+mod work;
 
 use std::collections::BTreeSet;
 use std::mem;

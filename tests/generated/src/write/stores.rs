@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::grids::grid_access;
 use super::integer::{Expr, Type};
 use super::scope::{Buffer, Role, Scope};
+use super::work::long_computation;
 use super::{Statements, Writer};
 
 /// What all of a program's updates of the bins have in common, so that their order does not matter.
@@ -26,6 +27,7 @@ fn indexes(scope: &Scope) -> bool {
 pub const STORES: Statements = ways![
     20 store,
     6 update,
+    3 long_computation,
     2 store_through_reference,
     1 store_in_macro,
     2 store_to_range if indexes,
@@ -53,7 +55,7 @@ pub fn store(w: &mut Writer) {
     w.text.line(format!("{place} = {value};"));
 }
 
-fn update(w: &mut Writer) {
+pub fn update(w: &mut Writer) {
     let (place, value) = (own_place(w), w.value());
     let line = w.one_of(&[format!("{place} ^= {value};"), format!("{place} = u32::wrapping_add({place}, {value});")]);
     w.text.line(line);

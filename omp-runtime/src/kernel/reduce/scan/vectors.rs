@@ -117,8 +117,8 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn shifted<const BY: usize>(self, fill: T) -> Self {
-            self.map(|index, _| if index < BY { fill } else { self.lane(index - BY) })
+        fn shifted(self, fill: T) -> Self {
+            self.map(|index, _| if index == 0 { fill } else { self.lane(index - 1) })
         }
 
         #[inline(always)]
@@ -126,10 +126,12 @@ mod x86 {
             self.map(|index, own| R::combine(before.lane(index), own))
         }
 
-        /// Doubles the number of values that each lane covers, from `COVERED`.
+        /// Joins the scanned runs of `COVERED` lanes in pairs. Few values then cross 16 bytes, which is slow.
         #[inline(always)]
         fn doubled<R: Scanner<Partial = T>, const COVERED: usize>(self, identity: T) -> Self {
-            if const { COVERED < Self::LANES } { self.after::<R>(self.shifted::<COVERED>(identity)) } else { self }
+            let before =
+                |index, _| if index & COVERED == 0 { identity } else { self.lane(index / COVERED * COVERED - 1) };
+            if const { COVERED < Self::LANES } { self.after::<R>(self.map(before)) } else { self }
         }
     }
 
@@ -152,8 +154,9 @@ mod x86 {
                 let pairs = Vector::new(place.read_unaligned(), &pin).doubled::<R, 1>(identity);
                 let own = pairs.doubled::<R, 2>(identity).doubled::<R, 4>(identity).doubled::<R, 8>(identity);
                 let prefixes = own.after::<R>(before);
-                place.write_unaligned(if INCLUSIVE { prefixes } else { prefixes.shifted::<1>(before.lane(0)) }.bits);
-                before = prefixes.map(|_, _| prefixes.lane(lanes - 1));
+                place.write_unaligned(if INCLUSIVE { prefixes } else { prefixes.shifted(before.lane(0)) }.bits);
+                // The next vector would wait far longer for the last of the prefixes.
+                before = own.map(|_, _| own.lane(lanes - 1)).after::<R>(before);
             }
             *total = before.lane(0);
         }
