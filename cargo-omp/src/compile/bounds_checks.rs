@@ -120,7 +120,7 @@ impl<'m> Analysis<'_, 'm> {
         if self.simple.is_invariant(value) {
             return Some(Affine { start: value, step: Value::zero(value.ty()) });
         }
-        if value.opcode() == Opcode::Phi {
+        if value.opcode() == Opcode::Phi && value.block() == self.simple.header() {
             return self.counter(value);
         }
 

@@ -199,3 +199,18 @@ fn only_a_clause_fuses_a_multiplication_and_an_addition() {
     assert_eq!(exact(a, a * a), 0.0);
     assert!([0.0, 2_f64.powi(-60)].contains(&either(a, a * a)));
 }
+
+/// The linker must not take the value of the `if` for the loop's counter.
+#[test]
+fn an_inner_loop_goes_on_from_the_value_of_a_branch() {
+    let jumps: [usize; 40] = std::array::from_fn(|k| k + 1 + k % 5);
+    let walk = move |mut at: usize, end: usize| {
+        let mut hash = 1_usize;
+        while at < end {
+            hash = hash.wrapping_mul(31) ^ at;
+            at = if hash.is_multiple_of(3) { jumps[at] } else { at.wrapping_add(1) };
+        }
+        hash
+    };
+    compare(&[0, 1, 7, 22, 40], walk, |ours, theirs| ours == theirs);
+}
