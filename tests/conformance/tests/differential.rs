@@ -214,3 +214,22 @@ fn an_inner_loop_goes_on_from_the_value_of_a_branch() {
     };
     compare(&[0, 1, 7, 22, 40], walk, |ours, theirs| ours == theirs);
 }
+
+#[test]
+#[offload]
+fn a_lone_thread_takes_the_iterations_in_order() {
+    let (mut line, mut nest, mut count) = ([0; 1100], [0; 45], 0);
+    #[omp(target parallel for num_threads(1) firstprivate(count))]
+    for i in 0..1100 {
+        count += 1;
+        line[i] = count;
+    }
+    #[omp(target parallel for num_threads(1) collapse(2) firstprivate(count))]
+    for i in 0..9 {
+        for j in 0..5 {
+            count += 1;
+            nest[5 * i + j] = count;
+        }
+    }
+    assert!(line.into_iter().eq(1..=1100) && nest.into_iter().eq(1..=45), "{line:?} {nest:?}");
+}

@@ -380,13 +380,13 @@ fn by_one_bundle(len: u32, bundles: u32, mut run: impl FnMut(Take)) {
     }
 }
 
-/// For any launch.
+/// For any launch. Bundles are out of order, so a lone thread takes none, and does just what the serial loop does.
 #[inline(always)]
 fn by_bundles(len: u32, bundles: u32, mut run: impl FnMut(Take)) {
     let all = |teams: u32| u64::from(teams).wrapping_mul(gpu::threads().into());
     let within = |number: u64| number.min(len.into()) as u32;
     let (rank, threads) = (within(all(gpu::team()).wrapping_add(gpu::thread().into())), within(all(gpu::teams())));
-    let (mut bundle, bundles) = (rank, if threads < len { bundles } else { 0 });
+    let (mut bundle, bundles) = (rank, if 1 < threads && threads < len { bundles } else { 0 });
     while bundle < bundles {
         for turn in 0..BUNDLE {
             run(Take::Bundle(bundle, turn));
