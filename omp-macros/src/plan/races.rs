@@ -326,11 +326,9 @@ fn meetings<'a>(
         }
         // A guess may turn out wrong, which a proof must notice.
         let is_guessed = writes[0].indices.iter().any(|index| analysis.is_guessed(&index.unguarded));
-        // So may a method be the user's own, in a part of `[i, j]` that does not keep the accesses apart.
-        let has_method = writes.iter().chain(&others).any(|form| {
-            accesses[form.number].coordinates().is_some()
-                && form.indices.iter().any(|index| analysis.may_be_method(&index.unguarded))
-        });
+        // So may a `len`, `min` or the like be the user's own.
+        let mut indices = writes.iter().chain(&others).flat_map(|form| &form.indices);
+        let has_method = indices.any(|index| analysis.may_be_method(&index.unguarded));
         if is_guessed
             || has_method
             || !writes.iter().chain(&others).all(|form| form.is_plainly_apart(&writes[0], parallel))

@@ -101,6 +101,27 @@ fn a_narrow_counter_may_wrap_onto_free_elements() {
 }
 
 #[test]
+fn an_offset_may_come_from_a_method_with_a_known_name() {
+    #[derive(Clone, Copy, Plain)]
+    struct Margin(usize);
+    impl Margin {
+        fn max(self, other: usize) -> usize {
+            self.0.min(other)
+        }
+    }
+    #[target]
+    fn fill(y: &mut [usize], margin: Margin) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..3 {
+            y[i + margin.max(5)] = i + 1;
+        }
+    }
+    let mut y = [0; 9];
+    fill(&mut y, Margin(2));
+    assert_eq!(y, [0, 0, 1, 2, 3, 0, 0, 0, 0]);
+}
+
+#[test]
 fn a_part_of_an_index_may_be_unknown_though_another_keeps_accesses_apart() {
     #[derive(Clone, Copy, Plain)]
     struct Column(usize);
