@@ -196,7 +196,12 @@ fn blame(trial: &mut Trial, errors: &[Diagnostic]) -> Result<()> {
     let Program { seed, serial, .. } = &trial.program;
     let in_file = |form: &str| {
         let file = format!("p{seed}_{form}.rs:");
-        errors.iter().find(|error| error.rendered.contains(&file))
+        // rustc's notes may go on to name other programs of the batch.
+        errors.iter().find(|error| {
+            let mut places = error.rendered.split_whitespace();
+            let first = places.find(|word| word.contains("_serial.rs:") || word.contains("_region.rs:"));
+            first.is_some_and(|place| place.contains(&file))
+        })
     };
     if let Some(error) = in_file("serial") {
         bail!("the generator is wrong: the serial twin of seed {seed} does not compile\n{serial}\n{}", error.rendered);
