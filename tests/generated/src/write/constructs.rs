@@ -143,7 +143,8 @@ fn shared_loop(w: &mut Writer, directive: &str, takers: Takers, [before, after]:
         outer.iter().for_each(|header| w.text.line(header));
         if let Some(counter) = between {
             let store = format!("z[{counter} as usize] ^= 9;");
-            w.text.differing(&store, format!("if {skips} {{ continue; }} {store}"));
+            // If it panics, other threads may still run the rest of its row.
+            w.text.differing(&store, format!("if !{skips} {{ {store} }}"));
         }
         w.text.differing(innermost, exits.label + innermost);
         w.text.then_serially(&format!("if {skips} {{ continue; }}"));
