@@ -120,6 +120,7 @@ fn is_parameter<'m>(address: Value<'m>, function: Value<'m>) -> bool {
         Opcode::Offset => {
             address.operands().skip(1).all(|it| it.as_integer().is_some()) && is_parameter(address.operand(0), function)
         }
+        Opcode::AddressSpaceCast => is_parameter(address.operand(0), function),
         _ => Some(address) == function.first_parameter() && function.first_parameter_by_value().is_some(),
     }
 }
