@@ -110,8 +110,9 @@ where
         let (thread, start, run) =
             (gpu::thread() as usize, tile.wrapping_mul(Self::TILE), Self::TILE.div_ceil(threads as usize));
         let is_whole = len == run * threads as usize;
-        let striped = (0..run).map(|turn| turn * threads as usize + thread).filter(|&index| is_whole || index < len);
-        let own = (0..run).map(|turn| thread * run + turn).filter(|&index| is_whole || index < len);
+        let is_item = |&index: &usize| is_whole || index < len;
+        let striped = (0..run).map(|turn| turn * threads as usize + thread).take_while(is_item);
+        let own = (0..run).map(|turn| thread * run + turn).take_while(is_item);
         // SAFETY: the caller's promise. Between two barriers, each index falls to one thread.
         unsafe {
             let Plan { space, reducer, .. } = Parameters::decode::<Bits<Plan<S, R>>>(parameters, how);
