@@ -3,8 +3,8 @@
 /// The symbol of a [`Builtin`], for `export_name`.
 #[macro_export]
 macro_rules! builtin {
-    ($name:ident) => {
-        concat!("omp.builtin.", stringify!($name))
+    ($($name:ident)?) => {
+        concat!("omp.builtin.", $(stringify!($name))?)
     };
 }
 

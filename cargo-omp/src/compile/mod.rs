@@ -263,6 +263,9 @@ impl<'a> Compiler<'a> {
             self.link_libcalls(module)?;
             self.inline(module, Builtin::CheckStack)?;
         }
+        if self.target.lockstep().is_some() {
+            lockstep::spins::add_pauses(module);
+        }
         if atomics::lower(module, self.target) {
             self.link_libcalls(module)?;
             atomics::confine_admission(module);

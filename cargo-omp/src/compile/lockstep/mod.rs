@@ -4,11 +4,12 @@
 //! shuffle on a way of its own. On a [`Lockstep`] target each of those may hang, or is undefined. So a thread that
 //! exits [returns to its kernel](exits), and all functions that wait are inlined there. Where all threads
 //! [provably wait together](uniformity), the waits stay where they are, and a thread that fails is [voted out](votes).
-//! In any other kernel they wait at [one place](meeting).
+//! In any other kernel they wait at [one place](meeting), to which a thread that [spins] comes too.
 
 mod exits;
 mod luggage;
 mod meeting;
+pub mod spins;
 mod uniformity;
 mod votes;
 

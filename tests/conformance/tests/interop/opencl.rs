@@ -4,6 +4,8 @@ use std::ffi::{CStr, c_void};
 use std::process::Command;
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use conformance::library::{apply, increment};
 use conformance::{assert_fails, in_own_process, is_own_process};
@@ -164,4 +166,44 @@ fn two_vendors_work_together() {
             assert_eq!(*pinned, [-1; 3]);
         }
     });
+}
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn threads_in_lockstep_may_spin_on_their_own_atomics() {
+    #[inline(never)]
+    fn is_raised(flag: &AtomicU32) -> bool {
+        flag.load(Acquire) != 0
+    }
+
+    /// Each thread waits in a way of its own for the one above.
+    #[target]
+    fn run(flags: &[AtomicU32; 9]) {
+        #[omp(parallel num_threads(9))]
+        {
+            let thread = omp::get_thread_num() as usize;
+            let own = &flags[thread];
+            match thread {
+                0 => while own.swap(0, Acquire) == 0 {},
+                1 => while own.compare_exchange_weak(1, 0, Acquire, Acquire).is_err() {},
+                2 => while own.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)).is_err() {},
+                3 => while own.fetch_update(AcqRel, Acquire, |count| Some(count.saturating_sub(1))) == Ok(0) {},
+                4 => while flags[4..8].iter().map(|flag| flag.load(Acquire)).sum::<u32>() < 4 {},
+                5 => while !is_raised(own) {},
+                6 => _ = (0..u64::MAX).find(|_| own.load(Acquire) != 0),
+                7 => {
+                    while own.load(Acquire) == 0 {
+                        std::hint::spin_loop();
+                    }
+                }
+                _ => {}
+            }
+            if thread > 0 {
+                flags[thread - 1].store(1, Release);
+            }
+        }
+    }
+    let flags = Default::default();
+    run(&flags);
+    assert_eq!(flags.map(AtomicU32::into_inner), [0, 0, 0, 0, 1, 1, 1, 1, 0]);
 }
