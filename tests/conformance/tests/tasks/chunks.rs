@@ -114,35 +114,39 @@ fn nothing_is_copied_back_after_a_panic_in_a_middle_chunk() {
     assert!(y == smoothed(&x));
 }
 
-/// The copies up and down, the kernels and the host's waits.
 #[cfg(omp_cuda)]
-fn order_of(work: impl FnOnce()) -> String {
+mod under_sim {
     use conformance::sim::take_calls;
-    take_calls();
-    work();
-    let letter = |call: String| match &*call {
-        "cuMemcpyHtoDAsync" => Some('u'),
-        "cuLaunchKernel" => Some('K'),
-        "cuMemcpyDtoHAsync" => Some('d'),
-        _ => call.ends_with("Synchronize").then_some('.'),
-    };
-    take_calls().into_iter().filter_map(letter).collect()
-}
 
-#[cfg(omp_cuda)]
-#[test]
-fn under_sim_three_chunks_are_in_flight() {
-    conformance::in_own_process(&[("CUDA_SIM_SHUFFLE_STREAMS", "1")], || {
-        let (x, mut y) = (cells(), cells());
-        smooth(&x, &mut y);
-        assert!(y == smoothed(&x));
-        // The results of a kernel that can panic wait for its end. In a debug build each checks its pointers.
-        let uploads_only = "uuKuuKuuK.uuK.uuK...";
-        let order = order_of(|| smooth(&x, &mut y));
-        match cfg!(debug_assertions) {
-            true => assert!(order.starts_with(uploads_only), "{order}"),
-            false => assert_eq!(order, "uuKduuKduuKd.uuKd.uuKd..."),
-        }
-        assert!(order_of(|| fail_halfway(&x, &mut y)).starts_with(uploads_only));
-    });
+    use super::*;
+
+    /// The copies up and down, the kernels and the host's waits.
+    fn order_of(work: impl FnOnce()) -> String {
+        take_calls();
+        work();
+        let letter = |call: String| match &*call {
+            "cuMemcpyHtoDAsync" => Some('u'),
+            "cuLaunchKernel" => Some('K'),
+            "cuMemcpyDtoHAsync" => Some('d'),
+            _ => call.ends_with("Synchronize").then_some('.'),
+        };
+        take_calls().into_iter().filter_map(letter).collect()
+    }
+
+    #[test]
+    fn three_chunks_are_in_flight() {
+        conformance::in_own_process(&[("CUDA_SIM_SHUFFLE_STREAMS", "1")], || {
+            let (x, mut y) = (cells(), cells());
+            smooth(&x, &mut y);
+            assert!(y == smoothed(&x));
+            // The results of a kernel that can panic wait for its end. In a debug build each checks its pointers.
+            let uploads_only = "uuKuuKuuK.uuK.uuK...";
+            let order = order_of(|| smooth(&x, &mut y));
+            match cfg!(debug_assertions) {
+                true => assert!(order.starts_with(uploads_only), "{order}"),
+                false => assert_eq!(order, "uuKduuKduuKd.uuKd.uuKd..."),
+            }
+            assert!(order_of(|| fail_halfway(&x, &mut y)).starts_with(uploads_only));
+        });
+    }
 }
