@@ -128,10 +128,9 @@ mod x86 {
 
         /// Joins the scanned runs of `COVERED` lanes in pairs. Few values then cross 16 bytes, which is slow.
         #[inline(always)]
-        fn doubled<R: Scanner<Partial = T>, const COVERED: usize>(self, identity: T) -> Self {
-            let before =
-                |index, _| if index & COVERED == 0 { identity } else { self.lane(index / COVERED * COVERED - 1) };
-            if const { COVERED < Self::LANES } { self.after::<R>(self.map(before)) } else { self }
+        fn doubled<R: Scanner<Partial = T>, const COVERED: usize>(self, identity: Self) -> Self {
+            let before = |index, own| if index & COVERED == 0 { own } else { self.lane(index / COVERED * COVERED - 1) };
+            if const { COVERED < Self::LANES } { self.after::<R>(identity.map(before)) } else { self }
         }
     }
 
@@ -145,10 +144,11 @@ mod x86 {
         total: &mut R::Partial,
         values: &mut [R::Partial],
     ) -> usize {
-        let (lanes, identity) = (size_of::<V>() / size_of::<R::Partial>(), scanner.identity());
+        let lanes = size_of::<V>() / size_of::<R::Partial>();
         // SAFETY: the caller's promise, and each chunk is as long as a vector.
         unsafe {
-            let mut before = Vector::new(mem::zeroed(), &pin).map(|_, _| *total);
+            let identity = Vector::new(mem::zeroed(), &pin).map(|_, _| scanner.identity());
+            let mut before = identity.map(|_, _| *total);
             for chunk in values.chunks_exact_mut(lanes) {
                 let place = chunk.as_mut_ptr().cast::<V>();
                 let pairs = Vector::new(place.read_unaligned(), &pin).doubled::<R, 1>(identity);
