@@ -1,5 +1,6 @@
 //! The values that travel in a kernel's parameters.
 
+use crate::exec::cpu::Lines;
 use crate::exec::parameters::{Header, MAX_BYTES, Parameters};
 
 /// Every argument starts at a multiple of this.
@@ -24,6 +25,12 @@ impl Parameters {
         const { Self::bytes::<A>() };
         // SAFETY: the arguments fit, as just asserted.
         unsafe { arguments.encode(into.cast::<u8>().add(size_of::<Header>())) }
+    }
+
+    /// Where they have encoded `A`s.
+    #[inline(always)]
+    pub(crate) fn lines<A: Argument>(&self) -> Lines {
+        Lines::of(&self.0[size_of::<Header>()..][..A::BYTES])
     }
 
     /// # Safety

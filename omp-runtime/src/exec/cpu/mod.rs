@@ -10,6 +10,7 @@
 pub(crate) mod block;
 mod crew;
 mod host_team;
+mod lines;
 #[cfg(any(omp_tuned, test))]
 mod maths;
 mod order;
@@ -27,6 +28,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 pub(crate) use host_team::HostTeam;
+pub(crate) use lines::{LINE, Lines};
 pub use order::Order;
 pub(crate) use order::{InOrder, Parallel, depend};
 use parking_lot::Mutex;
@@ -80,7 +82,7 @@ pub(crate) unsafe fn copy_in_parallel(from: *const u8, to: *mut u8, bytes: usize
         unsafe { from.add(start).copy_to_nonoverlapping(to.add(start), end - start) }
     };
     // SAFETY: `copy` only reads what it has captured, and cannot panic.
-    unsafe { pool::run(shares, &copy) }
+    unsafe { pool::run(shares, &copy, [Lines::NONE; 2]) }
 }
 
 /// A panic on its way to another host thread.
@@ -139,6 +141,7 @@ pub(crate) fn poll() {
 pub(crate) fn share<R: Reducer>(
     place: Place,
     geometry: &Geometry,
+    parameters: Lines,
     len: usize,
     reducer: R,
     run: impl Fn(Hand) -> R::Partial,
@@ -146,13 +149,13 @@ pub(crate) fn share<R: Reducer>(
     #[repr(align(64))]
     struct OwnLine<T>(Mutex<Option<T>>);
     if const { size_of::<R::Partial>() == 0 } {
-        share_erased(place, geometry, len, &move |_, hand| _ = run(hand));
+        share_erased(place, geometry, parameters, len, &move |_, hand| _ = run(hand));
         return reducer.identity();
     }
     let mut partials = SmallVec::<[_; 16]>::new();
     partials.resize_with(most_workers(place, geometry), || OwnLine(Mutex::new(None)));
     let partials = &partials[..];
-    share_erased(place, geometry, len, &move |worker, hand| {
+    share_erased(place, geometry, parameters, len, &move |worker, hand| {
         let partial = run(hand);
         let mut total = partials[worker].0.lock();
         *total = Some(total.map_or(partial, |total| R::combine(total, partial)));
@@ -168,7 +171,7 @@ fn most_workers(place: Place, geometry: &Geometry) -> usize {
     geometry.threads.filter(|_| may_block(place)).map_or_else(pool::workers, |threads| threads as usize)
 }
 
-fn share_erased(place: Place, geometry: &Geometry, len: usize, run: &dyn Fn(usize, Hand)) {
+fn share_erased(place: Place, geometry: &Geometry, parameters: Lines, len: usize, run: &dyn Fn(usize, Hand)) {
     let limits = geometry.work.limits;
     // A team is one thread, so the teams are what runs in parallel, unless there is just the one.
     let by_threads = geometry.work.mode == Mode::Loop && !limits.league;
@@ -208,8 +211,14 @@ fn share_erased(place: Place, geometry: &Geometry, len: usize, run: &dyn Fn(usiz
         }
     };
     // SAFETY: a job's arguments and its space are `Sync`, and its partial results are `Send`.
-    unsafe { if may_block(place) { crew::run(workers, &guarded) } else { pool::run(workers, &guarded) } };
-    if let Some(panic) = first_panic.lock().take() {
-        panic.resume();
+    unsafe {
+        if may_block(place) {
+            crew::run(workers, &guarded)
+        } else {
+            pool::run(workers, &guarded, [Lines::of(run), parameters])
+        }
+    };
+    if panicked.load(Ordering::Relaxed) {
+        first_panic.lock().take().expect("it is kept before the flag is raised").resume();
     }
 }

@@ -94,7 +94,7 @@ where
 
     unsafe fn on_cpu(&self, parameters: &Parameters, geometry: &Geometry, place: Place) {
         let (grid, how) = (self.arguments().0.0.space, Decoding { freeze: false, proven: self.0.proven });
-        cpu::share(place, geometry, grid.team_count() as usize, (), |teams| {
+        cpu::share(place, geometry, parameters.lines::<Self::Arguments>(), grid.team_count() as usize, (), |teams| {
             for team in teams.flatten().map(|number| coordinates(number, grid.teams)) {
                 let thread = |rank| Position { grid, team, thread: coordinates(rank, grid.threads) };
                 // SAFETY: `on_cpu` is given this job's parameters. `share` deals each team to one worker, and

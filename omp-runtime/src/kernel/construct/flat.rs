@@ -332,7 +332,7 @@ where
                 )
             })
         };
-        cpu::share(place, geometry, space.len(), reducer, run)
+        cpu::share(place, geometry, parameters.lines::<Self::Arguments>(), space.len(), reducer, run)
     }
 }
 

@@ -180,7 +180,7 @@ where
         let Plan { space, reducer, .. } = self.arguments.0.0;
         let (proven, vectors) = (self.proven, Vectors::detect());
         // SAFETY: the caller's promise, and `share` gives each number to one core.
-        cpu::share(place, geometry, space.len(), reducer, |hand| unsafe {
+        cpu::share(place, geometry, parameters.lines::<Self::Arguments>(), space.len(), reducer, move |hand| unsafe {
             if const { !HAS_PROVEN_COPY } {
                 return Self::run_on_core(parameters, geometry, reducer, hand, proven);
             }

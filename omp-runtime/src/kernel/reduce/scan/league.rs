@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::chain::Chain;
 use super::threads::{across_team, lanes_in_warp};
 use super::{Scanner, advance, vectors};
-use crate::exec::cpu::{self, Order, Parallel, Place, Vectors, pool};
+use crate::exec::cpu::{self, LINE, Order, Parallel, Place, Vectors, pool};
 use crate::exec::geometry::{Geometry, Tiles, Work};
 use crate::exec::gpu::{self, Length};
 use crate::exec::parameters::{Header, Parameters};
@@ -24,8 +24,6 @@ use crate::kernel::job::{Construct, Job};
 const TEAM_BYTES: usize = 32 << 10;
 /// The same for a core: they fit its second cache, and make runs long enough for its prefetcher.
 const CORE_BYTES: usize = 256 << 10;
-/// The bytes of a line of its caches.
-const LINE: usize = 64;
 /// How many values a core makes before it scans them.
 const BATCH: usize = 256;
 
@@ -36,6 +34,14 @@ const fn fitting<T>(bytes: usize, most: usize) -> usize {
         count if count < most => count,
         _ => most,
     }
+}
+
+/// Cores take blocks in order, and each waits for its turn to add to the total. One line of the cache has all that.
+#[repr(align(64))]
+struct Progress<T> {
+    tickets: AtomicUsize,
+    turn: AtomicUsize,
+    total: Mutex<T>,
 }
 
 pub struct Scan<L, const INCLUSIVE: bool>(L);
@@ -291,43 +297,50 @@ where
         let (Plan { space, reducer, .. }, vectors) =
             (self.arguments().0.0, Vectors::detect().filter(|_| self.0.proven));
         let block_len = fitting::<R::Partial>(CORE_BYTES, space.len().div_ceil(pool::workers()).max(1));
-        // Blocks are taken in order, and each waits for its turn to add to the total.
-        let (tickets, turn, total) = (AtomicUsize::new(0), AtomicUsize::new(0), Mutex::new(reducer.first()));
-        cpu::share(place, geometry, space.len().div_ceil(block_len), (), |hand| {
-            let mut room = Box::new_uninit_slice(block_len + LINE / size_of::<R::Partial>().max(1));
-            let padding = room.as_ptr().align_offset(LINE).min(room.len() - block_len);
-            let prefixes = &mut room[padding..][..block_len];
-            // SAFETY: the parameters are this job's.
-            let copies = &mut unsafe { FlatLoop::<C, A, S, R, F>::copies(parameters.as_ptr(), Decoding::CAUTIOUS) };
-            // SAFETY: the caller's promise; each ticket is taken once, and its block comes back as `earlier`.
-            let mut run = |earlier: (Range<usize>, _), numbers: Range<usize>| unsafe {
-                let in_vectors = vectors.and_then(|vectors| {
-                    vectors.run::<C, _>(
-                        parameters,
-                        #[inline(always)]
-                        |it| Self::run_block::<true>(it, earlier.clone(), numbers.clone(), prefixes, copies),
-                    )
-                });
-                in_vectors.unwrap_or_else(|| {
-                    cpu::portable(
-                        parameters,
-                        #[inline(always)]
-                        |it| Self::run_block::<false>(it, earlier, numbers, prefixes, copies),
-                    )
-                })
-            };
-            let mut earlier = (0..0, reducer.identity());
-            for block in hand.flatten().map(|_| tickets.fetch_add(1, Ordering::Relaxed)) {
-                let numbers = block * block_len..space.len().min((block + 1).saturating_mul(block_len));
-                let own = run(earlier, numbers.clone());
-                while turn.load(Ordering::Acquire) != block {
-                    cpu::back_off();
+        let Progress { tickets, turn, total } =
+            &Progress { tickets: AtomicUsize::new(0), turn: AtomicUsize::new(0), total: Mutex::new(reducer.first()) };
+        cpu::share(
+            place,
+            geometry,
+            parameters.lines::<Self::Arguments>(),
+            space.len().div_ceil(block_len),
+            (),
+            move |hand| {
+                let mut room = Box::new_uninit_slice(block_len + LINE / size_of::<R::Partial>().max(1));
+                let padding = room.as_ptr().align_offset(LINE).min(room.len() - block_len);
+                let prefixes = &mut room[padding..][..block_len];
+                // SAFETY: the parameters are this job's.
+                let copies = &mut unsafe { FlatLoop::<C, A, S, R, F>::copies(parameters.as_ptr(), Decoding::CAUTIOUS) };
+                // SAFETY: the caller's promise; each ticket is taken once, and its block comes back as `earlier`.
+                let mut run = |earlier: (Range<usize>, _), numbers: Range<usize>| unsafe {
+                    let in_vectors = vectors.and_then(|vectors| {
+                        vectors.run::<C, _>(
+                            parameters,
+                            #[inline(always)]
+                            |it| Self::run_block::<true>(it, earlier.clone(), numbers.clone(), prefixes, copies),
+                        )
+                    });
+                    in_vectors.unwrap_or_else(|| {
+                        cpu::portable(
+                            parameters,
+                            #[inline(always)]
+                            |it| Self::run_block::<false>(it, earlier, numbers, prefixes, copies),
+                        )
+                    })
+                };
+                let mut earlier = (0..0, reducer.identity());
+                for block in hand.flatten().map(|_| tickets.fetch_add(1, Ordering::Relaxed)) {
+                    let numbers = block * block_len..space.len().min((block + 1).saturating_mul(block_len));
+                    let own = run(earlier, numbers.clone());
+                    while turn.load(Ordering::Acquire) != block {
+                        cpu::back_off();
+                    }
+                    earlier = (numbers, advance::<R, false>(&mut total.lock(), own));
+                    turn.store(block + 1, Ordering::Release);
                 }
-                earlier = (numbers, advance::<R, false>(&mut total.lock(), own));
-                turn.store(block + 1, Ordering::Release);
-            }
-            run(earlier, 0..0);
-        });
-        total.into_inner()
+                run(earlier, 0..0);
+            },
+        );
+        *total.lock()
     }
 }
