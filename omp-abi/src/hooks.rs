@@ -108,6 +108,9 @@ hooks! {
 
         /// Whether the calling entry's code is [short](crate::image::Kernel::bundles). It becomes a constant.
         Bundles => fn bundles() -> bool;
+        /// Whether the driver moves neighbouring threads' elements together only if it sees that their indices are the
+        /// same but for the thread's number. It becomes a constant.
+        NeedsPlainStrides => fn needs_plain_strides() -> bool;
 
         /// The first pointer in the running kernel's parameters, at any call depth.
         LaunchState => fn launch_state() -> *mut u8;

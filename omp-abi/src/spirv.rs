@@ -43,6 +43,8 @@ pub struct Module<'a> {
     pub symbol: &'a str,
     /// A multiple of 16. Up to [`MOST_BYTES_BY_VALUE`] they are the first argument, and otherwise their address is.
     pub parameter_bytes: usize,
+    /// Whether a team must be whole warps, and be launched with the lanes along x and the warps along y.
+    pub has_warps_as_rows: bool,
     /// What it needs of a device.
     pub features: Vec<Feature>,
     /// SPIR-V. It is not aligned.
@@ -92,8 +94,8 @@ impl<'a> Program<'a> {
         out.number(*len).bytes(start);
         out.list(pointers, |out, &offset| out.number(offset));
         out.list(variables, |out, &(symbol, offset)| out.bytes(symbol.as_bytes()).number(offset));
-        out.list(&self.modules, |out, Module { symbol, parameter_bytes, features, code }| {
-            out.bytes(symbol.as_bytes()).number(*parameter_bytes);
+        out.list(&self.modules, |out, Module { symbol, parameter_bytes, has_warps_as_rows, features, code }| {
+            out.bytes(symbol.as_bytes()).number(*parameter_bytes).number((*has_warps_as_rows).into());
             out.list(features, |out, &feature| out.number(feature as usize)).bytes(code)
         });
         out.0
@@ -112,6 +114,7 @@ impl<'a> Program<'a> {
             Some(Module {
                 symbol: reader.text()?,
                 parameter_bytes: reader.number()?,
+                has_warps_as_rows: reader.number()? != 0,
                 features: reader.list(|reader| Feature::ALL.get(reader.number()?).copied())?,
                 code: reader.bytes()?,
             })
@@ -127,8 +130,13 @@ mod tests {
     #[test]
     fn a_program_is_read_back_and_placed() {
         let data = Data { len: 12, start: &[7, 2, 0, 0, 0, 0, 0, 0, 0], pointers: vec![1], variables: vec![("v", 9)] };
-        let module =
-            |code: &'static [u8]| Module { symbol: "k", parameter_bytes: 32, features: Feature::ALL.into(), code };
+        let module = |code: &'static [u8]| Module {
+            symbol: "k",
+            parameter_bytes: 32,
+            has_warps_as_rows: code.is_empty(),
+            features: Feature::ALL.into(),
+            code,
+        };
         let program = Program { data, modules: vec![module(b"code"), module(b"")] };
         let code = program.encode();
         assert_eq!(Program::decode(&code).as_ref(), Some(&program));

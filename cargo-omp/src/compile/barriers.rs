@@ -146,11 +146,11 @@ impl<'m> Deed<'m> {
             Opcode::Call if let Some(callee) = instruction.callee() => {
                 let takes_address =
                     instruction.arguments().iter().any(|it| matches!(it.ty().shape(), Shape::Pointer(_)));
-                match instruction.intrinsic() {
-                    _ if callee.has_flag("noreturn") => Vec::new(),
-                    Some(name) if name.starts_with("lifetime") => Vec::new(),
-                    Some(_) if callee.has_flag("convergent") => vec![Self::Shuffle],
-                    Some(_) if !takes_address => Vec::new(),
+                // A function without a body is one of the target's instructions, or stands for one.
+                match callee.is_declaration() {
+                    _ if callee.has_flag("noreturn") || callee.name().starts_with("llvm.lifetime") => Vec::new(),
+                    true if callee.has_flag("convergent") => vec![Self::Shuffle],
+                    true if !takes_address => Vec::new(),
                     _ => vec![Self::Unknown],
                 }
             }

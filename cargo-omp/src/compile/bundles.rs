@@ -9,17 +9,18 @@ use super::kernel::Kernel;
 use super::libcalls;
 use super::panic_paths::is_dead_end;
 use crate::llvm::{Block, Kind, Module, Type, Value};
+use crate::target::Target;
 
 /// In a kernel that has five copies of its body, and perhaps a reduction.
 const MOST_INSTRUCTIONS: usize = 800;
 /// What a maths function counts for, which is still to be linked.
 const LIBRARY_CALL: usize = 50;
 
-pub fn decide(module: &Module, kernels: &mut [Kernel]) {
+pub fn decide(module: &Module, kernels: &mut [Kernel], target: &dyn Target) {
     for call in module.calls_of(Hook::Bundles.symbol()) {
         let kernel = kernels.iter_mut().find(|kernel| kernel.entry(module) == call.function());
         let bundles = kernel.is_some_and(|kernel| {
-            kernel.bundles = is_short(call.function());
+            kernel.bundles = !target.needs_plain_strides() && is_short(call.function());
             kernel.bundles
         });
         call.replace_uses_with(Value::int(Type::int(1), bundles.into()));

@@ -10,6 +10,9 @@ pub fn lower(module: &Module, target: &dyn Target) {
     for call in module.calls_of(IS_GPU) {
         call.replace_with(Value::int(Type::int(1), 1));
     }
+    for call in module.calls_of(Hook::NeedsPlainStrides.symbol()) {
+        call.replace_with(Value::int(Type::int(1), target.needs_plain_strides().into()));
+    }
     for hook in [Hook::AtomicAddF32, Hook::AtomicAddF64] {
         for call in module.calls_of(hook.symbol()) {
             call.replace_with(Builder::before(call).atomic_add(call.operand(0), call.operand(1)));

@@ -26,7 +26,7 @@ pub struct Kernel {
     pub assumes_from: Option<u64>,
     pub assumptions: Vec<u8>,
     pub bundles: bool,
-    launch: Launch,
+    pub launch: Launch,
     contract: bool,
 }
 

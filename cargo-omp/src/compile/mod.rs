@@ -30,7 +30,7 @@ mod lockstep;
 mod merged_checks;
 mod panic_paths;
 mod panic_values;
-mod resumption;
+pub mod resumption;
 mod retarget;
 pub mod rust_symbols;
 mod simple_loop;
@@ -212,13 +212,16 @@ impl<'a> Compiler<'a> {
         activity::lower(module, &kernels);
         standing::lower(module, &kernels);
         captured_pointers::mark(module);
-        bundles::decide(module, &mut kernels);
+        bundles::decide(module, &mut kernels, self.target);
         self.lower_memory(module, &mut kernels)?;
         self.link_libcalls(module)?;
         launch_state::make_pure(module);
         panic_paths::separate(module, &self.machine)?;
         self.machine.run(module, bounds_checks::PREPARE)?;
         bounds_checks::hoist(module);
+        if let Some(target) = self.target.lockstep() {
+            lockstep::expose_warps(module, &kernels, target);
+        }
         self.machine.run(module, &format!("function({},{UNROLL_SHORT_LOOPS})", self.target.range_passes()))?;
         self.machine.run(module, SIMPLIFY)?;
         assumptions::make(module, &mut kernels, self.target);

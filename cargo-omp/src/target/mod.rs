@@ -67,6 +67,9 @@ pub trait Target: Display {
     /// Whether `instruction` is what [`build`](Self::build) makes of [`Primitive::ThreadX`].
     fn reads_thread_number(&self, instruction: Value) -> bool;
 
+    /// See [`Hook::NeedsPlainStrides`](omp_abi::hooks::Hook). Bundles hide a stride, and so do indices that wrap at 32 bits.
+    fn needs_plain_strides(&self) -> bool;
+
     /// Makes a kernel of `entry`, a function that takes a pointer to its parameters.
     fn define_entry(&self, entry: Value, launch: Launch) -> Result<()>;
 
@@ -98,14 +101,25 @@ pub trait Lockstep: Target {
     /// What [`Primitive::WarpWidth`] gives.
     fn warp_width(&self) -> u64;
 
-    /// Whether a call is one of the target's instructions, and gives all threads the same for the same arguments.
-    fn is_same_in_team(&self, call: Value) -> bool;
+    /// The threads to which a call gives the same for the same arguments, if it is one of the target's instructions.
+    fn agreeing(&self, call: Value) -> Option<Group>;
+
+    /// Shows the driver which threads are a warp, in a kernel that waits at barriers and for which another can stand in.
+    fn expose_warps<'m>(&self, module: &'m Module, entry: Value<'m>, launch: Launch);
 
     /// Tells the driver that the threads of the builder's kernel seldom run the same code at the same time.
     fn mark_as_irregular<'m>(&self, module: &'m Module, builder: &Builder<'m>);
 
     /// A barrier that gives the wrapping sum of all threads' 32 bits.
     fn sum_over_team<'m>(&self, module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m>;
+}
+
+/// The threads that agree.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Group {
+    Thread,
+    Warp,
+    Team,
 }
 
 /// A target whose threads have stacks.

@@ -204,6 +204,8 @@ pub(crate) struct Kernel {
     pub resident_threads: usize,
     /// The stack that the driver knows each thread to need.
     pub own_stack: usize,
+    /// Whether it can run only teams that are one line of whole warps. Another kernel then stands in for it.
+    pub needs_whole_warps: bool,
 }
 
 #[derive(Clone, Copy)]

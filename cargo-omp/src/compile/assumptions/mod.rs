@@ -16,7 +16,7 @@ use self::facts::Fact;
 use self::ranges::Ranges;
 use super::kernel::Kernel;
 use super::panic_paths::is_dead_end;
-use crate::llvm::{Block, Builder, Form, Module, Type, Value};
+use crate::llvm::{Block, Builder, Cast, Form, Module, Type, Value};
 use crate::target::Target;
 
 /// Notes which kernels may assume, before the hook could stand in the optimiser's way.
@@ -38,7 +38,9 @@ pub fn make(module: &Module, kernels: &mut [Kernel], target: &dyn Target) {
         let mut ranges = Ranges::new(entry, parameters, thread_readers);
         let passed = passed_checks(entry, &mut ranges);
         alignment::assume(module, entry, parameters, &mut ranges.sheet);
-        narrowing::apply(module, entry, &mut ranges);
+        if !target.needs_plain_strides() {
+            narrowing::apply(module, entry, &mut ranges);
+        }
         for (branch, outcome) in passed {
             branch.set_operand(0, Value::int(Type::int(1), outcome.into()));
         }
@@ -46,10 +48,10 @@ pub fn make(module: &Module, kernels: &mut [Kernel], target: &dyn Target) {
     }
 }
 
-/// The function that the target calls for a primitive, if it is only that.
+/// The function that the target calls for a primitive, if it is only that and a cast.
 fn reader<'m>(module: &'m Module, entry: Value<'m>, primitive: Primitive, target: &dyn Target) -> Option<Value<'m>> {
     let unused = target.build(module, &Builder::at_start(entry), primitive, &[]);
-    unused.callee().filter(|_| unused.arguments().is_empty())
+    if unused.form() == Some(Form::Cast(Cast::Resize)) { unused.operand(0).callee() } else { unused.callee() }
 }
 
 /// The branches that the launch will show not to lead to their panics, each with its condition's value.
@@ -75,8 +77,10 @@ impl<'m> Parameters<'m> {
     fn offset_of(self, value: Value<'m>) -> Option<usize> {
         let (mut address, mut offset) = (value.is_plain_load().then(|| value.operand(0))?, 0_u64);
         while address != self.start {
-            let is_in_bytes = address.form() == Some(Form::Offset(Type::int(8))) && address.operands().count() == 2;
-            offset = offset.checked_add(is_in_bytes.then(|| address.operand(1))?.as_integer()?)?;
+            if address.form() != Some(Form::Cast(Cast::AddressSpace)) {
+                let is_in_bytes = address.form() == Some(Form::Offset(Type::int(8))) && address.operands().count() == 2;
+                offset = offset.checked_add(is_in_bytes.then(|| address.operand(1))?.as_integer()?)?;
+            }
             address = address.operand(0);
         }
         (offset >= self.first_offset).then_some(offset as usize)

@@ -44,6 +44,14 @@ pub fn defer(module: &Module, primitive: Primitive) {
     }
 }
 
+pub fn expose_warps(module: &Module, kernels: &[Kernel], target: &dyn Lockstep) {
+    for kernel in kernels.iter().filter(|kernel| kernel.assumes_from.is_some()) {
+        if kernel.entry(module).instructions().into_iter().any(|it| needed_by(it).is_some()) {
+            target.expose_warps(module, kernel.entry(module), kernel.launch);
+        }
+    }
+}
+
 pub fn lower(module: &mut Module, kernels: &[Kernel], target: &dyn Lockstep, machine: &Machine) -> Result<()> {
     let waits = Primitive::ALL.iter().filter(|&&it| involves_other_threads(it) && it != Primitive::Exit);
     for function in callers(waits.flat_map(|wait| module.calls_of(wait.symbol())).collect()) {

@@ -9,15 +9,7 @@ use omp_abi::hooks::Primitive;
 
 use super::primitive_of;
 use crate::llvm::{AddressSpace, Arithmetic, Block, Cast, Form, Opcode, Predicate, Type, Value, reverse_post_order};
-use crate::target::Lockstep;
-
-/// The threads that agree.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Group {
-    Thread,
-    Warp,
-    Team,
-}
+use crate::target::{Group, Lockstep};
 
 /// A block, or `None` for the kernel's end.
 pub type Point<'m> = Option<Block<'m>>;
@@ -108,7 +100,8 @@ fn by_itself(instruction: Value, target: &dyn Lockstep) -> Group {
     let is_same = match (primitive_of(instruction), instruction.callee()) {
         (Some(Primitive::BarrierCount), _) => true,
         (Some(Primitive::Ballot | Primitive::ShuffleFrom), _) => return Group::Warp,
-        (_, Some(callee)) => callee.name().starts_with("llvm.") || target.is_same_in_team(instruction),
+        (_, Some(_)) if let Some(group) = target.agreeing(instruction) => return group,
+        (_, Some(callee)) => callee.name().starts_with("llvm."),
         (_, None) => {
             let is_own = |global: &Value| global.ty() == Type::pointer_in(AddressSpace::Thread);
             instruction.opcode() != Opcode::StackSlot

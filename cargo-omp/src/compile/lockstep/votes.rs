@@ -8,11 +8,11 @@ use std::collections::{HashMap, HashSet};
 use omp_abi::hooks::Primitive;
 
 use super::primitive_of;
-use super::uniformity::{Group, Point, Uniformity, needed_by};
+use super::uniformity::{Point, Uniformity, needed_by};
 use crate::compile::resumption::keep_in_slot;
 use crate::compile::stack::live_at_ends;
 use crate::llvm::{Block, Builder, Comparison, Module, Opcode, Type, Value, reverse_post_order};
-use crate::target::Lockstep;
+use crate::target::{Group, Lockstep};
 
 /// Where threads that have failed go on.
 struct Vote<'m> {

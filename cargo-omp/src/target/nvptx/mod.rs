@@ -122,6 +122,10 @@ impl Target for Nvptx {
         primitives::reads_thread_number(instruction)
     }
 
+    fn needs_plain_strides(&self) -> bool {
+        false
+    }
+
     fn define_entry(&self, entry: Value, launch: Launch) -> Result<()> {
         entry::define(entry, launch)
     }

@@ -9,12 +9,13 @@ use anyhow::{Context, Result, ensure};
 use omp_abi::spirv::{self as abi, Feature};
 
 use super::assembler::{Assembler, Id};
-use super::body;
 use super::data::{self, Layout};
+use super::{body, warp_rows};
 use crate::llvm::{Kind, Module, Value, reverse_post_order};
 
 pub struct Kernel {
     parameter_bytes: u64,
+    has_warps_as_rows: bool,
     features: Vec<Feature>,
     code: Vec<u8>,
 }
@@ -22,7 +23,7 @@ pub struct Kernel {
 impl Kernel {
     pub fn as_module<'a>(&'a self, symbol: &'a str) -> abi::Module<'a> {
         let (parameter_bytes, features) = (self.parameter_bytes as usize, self.features.clone());
-        abi::Module { symbol, parameter_bytes, features, code: &self.code }
+        abi::Module { symbol, parameter_bytes, has_warps_as_rows: self.has_warps_as_rows, features, code: &self.code }
     }
 }
 
@@ -44,6 +45,7 @@ pub struct Callee<'m> {
 pub struct Unit<'a, 'm> {
     pub module: &'m Module,
     pub layout: &'a Layout<'m>,
+    pub has_warps_as_rows: bool,
     pub assembler: Assembler,
     pub callees: HashMap<Value<'m>, Callee<'m>>,
 }
@@ -51,14 +53,15 @@ pub struct Unit<'a, 'm> {
 pub fn translate<'m>(module: &'m Module, layout: &Layout<'m>, symbol: &str) -> Result<Kernel> {
     let entry = module.global(symbol).context("a kernel has been lost")?;
     let parameter_bytes = module.size_of(entry.first_parameter_by_value().context("a kernel has lost its parameters")?);
-    let mut unit = Unit { module, layout, assembler: Assembler::new(), callees: HashMap::new() };
+    let has_warps_as_rows = warp_rows::is_arranged(entry);
+    let mut unit = Unit { module, layout, has_warps_as_rows, assembler: Assembler::new(), callees: HashMap::new() };
     for function in reverse_post_order(entry, callees).into_iter().rev() {
         let bases = unit.bases_of(function)?;
         let id = body::translate(&mut unit, function, &bases, (function == entry).then_some(parameter_bytes))?;
         unit.callees.insert(function, Callee { id, bases });
     }
     let (code, features) = unit.assembler.finish(unit.callees[&entry].id, symbol);
-    Ok(Kernel { parameter_bytes, features, code })
+    Ok(Kernel { parameter_bytes, has_warps_as_rows, features, code })
 }
 
 fn callees(function: Value<'_>) -> Vec<Value<'_>> {

@@ -9,6 +9,7 @@ mod data;
 mod driver;
 mod kernel;
 mod primitives;
+mod warp_rows;
 
 use std::ffi::CStr;
 use std::fmt::{self, Display};
@@ -19,8 +20,9 @@ use omp_abi::image::Vendor;
 use omp_abi::spirv::{Program, WARP_WIDTH};
 use serde::{Deserialize, Serialize};
 
-use super::{CallStack, INSTRUCTION_PREFIX, Launch, Lockstep, MathsLibrary, Row, Target};
-use crate::llvm::{AddressSpace, Attribute, Builder, Machine, Module, Position, Scope, Type, Value};
+use super::{CallStack, Group, INSTRUCTION_PREFIX, Launch, Lockstep, MathsLibrary, Row, Target};
+use crate::compile::resumption::rebuild_at_uses;
+use crate::llvm::{AddressSpace, Attribute, Builder, Machine, Module, Opcode, Position, Scope, Type, Value};
 use data::Layout;
 use primitives::Instruction;
 
@@ -42,13 +44,31 @@ impl Display for Spirv {
     }
 }
 
+/// The optimiser has hoisted each from its loop, where it was part of an access and took no register.
+fn sink_offsets(module: &Module) {
+    for address in module.instructions().into_iter().rev() {
+        let is_access = |user: &Value| matches!(user.opcode(), Opcode::Load | Opcode::Store);
+        if address.opcode() == Opcode::Offset
+            && address.operands().skip(1).all(|index| index.as_integer().is_some())
+            && address.users().iter().all(is_access)
+        {
+            rebuild_at_uses(address, |builder| builder.copy(address));
+            address.erase();
+        }
+    }
+}
+
 impl Lockstep for Spirv {
     fn warp_width(&self) -> u64 {
         WARP_WIDTH.into()
     }
 
-    fn is_same_in_team(&self, call: Value) -> bool {
-        call.callee().and_then(|callee| Instruction::named(&callee.name())).is_some_and(Instruction::is_same_in_team)
+    fn agreeing(&self, call: Value) -> Option<Group> {
+        Instruction::called_by(call).map(Instruction::agreeing)
+    }
+
+    fn expose_warps<'m>(&self, module: &'m Module, entry: Value<'m>, launch: Launch) {
+        warp_rows::arrange(module, entry, launch);
     }
 
     fn mark_as_irregular<'m>(&self, module: &'m Module, builder: &Builder<'m>) {
@@ -113,6 +133,10 @@ impl Target for Spirv {
         primitives::reads_thread_number(instruction)
     }
 
+    fn needs_plain_strides(&self) -> bool {
+        true
+    }
+
     fn define_entry(&self, entry: Value, Launch { parameter_bytes, .. }: Launch) -> Result<()> {
         let parameters = Type::bytes(parameter_bytes.max(1).next_multiple_of(16));
         entry.add_attribute(Position::FirstParameter, Attribute::typed("byval", parameters));
@@ -144,6 +168,7 @@ impl Target for Spirv {
 
     fn emit(&self, mut module: Module, entries: &[&str], machine: &Machine) -> Result<Vec<u8>> {
         machine.run(&mut module, SIMPLIFY)?;
+        sink_offsets(&module);
         module.verify()?;
         let layout = Layout::of(&module)?;
         let kernels = entries.iter().map(|symbol| kernel::translate(&module, &layout, symbol));

@@ -8,15 +8,19 @@ use omp_abi::spirv::WARP_WIDTH;
 use spirv::{BuiltIn, OpenclStd100Op as Maths};
 
 use crate::llvm::{Attribute, Builder, Comparison, Module, Operation, Position, Type, Value};
-use crate::target::INSTRUCTION_PREFIX;
+use crate::target::{Group, INSTRUCTION_PREFIX};
 
-const MOST_THREADS: u64 = 1024;
+pub const MOST_THREADS: u64 = 1024;
 const MOST_TEAMS: u64 = i32::MAX as u64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Instruction {
     /// `fn(axis: u32) -> u64`.
     Read(BuiltIn),
+    /// `fn() -> u64`, like the next two. Only a kernel whose [warps are rows](super::warp_rows) has them.
+    Lane,
+    Warp,
+    Warps,
     TeamBarrier,
     /// `fn(u32) -> u32`.
     TeamSum,
@@ -32,11 +36,14 @@ pub enum Instruction {
     Irregular,
 }
 
-const NAMES: [(Instruction, &str); 11] = [
+const NAMES: [(Instruction, &str); 14] = [
     (Instruction::Read(BuiltIn::LocalInvocationId), "thread"),
     (Instruction::Read(BuiltIn::WorkgroupSize), "threads"),
     (Instruction::Read(BuiltIn::WorkgroupId), "team"),
     (Instruction::Read(BuiltIn::NumWorkgroups), "teams"),
+    (Instruction::Lane, "lane"),
+    (Instruction::Warp, "warp"),
+    (Instruction::Warps, "warps"),
     (Instruction::TeamBarrier, "team_barrier"),
     (Instruction::TeamSum, "team_sum"),
     (Instruction::WarpBarrier, "warp_barrier"),
@@ -53,11 +60,17 @@ impl Instruction {
         own.or_else(|| maths(name).or_else(|| maths(name.strip_suffix('f')?)).map(Self::Maths))
     }
 
-    pub fn is_same_in_team(self) -> bool {
+    pub fn called_by(call: Value) -> Option<Self> {
+        Self::named(&call.callee()?.name())
+    }
+
+    pub fn agreeing(self) -> Group {
         match self {
-            Self::Read(what) => what != BuiltIn::LocalInvocationId,
-            Self::TeamBarrier | Self::TeamSum | Self::IsInTeamMemory | Self::Maths(_) | Self::Irregular => true,
-            Self::WarpBarrier | Self::WarpSum | Self::Shuffle => false,
+            Self::Read(BuiltIn::LocalInvocationId) | Self::Lane => Group::Thread,
+            Self::WarpBarrier | Self::WarpSum | Self::Shuffle => Group::Thread,
+            Self::Warp => Group::Warp,
+            Self::Read(_) | Self::Warps | Self::IsInTeamMemory | Self::Maths(_) => Group::Team,
+            Self::TeamBarrier | Self::TeamSum | Self::Irregular => Group::Team,
         }
     }
 
@@ -70,7 +83,7 @@ impl Instruction {
     ) -> Value<'m> {
         let (_, name) = NAMES.iter().find(|&&(it, _)| it == self).expect("another pass calls the maths functions");
         let function = module.function(&format!("{INSTRUCTION_PREFIX}{name}"), Type::function_of(arguments, result));
-        if matches!(self, Self::Read(_) | Self::IsInTeamMemory) {
+        if matches!(self, Self::Read(_) | Self::Lane | Self::Warp | Self::Warps | Self::IsInTeamMemory) {
             function.make_pure();
             function.add_attribute(Position::Function, Attribute::flag("speculatable"));
         } else {
@@ -142,6 +155,7 @@ pub fn build<'m>(
         Primitive::InstructionSet => Value::int(long, instruction_set_code(super::ARCH)),
         Primitive::WarpWidth => Value::int(word, WARP_WIDTH.into()),
         Primitive::ShuffleDown => shuffle(builder.compute(Operation::Add, thread(0), arguments[2])),
+        Primitive::ShuffleUp if arguments[2].as_integer() == Some(0) => builder.freeze(arguments[1]),
         Primitive::ShuffleUp => {
             let lane = in_warp(thread(0));
             let has_none = builder.compare(Comparison::Below, lane, arguments[2]);
@@ -171,6 +185,6 @@ pub fn sum_over_team<'m>(module: &'m Module, builder: &Builder<'m>, value: Value
 }
 
 pub fn reads_thread_number(instruction: Value) -> bool {
-    let called = instruction.callee().and_then(|callee| Instruction::named(&callee.name()));
-    called == Some(Instruction::Read(BuiltIn::LocalInvocationId)) && instruction.operand(0).as_integer() == Some(0)
+    Instruction::called_by(instruction) == Some(Instruction::Read(BuiltIn::LocalInvocationId))
+        && instruction.operand(0).as_integer() == Some(0)
 }

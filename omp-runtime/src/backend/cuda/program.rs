@@ -34,6 +34,7 @@ impl Cuda {
             static_team_memory: attribute(FunctionAttribute::SharedMemorySizeBytes)? as usize,
             resident_threads: (teams.max(1) * usual) as usize,
             own_stack: attribute(FunctionAttribute::LocalSizeBytes)? as usize,
+            needs_whole_warps: false,
         })
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_void};
 use std::ptr;
 
-use omp_abi::spirv::{Data, MOST_BYTES_BY_VALUE, Program};
+use omp_abi::spirv::{Data, MOST_BYTES_BY_VALUE, Module, Program, WARP_WIDTH};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
@@ -26,7 +26,7 @@ const LEAST_TEAM_MEMORY: usize = 16;
 struct Compiled {
     /// It holds its arguments, so it is locked from the first of them until it is queued.
     kernel: Mutex<cl_kernel>,
-    parameter_bytes: usize,
+    module: &'static Module<'static>,
 }
 
 impl OpenCl {
@@ -87,13 +87,14 @@ impl OpenCl {
         let usual = most_threads.min(usual_threads as usize);
         let teams =
             (self.hardware.resident_threads / usual).min(self.hardware.most_team_memory / static_team_memory.max(1));
-        let compiled = Box::new(Compiled { kernel: Mutex::new(kernel), parameter_bytes: module.parameter_bytes });
+        let compiled = Box::new(Compiled { kernel: Mutex::new(kernel), module });
         Ok(Kernel {
             function: Function(Box::into_raw(compiled).expose_provenance()),
             most_threads: most_threads as u32,
             static_team_memory,
             resident_threads: teams.max(1) * usual,
             own_stack: 0,
+            needs_whole_warps: module.has_warps_as_rows,
         })
     }
 
@@ -166,7 +167,8 @@ impl OpenCl {
         const DOING: &str = "launch the kernel";
         let core = self.platform.core;
         // SAFETY: a back end gets only its own functions, which `compile` has leaked.
-        let Compiled { kernel, parameter_bytes } = unsafe { &*ptr::with_exposed_provenance(function.0) };
+        let Compiled { kernel, module: Module { parameter_bytes, has_warps_as_rows, .. } } =
+            unsafe { &*ptr::with_exposed_provenance(function.0) };
         let buffer = if *parameter_bytes > MOST_BYTES_BY_VALUE {
             let (context, flags) = (self.platform.context()?, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR);
             // SAFETY: the block has that size, and the call gives a new buffer with a copy of it.
@@ -181,7 +183,8 @@ impl OpenCl {
             Some(buffer) => (size_of::<cl_mem>(), (&raw const buffer.handle).cast()),
             None => (*parameter_bytes, parameters.cast_const()),
         };
-        let threads = grid.threads.map(|extent| extent as usize);
+        let threads = if *has_warps_as_rows { [WARP_WIDTH, grid.threads[0] / WARP_WIDTH, 1] } else { grid.threads };
+        let threads = threads.map(|extent| extent as usize);
         let all_threads = [0, 1, 2].map(|axis| grid.teams[axis] as usize * threads[axis]);
         let axes = if all_threads[1..] == [1, 1] { 1 } else { 3 };
         let kernel = kernel.lock();

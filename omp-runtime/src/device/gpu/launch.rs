@@ -112,9 +112,11 @@ impl Gpu {
         // A loop makes do with fewer threads.
         let is_too_large = matches!(geometry.work.mode, Mode::Teams | Mode::Bare)
             && geometry.threads.is_some_and(|threads| threads > best.code.most_threads);
-        let lacks_whole_warps = geometry.work.mode == Mode::Loop
-            && geometry.work.partial_bytes > 0
-            && !best.team_size(geometry).is_multiple_of(self.hardware.warp);
+        let is_reduction = geometry.work.mode == Mode::Loop && geometry.work.partial_bytes > 0;
+        let [line, other_axes @ ..] =
+            geometry.work.grid.map_or([best.team_size(geometry) as u32, 1, 1], |grid| grid.threads);
+        let lacks_whole_warps = (is_reduction || best.code.needs_whole_warps)
+            && !(other_axes == [1, 1] && line.is_multiple_of(self.hardware.warp as u32));
         if is_too_large || lacks_whole_warps || !parameters.meet(best.assumptions) {
             self.kernel(name, kernels.checked)
         } else {

@@ -116,6 +116,13 @@ pub(crate) fn bundles() -> bool {
     unsafe { hooks::bundles() }
 }
 
+/// Whether neighbouring threads share an access only if their indices plainly differ by their numbers.
+#[inline(always)]
+pub(crate) fn needs_plain_strides() -> bool {
+    // SAFETY: it only gives a constant.
+    cfg!(omp_gpu) && is_running() && unsafe { hooks::needs_plain_strides() }
+}
+
 #[inline(always)]
 pub(crate) fn position() -> Position {
     use hooks::*;

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::copies::Copies;
+use super::dealing::{Take, by_bundles, by_one_bundle, by_rows, by_runs_of_warps, by_schedule, rank};
 use crate::exec::cpu::{self, HAS_PROVEN_COPY, InOrder, Order, Parallel, Place, Vectors};
 use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Geometry, Limits, Mode, Work};
 use crate::exec::hand::Hand;
@@ -261,6 +262,7 @@ where
                 let (number, item) = match take {
                     Take::Bundle(bundle, turn) => plan.space.bundled::<SPACING>(bundle, turn, taking),
                     Take::Item(number) => (number, plan.space.item(number, taking)),
+                    Take::InRow(number, row, column) => (number, plan.space.in_row(row, column, taking)),
                 };
                 let (how, iteration) = (Decoding::on_gpu(PROVEN), Iteration::new(number, len));
                 Self::iterate(parameters, how, iteration, item, &mut partial, &mut copies);
@@ -272,6 +274,10 @@ where
             by_one_bundle(len as u32, plan.space.bundles::<SPACING>() as u32, run);
         } else if const { PROVEN && C::DESCRIPTION.light && !Self::COVERS_ITEMS } && gpu::bundles() {
             by_bundles(len as u32, plan.space.bundles::<SPACING>() as u32, run);
+        } else if const { PROVEN && Self::COVERS_ITEMS } && gpu::needs_plain_strides() {
+            by_rows(&plan.space, run);
+        } else if const { PROVEN && size_of::<R::Partial>() > 0 } && gpu::needs_plain_strides() {
+            by_runs_of_warps(len, run);
         } else if const { PROVEN && Self::COVERS_ITEMS } {
             let number = rank() as usize;
             if number < len {
@@ -344,74 +350,5 @@ const fn lanes<C: Construct, Partial>() -> usize {
         1..=8 if may_vectorise => 32,
         9..=32 if may_vectorise => 8,
         _ => 1,
-    }
-}
-
-/// What a GPU thread takes next.
-enum Take {
-    /// With the turn.
-    Bundle(u32, usize),
-    Item(usize),
-}
-
-/// The caller's number among all threads, of a launch that has fewer than 2³² of them.
-#[inline(always)]
-fn rank() -> u32 {
-    gpu::team().wrapping_mul(gpu::threads()).wrapping_add(gpu::thread())
-}
-
-/// For a launch with a thread for each item, or else for each [`BUNDLE`] of them. A thread takes one bundle, in
-/// straight-line code, and those that are left share the rest.
-#[inline(always)]
-fn by_one_bundle(len: u32, bundles: u32, mut run: impl FnMut(Take)) {
-    let (rank, threads) = (rank(), gpu::teams().wrapping_mul(gpu::threads()));
-    if threads < len && rank < bundles {
-        for turn in 0..BUNDLE {
-            run(Take::Bundle(rank, turn));
-        }
-        return;
-    }
-    let busy = if threads < len { bundles } else { 0 };
-    let mut number = busy.wrapping_mul(BUNDLE as u32 - 1).wrapping_add(rank);
-    while number < len {
-        run(Take::Item(number as usize));
-        // It saturates only to hide the count of turns, which are too few to unroll.
-        number = number.saturating_add(threads.wrapping_sub(busy));
-    }
-}
-
-/// For any launch. Bundles are out of order, so a lone thread takes none, and does just what the serial loop does.
-#[inline(always)]
-fn by_bundles(len: u32, bundles: u32, mut run: impl FnMut(Take)) {
-    let all = |teams: u32| u64::from(teams).wrapping_mul(gpu::threads().into());
-    let within = |number: u64| number.min(len.into()) as u32;
-    let (rank, threads) = (within(all(gpu::team()).wrapping_add(gpu::thread().into())), within(all(gpu::teams())));
-    let (mut bundle, bundles) = (rank, if 1 < threads && threads < len { bundles } else { 0 });
-    while bundle < bundles {
-        for turn in 0..BUNDLE {
-            run(Take::Bundle(bundle, turn));
-        }
-        bundle = bundle.wrapping_add(threads);
-    }
-    let mut number = bundles.wrapping_mul(BUNDLE as u32).wrapping_add(rank);
-    while number < len {
-        run(Take::Item(number as usize));
-        number = number.saturating_add(threads);
-    }
-}
-
-#[inline(always)]
-fn by_schedule(len: usize, dist_schedule: Chunk, schedule: Chunk, mut run: impl FnMut(usize)) {
-    let (threads, teams) = (gpu::threads() as usize, gpu::teams() as usize);
-    let per_round = match schedule {
-        Chunk::Of(_) => schedule.len(len, threads).unwrap_or(1).saturating_mul(threads),
-        _ => threads,
-    };
-    let team_run = if teams == 1 { len.max(1) } else { dist_schedule.len(len, teams).unwrap_or(per_round) };
-    for ours in Hand::deal(0..len, team_run, gpu::team() as usize, teams) {
-        let thread_run = schedule.len(ours.len(), threads).unwrap_or(1);
-        for mine in Hand::deal(ours, thread_run, gpu::thread() as usize, threads) {
-            mine.for_each(&mut run);
-        }
     }
 }

@@ -3,6 +3,7 @@
 pub mod atomic;
 pub(crate) mod bare;
 pub(crate) mod copies;
+mod dealing;
 pub(crate) mod flat;
 pub(crate) mod league;
 pub(crate) mod ordered;

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::dealing::share_out;
 use super::flat::Iteration;
-use super::team::{Team, share_out};
+use super::team::Team;
 use crate::exec::Reducer;
 use crate::exec::cpu::Place;
 use crate::exec::cpu::team::{self, END};

@@ -9,13 +9,13 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr;
 
+use super::dealing::share_out;
 use super::flat::Iteration;
 use super::league::Unaliased;
 use crate::exec::Reducer;
 use crate::exec::cpu::{Parallel, Place};
 use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Geometry};
 use crate::exec::gpu::{self, Activity};
-use crate::exec::hand::Hand;
 use crate::exec::standing::Inside;
 use crate::kernel::iter::space::{Portion, Space, Taking};
 use crate::kernel::reduce::{self, simd};
@@ -266,24 +266,6 @@ impl Team {
         } else {
             partial
         }
-    }
-}
-
-/// Gives `run` the numbers below `len` that fall to one of a team's threads.
-#[inline(always)]
-pub(crate) fn share_out(len: usize, schedule: Chunk, thread: usize, threads: usize, mut run: impl FnMut(usize)) {
-    if let Some(chunk) = schedule.len(len, threads) {
-        for mine in Hand::deal(0..len, chunk, thread, threads) {
-            mine.for_each(&mut run);
-        }
-        return;
-    }
-    let mut number = thread;
-    while number < len {
-        run(number);
-        // SAFETY: it starts low, and no launch lasts for the 2⁵⁴ turns that an overflow takes.
-        // Knowing this, the optimiser can count the turns and unroll them.
-        number = unsafe { number.unchecked_add(threads) };
     }
 }
 

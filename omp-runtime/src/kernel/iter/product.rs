@@ -68,6 +68,19 @@ unsafe impl<Outer: Space<Item: Repeated>, Inner: Space<Item: Repeated>> Space fo
         // SAFETY: there is an item, so no row is empty; quotient and remainder are in range.
         unsafe {
             let (row, column) = self.split(number, how);
+            self.in_row(row, column, how)
+        }
+    }
+
+    #[inline(always)]
+    fn row_len(&self) -> Option<usize> {
+        Some(self.inner.len())
+    }
+
+    #[inline(always)]
+    unsafe fn in_row(&self, row: usize, column: usize, how: Taking) -> Self::Item {
+        // SAFETY: the item exists, so both are in range.
+        unsafe {
             assert_unchecked(!how.small || row < self.outer.len());
             (self.outer.item(row, how), self.inner.item(column, how))
         }

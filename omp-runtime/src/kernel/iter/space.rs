@@ -56,6 +56,23 @@ pub unsafe trait Space: Copy + Sync {
         }
     }
 
+    /// In a nest: the length of its innermost loop.
+    #[inline(always)]
+    fn row_len(&self) -> Option<usize> {
+        None
+    }
+
+    /// The item at a place in a row.
+    ///
+    /// # Safety
+    ///
+    /// As for [`item`](Self::item) of its number, and `column` is below the [length of a row](Self::row_len).
+    #[inline(always)]
+    unsafe fn in_row(&self, _row: usize, column: usize, how: Taking) -> Self::Item {
+        // SAFETY: a single loop is one row.
+        unsafe { self.item(column, how) }
+    }
+
     /// The values of the loop's counter: the items of a range, or the count of `enumerate`.
     fn axis(&self) -> Option<Axis> {
         None

@@ -207,3 +207,37 @@ fn threads_in_lockstep_may_spin_on_their_own_atomics() {
     run(&flags);
     assert_eq!(flags.map(AtomicU32::into_inner), [0, 0, 0, 0, 1, 1, 1, 1, 0]);
 }
+
+#[test]
+#[ignore = "needs OpenCL"]
+fn rows_and_teams_of_any_length_take_each_item_once() {
+    #[target]
+    fn count(visits: &mut [u32], rows: usize, columns: usize, threads: u32) -> usize {
+        #[omp(teams distribute parallel for collapse(2) thread_limit(threads))]
+        for row in 0..rows {
+            for column in 0..columns {
+                visits[row * columns + column] += 1;
+            }
+        }
+        #[omp(teams distribute thread_limit(threads))]
+        for row in 0..rows {
+            #[omp(parallel for)]
+            for column in 0..columns {
+                visits[row * columns + column] *= 3;
+            }
+        }
+        let mut total = 0;
+        #[omp(teams distribute parallel for reduction(+: total) thread_limit(threads))]
+        for number in 0..visits.len() {
+            total += number * visits[number] as usize;
+        }
+        total
+    }
+    for (rows, columns) in [(0, 300), (7, 255), (7, 256), (1, 257), (9, 1030), (700, 401)] {
+        for threads in [1, 32, 48, 256, 1024] {
+            let (len, mut visits) = (rows * columns, vec![0; rows * columns]);
+            assert_eq!(count(&mut visits, rows, columns, threads), 3 * (0..len).sum::<usize>());
+            assert!(visits.iter().all(|&it| it == 3), "{rows} by {columns}, with {threads} threads");
+        }
+    }
+}

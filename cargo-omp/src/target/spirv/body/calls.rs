@@ -1,8 +1,8 @@
 //! Calls of the program's functions, and of the target's own instructions.
 
 use anyhow::{Context, Result, ensure};
-use omp_abi::spirv::Feature;
-use spirv::{Capability, GroupOperation, Op, Scope, StorageClass};
+use omp_abi::spirv::{Feature, WARP_WIDTH};
+use spirv::{BuiltIn, Capability, GroupOperation, Op, Scope, StorageClass};
 
 use super::values::{lane, types_in};
 use super::{Body, Registers, space_of};
@@ -49,11 +49,10 @@ impl<'m> Body<'_, '_, 'm> {
             self.unit.assembler.require(Feature::SubGroups);
         }
         Ok(match instruction {
-            Instruction::Read(what) => {
-                let (variable, ty) = self.unit.assembler.input(what);
-                let all = self.raw(Op::Load, ty, &[variable]);
-                vec![self.op(Op::CompositeExtract, Scalar::LONG, &[all, lane(call.operand(0))?])]
-            }
+            Instruction::Read(what) => vec![self.as_in_grid(what, lane(call.operand(0))?)],
+            Instruction::Lane => vec![self.as_launched(BuiltIn::LocalInvocationId, 0)],
+            Instruction::Warp => vec![self.as_launched(BuiltIn::LocalInvocationId, 1)],
+            Instruction::Warps => vec![self.as_launched(BuiltIn::WorkgroupSize, 1)],
             Instruction::TeamBarrier => self.barrier(Scope::Workgroup),
             Instruction::WarpBarrier => self.barrier(Scope::Subgroup),
             Instruction::TeamSum => vec![self.sum(Scope::Workgroup, arguments[0])],
@@ -66,6 +65,28 @@ impl<'m> Body<'_, '_, 'm> {
                 Vec::new()
             }
         })
+    }
+
+    fn as_launched(&mut self, what: BuiltIn, axis: u32) -> Register {
+        let (variable, ty) = self.unit.assembler.input(what);
+        let all = self.raw(Op::Load, ty, &[variable]);
+        self.op(Op::CompositeExtract, Scalar::LONG, &[all, axis])
+    }
+
+    /// A team that is launched in rows is one line to the runtime.
+    fn as_in_grid(&mut self, what: BuiltIn, axis: u32) -> Register {
+        if !self.unit.has_warps_as_rows || !matches!(what, BuiltIn::LocalInvocationId | BuiltIn::WorkgroupSize) {
+            return self.as_launched(what, axis);
+        } else if axis > 0 {
+            return self.as_launched(what, 2);
+        }
+        let rows = self.as_launched(what, 1);
+        let in_rows = self.with(Op::IMul, rows, WARP_WIDTH.into());
+        if what == BuiltIn::WorkgroupSize {
+            return in_rows;
+        }
+        let lane = self.as_launched(what, 0);
+        self.binary(Op::IAdd, in_rows, lane)
     }
 
     fn barrier(&mut self, scope: Scope) -> Registers {

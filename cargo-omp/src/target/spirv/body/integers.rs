@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use spirv::{Decoration, Op, OpenclStd100Op};
 
 use super::{Body, Registers};
-use crate::llvm::{Arithmetic, Predicate, Type, Value};
+use crate::llvm::{Arithmetic, Form, Predicate, Type, Value};
 use crate::target::spirv::assembler::{Register, Scalar};
 
 #[derive(Clone)]
@@ -64,7 +64,8 @@ impl<'m> Body<'_, '_, 'm> {
         let result = self.arithmetic(operation, &left, &right);
         // A driver needs these promises to see that the threads' indices are neighbours.
         if matches!(operation, Add | Subtract | Multiply | ShiftLeft) && [32, 64].contains(&result.bits) {
-            let promises = [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap].into_iter().zip(it.never_wraps());
+            let never_wraps = if it.form() == Some(Form::Integer(Or)) { [true; 2] } else { it.never_wraps() };
+            let promises = [Decoration::NoSignedWrap, Decoration::NoUnsignedWrap].into_iter().zip(never_wraps);
             for (promise, _) in promises.filter(|&(_, holds)| holds && !self.frozen.contains(&it)) {
                 self.unit.assembler.decorate(result.limbs[0].id, promise, &[]);
             }

@@ -133,7 +133,7 @@ impl<'m> Body<'_, '_, 'm> {
                 Ok(then.into_iter().zip(otherwise).map(|(a, b)| self.select(condition, a, b)).collect())
             }
             Form::Freeze => self.passed_on(it),
-            Form::Integer(operation) => self.integer_instruction(it, operation),
+            Form::Integer(operation) => self.integer_instruction(it, it.arithmetic().unwrap_or(operation)),
             Form::Float(operation) => self.float_instruction(it, operation).map(|result| vec![result]),
             Form::CompareIntegers(predicate) => self.comparison(it, predicate).map(|result| vec![result]),
             Form::CompareFloats(outcomes) => {
