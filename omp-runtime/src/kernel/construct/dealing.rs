@@ -1,11 +1,9 @@
 //! Which of a loop's items fall to a thread: among all of a GPU's, or among a team's.
 
-use std::ops::Range;
-
-use crate::exec::geometry::{Chunk, DEFAULT_THREADS};
+use crate::exec::geometry::Chunk;
 use crate::exec::gpu;
 use crate::exec::hand::Hand;
-use crate::kernel::iter::space::{BUNDLE, Space};
+use crate::kernel::iter::space::BUNDLE;
 
 /// What a GPU thread takes next.
 pub(super) enum Take {
@@ -18,30 +16,34 @@ pub(super) enum Take {
 
 /// The caller's number among all threads, of a launch that has fewer than 2³² of them.
 #[inline(always)]
-pub(super) fn rank() -> u32 {
+fn rank() -> u32 {
     gpu::team().wrapping_mul(gpu::threads()).wrapping_add(gpu::thread())
 }
 
-/// For a launch with a thread for each item. A team takes the long rows of a nest in turn, so that all its threads have
-/// the same row, and columns that count up with their numbers.
+/// For a launch with a thread for each item: the caller's, if it has one.
 #[inline(always)]
-pub(super) fn by_rows(space: &impl Space, mut run: impl FnMut(Take)) {
+pub(super) fn own_item(len: usize) -> Option<usize> {
+    if !gpu::needs_plain_strides() {
+        return Some(rank() as usize).filter(|&number| number < len);
+    }
+    // In this form a driver can leave the other threads out, where it would mask their accesses.
+    let (first, thread) = (gpu::team() as usize * gpu::threads() as usize, gpu::thread() as usize);
+    (thread < len.saturating_sub(first)).then_some(first + thread)
+}
+
+/// For the same launch of a nest. A team takes its rows in turn, so that all its threads have the same row, and columns
+/// that count up with their numbers.
+#[inline(always)]
+pub(super) fn by_rows(len: usize, width: usize, mut run: impl FnMut(Take)) {
     let (thread, threads) = (gpu::thread() as usize, gpu::threads() as usize);
     let first = gpu::team() as usize * threads;
-    match space.row_len().filter(|&width| width >= DEFAULT_THREADS as usize) {
-        // In this form a driver can leave the other threads out, where it would mask their accesses.
-        None if thread < space.len().saturating_sub(first) => run(Take::Item(first + thread)),
-        None => {}
-        Some(width) => {
-            let mut row = (first as u32 / width as u32) as usize;
-            while row.wrapping_mul(width) < space.len().min(first + threads) {
-                let column = first.wrapping_sub(row.wrapping_mul(width)).wrapping_add(thread);
-                if column < width {
-                    run(Take::InRow(first + thread, row, column));
-                }
-                row = row.wrapping_add(1);
-            }
+    let mut row = (first as u32).checked_div(width as u32).unwrap_or(0) as usize;
+    while row.wrapping_mul(width) < len.min(first + threads) {
+        let column = first.wrapping_sub(row.wrapping_mul(width)).wrapping_add(thread);
+        if column < width {
+            run(Take::InRow(first + thread, row, column));
         }
+        row = row.wrapping_add(1);
     }
 }
 
@@ -52,8 +54,15 @@ pub(super) fn by_runs_of_warps(len: usize, mut run: impl FnMut(Take)) {
     let (width, thread) = (gpu::warp_width() as usize, gpu::thread() as usize);
     let (team, teams, warps) = (gpu::team() as usize, gpu::teams() as usize, gpu::threads() as usize / width);
     let turns = (len / (teams * warps * width).max(1)).clamp(1, MOST_TURNS);
-    for ours in Hand::deal(0..len, turns * width, team * warps + thread / width, teams * warps) {
-        share_in_rounds(ours, thread % width, width, |number| run(Take::Item(number)));
+    for mut ours in Hand::deal(0..len, turns * width, team * warps + thread / width, teams * warps) {
+        // Only the last turn needs a mask.
+        while ours.len() >= width {
+            run(Take::Item(ours.start.wrapping_add(thread % width)));
+            ours.start = ours.start.wrapping_add(width);
+        }
+        if thread % width < ours.len() {
+            run(Take::Item(ours.start.wrapping_add(thread % width)));
+        }
     }
 }
 
@@ -121,8 +130,6 @@ pub(super) fn share_out(len: usize, schedule: Chunk, thread: usize, threads: usi
             mine.for_each(&mut run);
         }
         return;
-    } else if gpu::needs_plain_strides() {
-        return share_in_rounds(0..len, thread, threads, run);
     }
     let mut number = thread;
     while number < len {
@@ -130,17 +137,5 @@ pub(super) fn share_out(len: usize, schedule: Chunk, thread: usize, threads: usi
         // SAFETY: it starts low, and no launch lasts for the 2⁵⁴ turns that an overflow takes.
         // Knowing this, the optimiser can count the turns and unroll them.
         number = unsafe { number.unchecked_add(threads) };
-    }
-}
-
-/// The same with a loop that all threads turn equally often, so that only the last round needs a mask.
-#[inline(always)]
-fn share_in_rounds(mut numbers: Range<usize>, thread: usize, threads: usize, mut run: impl FnMut(usize)) {
-    while numbers.len() >= threads {
-        run(numbers.start.wrapping_add(thread));
-        numbers.start = numbers.start.wrapping_add(threads);
-    }
-    if thread < numbers.len() {
-        run(numbers.start.wrapping_add(thread));
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::copies::Copies;
-use super::dealing::{Take, by_bundles, by_one_bundle, by_rows, by_runs_of_warps, by_schedule, rank};
+use super::dealing::{Take, by_bundles, by_one_bundle, by_rows, by_runs_of_warps, by_schedule, own_item};
 use crate::exec::cpu::{self, HAS_PROVEN_COPY, InOrder, Order, Parallel, Place, Vectors};
 use crate::exec::geometry::{Chunk, DEFAULT_THREADS, Geometry, Limits, Mode, Work};
 use crate::exec::hand::Hand;
@@ -17,6 +17,8 @@ use crate::kernel::reduce::partials::Partials;
 
 /// How far apart the items of a bundle lie.
 const SPACING: usize = DEFAULT_THREADS as usize;
+/// A team of the usual size meets at most two such rows.
+const LONG_ROW: usize = DEFAULT_THREADS as usize;
 
 /// Which of a loop's iterations this is.
 #[derive(Clone, Copy)]
@@ -259,10 +261,12 @@ where
             let taking = Taking { freeze: true, small: PROVEN };
             // SAFETY: each way below gives each number under `len` to one thread.
             unsafe {
+                // A copy that this borrowed would hide its pointers from the linker, unless rustc inlined the closure.
+                let space = Parameters::decode::<Bits<Plan<S, R>>>(parameters, how).space;
                 let (number, item) = match take {
-                    Take::Bundle(bundle, turn) => plan.space.bundled::<SPACING>(bundle, turn, taking),
-                    Take::Item(number) => (number, plan.space.item(number, taking)),
-                    Take::InRow(number, row, column) => (number, plan.space.in_row(row, column, taking)),
+                    Take::Bundle(bundle, turn) => space.bundled::<SPACING>(bundle, turn, taking),
+                    Take::Item(number) => (number, space.item(number, taking)),
+                    Take::InRow(number, row, column) => (number, space.in_row(row, column, taking)),
                 };
                 let (how, iteration) = (Decoding::on_gpu(PROVEN), Iteration::new(number, len));
                 Self::iterate(parameters, how, iteration, item, &mut partial, &mut copies);
@@ -274,13 +278,15 @@ where
             by_one_bundle(len as u32, plan.space.bundles::<SPACING>() as u32, run);
         } else if const { PROVEN && C::DESCRIPTION.light && !Self::COVERS_ITEMS } && gpu::bundles() {
             by_bundles(len as u32, plan.space.bundles::<SPACING>() as u32, run);
-        } else if const { PROVEN && Self::COVERS_ITEMS } && gpu::needs_plain_strides() {
-            by_rows(&plan.space, run);
+        } else if const { PROVEN && Self::COVERS_ITEMS }
+            && let Some(width) = plan.space.row_len().filter(|&width| width >= LONG_ROW)
+            && gpu::needs_plain_strides()
+        {
+            by_rows(len, width, run);
         } else if const { PROVEN && size_of::<R::Partial>() > 0 } && gpu::needs_plain_strides() {
             by_runs_of_warps(len, run);
         } else if const { PROVEN && Self::COVERS_ITEMS } {
-            let number = rank() as usize;
-            if number < len {
+            if let Some(number) = own_item(len) {
                 run(Take::Item(number));
             }
         } else {
