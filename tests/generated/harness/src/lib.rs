@@ -31,6 +31,8 @@ pub struct Program {
 }
 
 const INPUTS: usize = 5;
+/// For a refused program. Its race may need a loop that few inputs give two iterations.
+const INPUTS_FOR_TWIN: usize = 40;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Runs the programs from the position that the first argument gives. For each it prints a line for every verdict,
@@ -58,7 +60,8 @@ pub fn main(programs: &[Program]) {
             is_faulty |= matches!(verdict, Verdict::Faulty(..));
         };
         let mut random = fastrand::Rng::with_seed(program.seed);
-        let inputs: Vec<_> = (0..INPUTS).map(|_| Input::random(&mut random)).collect();
+        let count = if program.region.is_ok() { INPUTS } else { INPUTS_FOR_TWIN };
+        let inputs: Vec<_> = (0..count).map(|_| Input::random(&mut random)).collect();
         inputs.iter().for_each(&mut try_on);
         inputs[0].tightened(run::serial(program, &inputs[0], &[]).reach).iter().for_each(&mut try_on);
         println!();
