@@ -140,7 +140,11 @@ impl<'a> Body<'_, 'a> {
         let axes = first.iter().fold(0, |mask, index: &Polynomial| mask | index.axes());
         // A proof counts in `i64`, and fails on any larger number.
         let is_huge = |term: &Term| matches!(term, Term::Constant(it) if it.path.text().ends_with("MAX"));
+        let may_call_the_user = |it: &&Access| {
+            it.affine(verdict.levels).into_iter().flatten().any(|it| self.analysis.may_call_the_user(&it.unguarded))
+        };
         self.level == Level::Team
+            && !forms.iter().any(may_call_the_user)
             && !self.analysis.terms.iter().any(is_huge)
             && forms.iter().all(|it| it.context.doubt.is_none() && it.intent != Intent::Method && strides(it) == first)
             && (forms.len() == 1

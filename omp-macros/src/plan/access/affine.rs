@@ -7,7 +7,7 @@ use syn::{Item, Pat};
 
 use super::collector::Collector;
 use super::{Axis, Definition, Index, Level, MAX_AXES, Polynomial};
-use crate::check::{Place, is_glob, item_names};
+use crate::check::{Place, Shows, is_glob, item_names};
 use crate::parse::tree::{Expr, Kind, Let, Opening, Operation, Statement};
 use crate::parse::words::{has_word, identifiers, is_capitalised};
 use crate::plan::arithmetic::routine;
@@ -259,13 +259,19 @@ impl<'a> Collector<'a, '_> {
 
     /// The value or length of a variable from outside.
     fn invariant(&mut self, expr: &Expr, is_length: bool) -> Option<Affine> {
-        if let Some((capture, view)) = self.league.and_then(|league| league.steady(expr, is_length)) {
-            return Some(self.term(Term::League { capture, view, is_length }));
+        let term = if let Some((capture, view)) = self.league.and_then(|league| league.steady(expr, is_length)) {
+            self.term(Term::League { capture, view, is_length })
+        } else {
+            // In a team each thread reads the term for itself, and a field could hide a `Deref` that
+            // gives each another value.
+            let place = self.outer_place(expr).filter(|place| self.level != Level::Team || place.is_variable())?;
+            self.term(if is_length { Term::Length(place) } else { Term::Value(place) })
+        };
+        let shows = self.model.variable(expr).map_or(Shows::Nothing, |variable| self.model[variable].shows);
+        if !(if is_length { shows.is_row() } else { shows == Shows::Number }) {
+            self.analysis.untyped_terms.extend(term.polynomial.terms());
         }
-        // In a team each thread reads the term for itself, and a field could hide a `Deref` that
-        // gives each another value.
-        let place = self.outer_place(expr).filter(|place| self.level != Level::Team || place.is_variable())?;
-        Some(self.term(if is_length { Term::Length(place) } else { Term::Value(place) }))
+        Some(term)
     }
 
     /// A constant, by Rust's naming convention, if it can be evaluated before the body.

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::affine::wide_type;
 use super::collector::Collector;
-use super::{Access, Bound, Derivation, Polynomial, Term, Width, axes_in};
+use super::{Access, Bound, Polynomial, Width, axes_in};
+use crate::check::Intent;
 use crate::check::jumps::exits;
-use crate::check::{Intent, Place, Shows};
 use crate::parse::tree::{Block, Expr, Kind, Operation, Statement};
 use crate::plan::arithmetic::routine;
 use crate::plan::races::{self, Verdict};
@@ -139,7 +139,7 @@ impl<'a> Collector<'a, '_> {
                     ((number, it.intent != Intent::Read), std::mem::take(&mut it.context.concurrency.pins))
                 })
                 .unzip();
-            let may_mislead = pins.iter().flatten().any(|(_, value)| self.may_call_the_user(value));
+            let may_mislead = pins.iter().flatten().any(|(_, value)| self.analysis.may_call_the_user(value));
             let is_apart =
                 |verdict: Verdict| may_mislead || (verdict.obstacle.is_none() && verdict.meetings.is_empty());
             let place = &self.analysis.accesses[numbers[0].0].place;
@@ -153,20 +153,6 @@ impl<'a> Collector<'a, '_> {
                 }
             }
         }
-    }
-
-    /// Whether a `len`, `min` or the like in it has a receiver whose type does not show.
-    fn may_call_the_user(&self, value: &Polynomial) -> bool {
-        let shows = |place: &Place| if place.is_variable() { self.model[place.variable].shows } else { Shows::Nothing };
-        let is_unknown =
-            |term: usize| matches!(&self.analysis.terms[term], Term::Value(it) if shows(it) != Shows::Number);
-        value.terms().any(|term| match &self.analysis.terms[term] {
-            Term::Length(place) => !shows(place).is_row(),
-            Term::Derived(Derivation::Min | Derivation::Max | Derivation::DivCeil, receiver, ..) => {
-                receiver.terms().any(is_unknown)
-            }
-            _ => false,
-        })
     }
 
     pub(super) fn assuming(&mut self, known: Known<'a>, visit: impl FnOnce(&mut Self)) {

@@ -70,6 +70,18 @@ impl Analysis<'_> {
         polynomial.terms().any(|term| matches!(self.terms[term], Term::Length(_) | Term::Derived(..)))
     }
 
+    /// The same, but only of a `len`, a `min`, a quotient or the like whose receiver's type does not show.
+    pub fn may_call_the_user(&self, polynomial: &Polynomial) -> bool {
+        let is_untyped = |term| self.untyped_terms.contains(&term);
+        polynomial.terms().any(|term| match &self.terms[term] {
+            Term::Length(_) | Term::League { is_length: true, .. } => is_untyped(term),
+            Term::Derived(_, receiver, other, _) => {
+                receiver.terms().any(is_untyped) || [receiver, other].into_iter().any(|it| self.may_call_the_user(it))
+            }
+            _ => false,
+        })
+    }
+
     pub fn is_guessed(&self, polynomial: &Polynomial) -> bool {
         polynomial.terms().any(|term| matches!(self.terms[term], Term::Guessed { .. }))
     }

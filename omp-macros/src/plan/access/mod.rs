@@ -46,6 +46,8 @@ pub struct Analysis<'a> {
     pub accesses: Vec<Access<'a>>,
     pub axes: Vec<Axis>,
     pub terms: Vec<Term<'a>>,
+    /// The terms of variables whose declarations do not show a number, or for a length a row.
+    untyped_terms: BTreeSet<usize>,
     pub inner_loops: Vec<InnerLoop<'a>>,
     pub guesses: Vec<Guess<'a>>,
     /// The language's macros that stand where threads meet at barriers.

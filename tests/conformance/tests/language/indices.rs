@@ -119,6 +119,21 @@ fn an_offset_may_come_from_a_method_with_a_known_name() {
     let mut y = [0; 9];
     fill(&mut y, Margin(2));
     assert_eq!(y, [0, 0, 1, 2, 3, 0, 0, 0, 0]);
+
+    #[target]
+    fn fill_in_team(y: &mut [usize], margin: Margin) {
+        #[omp(teams distribute)]
+        for team in 0..2 {
+            let mut tile = [0; 9];
+            #[omp(parallel for)]
+            for i in 0..3 {
+                tile[2 * i + margin.max(5)] = i + 1;
+            }
+            y[team] = tile[4 + 2 * team];
+        }
+    }
+    fill_in_team(&mut y, Margin(2));
+    assert_eq!(y[..2], [2, 3]);
 }
 
 #[test]
