@@ -230,19 +230,26 @@ fn sine_or_cosine(rest: f64, is_cosine: bool) -> f64 {
 }
 
 #[inline(always)]
+fn biased_exponent(x: f64) -> u32 {
+    (x.to_bits() >> FRACTION_BITS) as u32 & 0x7ff
+}
+
+#[inline(always)]
 fn normal_cbrt(x: f64) -> f64 {
-    let third = nearest_exponent(x.abs()) / 3;
+    let third = (biased_exponent(x) / 3).cast_signed().wrapping_sub(341);
     let small = times_power_of_two(x, third.wrapping_mul(-3));
-    let guess = f64::from(single::normal_cbrt((small as f32).abs()).copysign(small as f32));
+    let guess = f64::from(single::estimate_cbrt((small as f32).abs()).copysign(small as f32));
+    // SAFETY: it is arithmetic, and only a GPU runs this module.
+    let inverse = unsafe { hooks::estimate_double_reciprocal(small) };
     // The root is `guess (1 - error)^(-1/3)`.
-    let error = (guess * guess).mul_add(-guess, small) * reciprocal(small);
+    let error = (guess * guess).mul_add(-guess, small) * inverse.mul_add(-small, 1.0).mul_add(inverse, inverse);
     times_power_of_two((error * error.mul_add(2.0 / 9.0, 1.0 / 3.0)).mul_add(guess, guess), third)
 }
 
 #[inline(always)]
 pub fn cbrt(x: f64) -> f64 {
     const SCALE: f64 = (1 << 18) as f64;
-    if x.is_normal() {
+    if biased_exponent(x).wrapping_sub(1) < 0x7fe {
         return normal_cbrt(x);
     }
     cold_path();

@@ -60,7 +60,9 @@ fn within(x: f32, range: Range<f32>) -> f32 {
 /// `scale` times 2 to the power of `x (high + low)`.
 #[inline(always)]
 fn exp2_of_product(x: f32, high: f32, low: f32, scale: f32) -> f32 {
-    let rounded = within(x * high, -126.0..127.0) + ROUNDER;
+    // The power is held between -126 and 127 as a fraction of that range, since a GPU clamps to 0 and 1 for free.
+    let fraction = within(x.mul_add(high / 253.0, 126.0 / 253.0), 0.0..1.0);
+    let rounded = fraction.mul_add(253.0, ROUNDER - 126.0);
     let rest = x.mul_add(low, x.mul_add(high, ROUNDER - rounded));
     normal_exp2(rest) * times_power_of_two(scale, rounded.to_bits().cast_signed())
 }
@@ -117,9 +119,14 @@ fn sine_or_cosine(rest: f32, is_cosine: bool) -> f32 {
 
 /// Of a positive and normal number.
 #[inline(always)]
-pub(super) fn normal_cbrt(x: f32) -> f32 {
+pub(super) fn estimate_cbrt(x: f32) -> f32 {
     // SAFETY: as above.
-    let guess = normal_exp2(unsafe { hooks::estimate_log2(x) } * (1.0 / 3.0));
+    normal_exp2(unsafe { hooks::estimate_log2(x) } * (1.0 / 3.0))
+}
+
+#[inline(always)]
+fn normal_cbrt(x: f32) -> f32 {
+    let guess = estimate_cbrt(x);
     x.mul_add(reciprocal(guess * guess), -guess).mul_add(1.0 / 3.0, guess)
 }
 
