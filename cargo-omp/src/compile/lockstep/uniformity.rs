@@ -8,7 +8,10 @@ use std::collections::HashMap;
 use omp_abi::hooks::Primitive;
 
 use super::primitive_of;
-use crate::llvm::{AddressSpace, Arithmetic, Block, Cast, Form, Opcode, Predicate, Type, Value, reverse_post_order};
+use crate::llvm::{
+    AddressSpace, Arithmetic, Block, Cast, Form, Opcode, Predicate, Type, Value, immediate_dominators,
+    reverse_post_order,
+};
 use crate::target::{Group, Lockstep};
 
 /// A block, or `None` for the kernel's end.
@@ -143,29 +146,10 @@ fn ignores_lane(operation: Value, width: u64) -> bool {
 }
 
 /// For each point from which a thread can return, the first that lies on all its ways there.
-///
-/// It is the algorithm of Cooper, Harvey and Kennedy.
 fn post_dominators(entry: Value<'_>) -> HashMap<Point<'_>, Point<'_>> {
     let mut ends = entry.blocks();
     ends.retain(|block| block.terminator().form() == Some(Form::Return));
-    let order = reverse_post_order(None, |point: Point| {
+    immediate_dominators(None, |point: Point| {
         point.map_or_else(|| ends.clone(), Block::predecessors).into_iter().map(Some).collect()
-    });
-    let ranks: HashMap<_, _> = order.iter().copied().zip(0_usize..).collect();
-
-    let (mut dominators, mut is_settled) = (HashMap::from([(None, None)]), false);
-    while !is_settled {
-        is_settled = true;
-        for block in order.iter().flatten() {
-            let next = block.successors().into_iter().map(Some).filter(|next| dominators.contains_key(next));
-            let common = next.reduce(|mut a, mut b| {
-                while a != b {
-                    if ranks[&a] > ranks[&b] { a = dominators[&a] } else { b = dominators[&b] }
-                }
-                a
-            });
-            is_settled &= dominators.insert(Some(*block), common.flatten()) == Some(common.flatten());
-        }
-    }
-    dominators
+    })
 }
