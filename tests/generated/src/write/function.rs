@@ -76,12 +76,21 @@ pub fn write(w: &mut Writer) -> Text {
     let ending = w.chance(12).then(|| w.one_of(&[Ending::Number, Ending::Result, Ending::Result, Ending::Option]));
     w.scope.way_out = ending.map(|ending| WayOut { ending, through: None });
     w.scope.reader = w.chance(8).then(|| closures::PARAMETER.to_owned());
-    w.text.line("let mut total = 0_u64;");
     w.scoped(Writer::body);
+    let first = mem::take(&mut w.text);
+    w.text.line("let mut total = 0_u64;");
     if w.chance(6) {
         w.scope.source = Some("y");
         w.scope.target = Buffer { name: "z", outer_axes: 0, seed: w.random.u64(..) };
+        // Neither may see what the other declares.
+        w.text.line("{");
+        w.text.append(first);
+        w.text.line("}");
+        w.text.line("{");
         w.scoped(Writer::body);
+        w.text.line("}");
+    } else {
+        w.text.append(first);
     }
     let ending = ending.unwrap_or(Ending::Number);
     w.text.line(ending.success("total"));
