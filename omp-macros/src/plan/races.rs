@@ -298,7 +298,7 @@ fn failure<'a>(write: &Access<'a>, analysis: &Analysis<'a>) -> Failure<'a> {
 }
 
 fn meetings<'a>(
-    analysis @ Analysis { accesses, axes, doubts, .. }: &Analysis<'a>,
+    analysis @ Analysis { accesses, doubts, .. }: &Analysis<'a>,
     Encounters { groups, pairs }: &Encounters,
     levels: Levels,
     can_deepen: bool,
@@ -309,7 +309,7 @@ fn meetings<'a>(
         let [writes, others] = [a, b].map(|group| distinct(&groups[group].members, accesses, levels));
         for axis in axes_in(parallel) {
             let [ours, theirs] =
-                [&writes, &others].map(|forms| Vec::from_iter(forms.iter().map(|it| Along::new(it, axis, axes))));
+                [&writes, &others].map(|forms| Vec::from_iter(forms.iter().map(|it| Along::new(it, axis, analysis))));
             let all = theirs.iter().flat_map(|other| ours.iter().map(move |write| (write, other)));
             for (write, other) in all.filter(|(write, other)| write.plainly_meets(other)) {
                 let [write, other] = [write, other].map(|it| &accesses[it.number]);
@@ -386,6 +386,16 @@ impl Form<'_> {
     }
 }
 
+/// Whether a condition, or an inner loop that may be empty, keeps some values of an axis from making the access.
+fn may_skip_turns(Access { context, .. }: &Access, axis: usize, axes: &[Axis]) -> bool {
+    let tested = context.bounds.iter().flat_map(|it| [&it.value].into_iter().chain(&it.at_least).chain(&it.below));
+    let lengths = axes_in(context.enclosing).filter_map(|inner| match axes.get(inner)? {
+        Axis::Between { start, end, .. } => Some(end.clone() - start.clone()),
+        _ => None,
+    });
+    tested.cloned().chain(lengths).any(|value| value.axes() >> axis & 1 == 1)
+}
+
 /// A form as one axis moves it. Each vector has an entry for each level.
 struct Along {
     number: usize,
@@ -402,7 +412,7 @@ struct Along {
 }
 
 impl Along {
-    fn new(form: &Form, axis: usize, axes: &[Axis]) -> Self {
+    fn new(form: &Form, axis: usize, Analysis { accesses, axes, .. }: &Analysis) -> Self {
         let range = |axis: usize| match axes.get(axis) {
             Some(Axis::Own { range, .. }) => *range,
             Some(Axis::Between { start, end, .. }) => {
@@ -412,7 +422,11 @@ impl Along {
         };
         let is_full = |axis| range(axis).first == Some(0) && !range(axis).is_stepped;
         let is_from_origin = form.indices.iter().flat_map(|index| axes_in(index.unguarded.axes())).all(is_full);
-        let range = range(axis);
+        let mut range = range(axis);
+        if may_skip_turns(&accesses[form.number], axis, axes) {
+            // Then only neighbours plainly meet, and only in a long loop.
+            range.len = range.len.map(|len| if len < 16 { 1 } else { 2 });
+        }
         let values: Vec<_> = form.indices.iter().map(|index| index.value.polynomial.clone()).collect();
         let strides: Vec<_> = values.iter().map(|value| value.stride(Some(axis))).collect();
         let levels = || values.iter().zip(&strides);

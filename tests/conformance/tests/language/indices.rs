@@ -101,6 +101,22 @@ fn a_narrow_counter_may_wrap_onto_free_elements() {
 }
 
 #[test]
+fn an_iteration_that_makes_no_access_meets_none() {
+    #[target]
+    fn shift(y: &mut [usize; 7]) {
+        #[omp(teams distribute parallel for)]
+        for i in 0..4 {
+            for _ in i + 1..4 {
+                y[i] += y[i + 3];
+            }
+        }
+    }
+    let mut y = [0, 1, 2, 3, 4, 5, 6];
+    shift(&mut y);
+    assert_eq!(y, [9, 9, 7, 3, 4, 5, 6]);
+}
+
+#[test]
 fn an_offset_may_come_from_a_method_with_a_known_name() {
     #[derive(Clone, Copy, Plain)]
     struct Margin(usize);
