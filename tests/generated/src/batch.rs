@@ -204,6 +204,11 @@ fn blame(trial: &mut Trial, errors: &[Diagnostic]) -> Result<()> {
         })
     };
     if let Some(error) = in_file("serial") {
+        // The macro's error has hidden one of rustc's, which the region has too.
+        if trial.raced_on().is_some() {
+            trial.refusal = Some(error.rendered.clone());
+            return Ok(());
+        }
         bail!("the generator is wrong: the serial twin of seed {seed} does not compile\n{serial}\n{}", error.rendered);
     }
     match in_file("region") {

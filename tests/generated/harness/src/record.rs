@@ -98,7 +98,7 @@ pub(crate) struct Race {
 pub(crate) struct Record {
     /// The first of the worst races.
     pub race: Option<Race>,
-    /// For each buffer, the innermost forks under which it was written, each with the tasks that did.
+    /// For each buffer, the forks under which it was written, each with the tasks that did.
     writers: BTreeMap<(&'static str, usize), BTreeSet<usize>>,
     skipped: Vec<usize>,
     branches: Vec<Branch>,
@@ -129,9 +129,10 @@ impl Record {
         self.branches.iter().rev().find_map(|branch| Some(branch.task?.0))
     }
 
-    /// Whether so many tasks of one construct have written the buffer that a plain race could hardly stay hidden.
+    /// Whether so many tasks of each construct have written the buffer that a plain race could hardly stay hidden.
     pub fn has_many_writers(&self, buffer: &str) -> bool {
-        self.writers.iter().any(|(&(name, _), tasks)| name == buffer && tasks.len() > 2)
+        let counts = || self.writers.iter().filter(|((name, _), _)| *name == buffer).map(|(_, tasks)| tasks.len());
+        counts().any(|tasks| tasks > 2) && counts().all(|tasks| tasks > 1)
     }
 
     fn number(&mut self) -> usize {
@@ -140,8 +141,8 @@ impl Record {
     }
 
     fn note(&mut self, name: &'static str, buffer: usize, elements: Range<usize>, writes: bool, line: u32) {
-        if let Some(&Branch { fork, task: Some((task, _)) }) = self.branches.last().filter(|_| writes) {
-            self.writers.entry((name, fork)).or_default().insert(task);
+        for &Branch { fork, task } in self.branches.iter().filter(|_| writes) {
+            self.writers.entry((name, fork)).or_default().extend(task.map(|(task, _)| task));
         }
         for element in elements {
             let known = self.race.as_ref().map(|race| race.hazard);
