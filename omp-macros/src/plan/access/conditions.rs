@@ -129,11 +129,11 @@ impl<'a> Collector<'a, '_> {
     /// Forgets that a condition chooses one iteration, for a variable that can do without. The body tests each such premise
     /// again, and one that rests on a method of the user's would fail there. Where that may be, even claims are better.
     pub(super) fn drop_needless_pins(&mut self) {
-        let is_pinned = |it: &&Access| !it.context.concurrency.pins.is_empty();
+        let is_pinned = |it: &&Access| !it.context.concurrency.pins.is_empty() && !it.is_length();
         let pinned = self.analysis.accesses.iter().filter(is_pinned).map(|it| it.place.variable);
         for variable in BTreeSet::from_iter(pinned) {
-            let accesses =
-                self.analysis.accesses.iter_mut().enumerate().filter(|(_, it)| it.place.variable == variable);
+            let accesses = self.analysis.accesses.iter_mut().enumerate();
+            let accesses = accesses.filter(|(_, it)| it.place.variable == variable && !it.is_length());
             let (numbers, pins): (Vec<_>, Vec<_>) = accesses
                 .map(|(number, it)| {
                     ((number, it.intent != Intent::Read), std::mem::take(&mut it.context.concurrency.pins))

@@ -150,6 +150,22 @@ fn an_offset_may_come_from_a_method_with_a_known_name() {
     }
     fill_in_team(&mut y, Margin(2));
     assert_eq!(y[..2], [2, 3]);
+
+    #[target]
+    fn mark(y: &mut [usize], margin: Margin) {
+        #[omp(parallel num_threads(2))]
+        {
+            #[omp(for)]
+            for i in 0..y.len() {
+                y[i] = 0;
+                if i == margin.max(5) {
+                    y[i] = 1;
+                }
+            }
+        }
+    }
+    mark(&mut y, Margin(2));
+    assert_eq!(y, [0, 0, 1, 0, 0, 0, 0, 0, 0]);
 }
 
 #[test]
