@@ -106,14 +106,14 @@ fn an_iteration_that_makes_no_access_meets_none() {
     fn shift(y: &mut [usize; 7]) {
         #[omp(teams distribute parallel for)]
         for i in 0..4 {
-            for _ in i + 1..4 {
-                y[i] += y[i + 3];
+            for j in i + 1..4 {
+                y[i] += j * y[i + 3];
             }
         }
     }
     let mut y = [0, 1, 2, 3, 4, 5, 6];
     shift(&mut y);
-    assert_eq!(y, [9, 9, 7, 3, 4, 5, 6]);
+    assert_eq!(y, [18, 21, 17, 3, 4, 5, 6]);
 }
 
 #[test]

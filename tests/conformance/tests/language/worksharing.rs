@@ -73,6 +73,28 @@ fn ordered_blocks_run_in_the_loops_order() {
 
 #[test]
 #[offload]
+fn an_iteration_keeps_its_turn_through_several_ordered_blocks() {
+    let (mut log, mut len) = ([0; 160], 0);
+    #[omp(target parallel for ordered num_threads(4) schedule(static, 1) map(len))]
+    for i in 0..40 {
+        for j in 0..3 {
+            #[omp(ordered)]
+            {
+                log[len] = 4 * i + j;
+                len += 1;
+            }
+        }
+        #[omp(ordered)]
+        {
+            log[len] = 4 * i + 3;
+            len += 1;
+        }
+    }
+    assert_eq!(log, std::array::from_fn(|number| number));
+}
+
+#[test]
+#[offload]
 fn one_thread_works_and_all_hear_of_it() {
     let (mut who, mut heard) = (0, [0; 3]);
     #[omp(target parallel masked num_threads(4) filter(2) map(who))]
