@@ -103,17 +103,17 @@ fn a_narrow_counter_may_wrap_onto_free_elements() {
 #[test]
 fn an_iteration_that_makes_no_access_meets_none() {
     #[target]
-    fn shift(y: &mut [usize; 7]) {
-        #[omp(teams distribute parallel for)]
+    fn shift(y: &mut [[usize; 7]; 4]) {
+        #[omp(teams distribute parallel for collapse(2))]
         for i in 0..4 {
             for j in i + 1..4 {
-                y[i] += j * y[i + 3];
+                y[j][i] += y[j][i + 3];
             }
         }
     }
-    let mut y = [0, 1, 2, 3, 4, 5, 6];
+    let mut y = [[0, 1, 2, 3, 4, 5, 6]; 4];
     shift(&mut y);
-    assert_eq!(y, [18, 21, 17, 3, 4, 5, 6]);
+    assert_eq!(y.map(|row| [row[0], row[1], row[2], row[3]]), [[0, 1, 2, 3], [3, 1, 2, 3], [3, 5, 2, 3], [3, 5, 7, 3]]);
 }
 
 #[test]
