@@ -20,9 +20,10 @@ fn sum(values: &[i32]) -> i32 {
 /// A new vector at `address`, which has just been freed.
 #[track_caller]
 fn successor(address: *const i32) -> Vec<i32> {
-    let values = vec![2; LEN];
-    assert_eq!(values.as_ptr(), address, "the allocator has not reused the memory, so this shows nothing");
-    values
+    // The allocator may first hand out other blocks of this size. They are leaked, so that they do not come again.
+    let mut candidates = (0..1000).map(|_| mem::ManuallyDrop::new(vec![2; LEN]));
+    let reused = candidates.find(|values| values.as_ptr() == address).map(mem::ManuallyDrop::into_inner);
+    reused.expect("the allocator has not reused the memory, so this shows nothing")
 }
 
 #[test]
