@@ -203,7 +203,7 @@ fn blame(trial: &mut Trial, errors: &[Diagnostic]) -> Result<()> {
             first.is_some_and(|place| place.contains(&file))
         })
     };
-    if let Some(error) = in_file("serial") {
+    if let Some(error) = in_file("serial").filter(|_| in_file("region").is_none()) {
         // The macro's error has hidden one of rustc's, which the region has too.
         if trial.raced_on().is_some() {
             trial.refusal = Some(error.rendered.clone());
