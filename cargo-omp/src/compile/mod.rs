@@ -30,7 +30,7 @@ mod lockstep;
 mod merged_checks;
 mod panic_paths;
 mod panic_values;
-pub mod resumption;
+mod resumption;
 mod retarget;
 pub mod rust_symbols;
 mod simple_loop;

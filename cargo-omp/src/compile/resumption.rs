@@ -1,6 +1,6 @@
 //! Lets a function be left after a call, and be taken up again there from elsewhere.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::stack::live_at_ends;
 use crate::llvm::{Block, Builder, Kind, Module, Opcode, Value};
@@ -34,27 +34,10 @@ pub fn resumption(call: Value<'_>) -> Block<'_> {
 /// Gives the slot.
 pub fn keep_in_slot(value: Value<'_>) -> Value<'_> {
     let slot = Builder::at_start(value.function()).slot(value.ty());
-    rebuild_at_uses(value, |builder| builder.load(value.ty(), slot));
+    value.rebuild_at_uses(|builder| builder.load(value.ty(), slot));
     let builder = if value.opcode() == Opcode::Phi { Builder::at_top(value.block()) } else { Builder::after(value) };
     builder.store(value, slot);
     slot
-}
-
-/// Gives each user of `value` one that `build` makes just before it.
-pub fn rebuild_at_uses<'m>(value: Value<'m>, build: impl Fn(&Builder<'m>) -> Value<'m>) {
-    let mut done = HashSet::new();
-    for user in value.users().into_iter().filter(|&user| done.insert(user)) {
-        if user.opcode() != Opcode::Phi {
-            let new = build(&Builder::before(user));
-            user.map_operands(|operand| (operand == value).then_some(new));
-            continue;
-        }
-        // Several edges from one block must bring one value.
-        let mut built = HashMap::new();
-        for (index, from) in (0..).zip(user.incoming_blocks()).filter(|&(index, _)| user.operand(index) == value) {
-            user.set_operand(index, *built.entry(from).or_insert_with(|| build(&Builder::before(from.terminator()))));
-        }
-    }
 }
 
 /// Drops what ties code to its place in a function: debug locations, and the marks of its slots' lifetimes.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::iter::successors;
 
-use super::{Block, Value, reverse_post_order};
+use super::{Block, Form, Value, reverse_post_order};
 
 /// For each node that can be reached from `start`, the last that lies on all ways to it. That of `start` is itself.
 ///
@@ -34,6 +34,15 @@ pub fn immediate_dominators<T: Copy + Eq + Hash>(start: T, successors: impl Fn(T
         }
     }
     order.iter().zip(dominators).map(|(&node, dominator)| (node, order[dominator.unwrap_or(0)])).collect()
+}
+
+/// For each block from which a function can return, the first that lies on all its ways there. `None` is the function's end.
+pub fn post_dominators(function: Value<'_>) -> HashMap<Option<Block<'_>>, Option<Block<'_>>> {
+    let mut ends = function.blocks();
+    ends.retain(|block| block.terminator().form() == Some(Form::Return));
+    immediate_dominators(None, |block: Option<Block>| {
+        block.map_or_else(|| ends.clone(), Block::predecessors).into_iter().map(Some).collect()
+    })
 }
 
 pub struct Dominators<'m>(HashMap<Block<'m>, Block<'m>>);

@@ -71,6 +71,26 @@ impl<'m> Value<'m> {
         LLVMInsertIntoBuilder(Builder::before(instruction).0, self);
     }
 
+    /// Gives each user, in place of this value, one that `build` makes just before it.
+    pub fn rebuild_at_uses(self, build: impl Fn(&Builder<'m>) -> Self) {
+        let mut done = HashSet::new();
+        for user in self.users().into_iter().filter(|&user| done.insert(user)) {
+            if user.opcode() != Opcode::Phi {
+                let new = build(&Builder::before(user));
+                user.map_operands(|operand| (operand == self).then_some(new));
+                continue;
+            }
+            // Several edges from one block must bring one value.
+            let mut built = HashMap::new();
+            for (index, from) in (0..).zip(user.incoming_blocks()).filter(|&(index, _)| user.operand(index) == self) {
+                user.set_operand(
+                    index,
+                    *built.entry(from).or_insert_with(|| build(&Builder::before(from.terminator()))),
+                );
+            }
+        }
+    }
+
     pub fn set_callee(self, function: Self) {
         self.set_operand(LLVMGetNumOperands(self) - 1, function);
     }

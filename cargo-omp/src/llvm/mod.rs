@@ -48,7 +48,7 @@ pub use builder::Builder;
 pub use computation::Computation;
 pub use constant::Constant;
 pub use debug::Frame;
-pub use dominance::{Dominators, immediate_dominators};
+pub use dominance::{Dominators, immediate_dominators, post_dominators};
 pub use flow::reverse_post_order;
 pub use form::{Arithmetic, Cast, FloatArithmetic, Form, Outcomes, Predicate, Update};
 pub use global::{Convention, Linkage};

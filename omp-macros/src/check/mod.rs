@@ -46,7 +46,8 @@ use syn::Ident;
 pub use unseen::variables_around;
 pub use variables::{Holds, Origin, Place, Shows, Variable, VariableId, ungrouped};
 
-use crate::parse::tree::{Expr, Id, Kind, Pattern, Statement};
+use crate::parse::Leaf;
+use crate::parse::tree::{Expr, Id, Kind, Pattern, Statement, all_within};
 
 #[derive(Default)]
 pub struct Model<'a> {
@@ -101,6 +102,17 @@ impl<'a> Model<'a> {
     /// The constructs in `outer`, at any depth.
     pub fn constructs_in(&self, outer: &Construct) -> &[Construct<'a>] {
         &self.constructs[outer.id.0 + 1..outer.end.0]
+    }
+
+    /// Whether an iteration comes to no `ordered` block after this one. A `collapse` may have left it an inner loop.
+    pub fn is_last_turn(&self, block: &Construct, of_loop: &Construct<'a>) -> bool {
+        let is_block =
+            |it: &&Expr| matches!(&it.kind, Kind::Directive(Some(directive), _) if directive.has(Leaf::Ordered));
+        let repeats =
+            |it: &&Expr| matches!(it.kind, Kind::For(_) | Kind::While(..) | Kind::Loop(..) | Kind::Closure { .. });
+        let last = self.constructs_in(of_loop).iter().rfind(|it| it.directive.has(Leaf::Ordered));
+        last.is_some_and(|last| last.id == block.id)
+            && !all_within(of_loop.statements(self)).into_iter().filter(repeats).any(|it| it.all().iter().any(is_block))
     }
 
     /// The constructs among `exprs`.

@@ -10,7 +10,7 @@ use super::tokens::{chain, hash, hidden, link, long_hash, near, tag, variant};
 use super::{Emitter, Storage};
 use crate::check::{Construct, Distribution, Form, Item, Privacy, Private, Role, Threads};
 use crate::parse::print::Print;
-use crate::parse::tree::{Expr, Kind, all_within};
+use crate::parse::tree::{Kind, all_within};
 use crate::parse::{Clause, Leaf, MemoryOrder, Operator};
 
 use crate::plan::privates::Privates;
@@ -65,22 +65,8 @@ impl<'a> Emitter<'a> {
         let Some(ordered) = ordered.filter(|it| it.role != Role::Alone) else { return locked };
         let (turnstile, iteration) = (turnstile(ordered), iteration(ordered));
         // Otherwise the iteration keeps its turn until it ends.
-        let pass = self.is_last_turn(construct, ordered).then(|| quote!(#turnstile.pass(#iteration);));
+        let pass = self.model.is_last_turn(construct, ordered).then(|| quote!(#turnstile.pass(#iteration);));
         quote!(#turnstile.wait(#iteration); let #value = { #locked }; #pass #value)
-    }
-
-    /// Whether an iteration comes to no `ordered` block after this one. A `collapse` may have left it an inner loop.
-    fn is_last_turn(&self, block: &Construct, of_loop: &Construct<'a>) -> bool {
-        let is_block =
-            |it: &&Expr| matches!(&it.kind, Kind::Directive(Some(directive), _) if directive.has(Leaf::Ordered));
-        let repeats =
-            |it: &&Expr| matches!(it.kind, Kind::For(_) | Kind::While(..) | Kind::Loop(..) | Kind::Closure { .. });
-        let last = self.model.constructs_in(of_loop).iter().rfind(|it| it.directive.has(Leaf::Ordered));
-        last.is_some_and(|last| last.id == block.id)
-            && !all_within(of_loop.statements(self.model))
-                .into_iter()
-                .filter(repeats)
-                .any(|it| it.all().iter().any(is_block))
     }
 
     /// Whether the host threads that share this loop are all that have its variables.

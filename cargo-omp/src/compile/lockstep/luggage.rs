@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use omp_abi::hooks::Primitive;
 
-use crate::compile::resumption::{keep_in_slot, rebuild_at_uses, resumption};
+use crate::compile::resumption::{keep_in_slot, resumption};
 use crate::llvm::provenance::origins_of;
 use crate::llvm::{Builder, Form, Kind, Module, Operation, Type, Value};
 use crate::target::Target;
@@ -25,7 +25,7 @@ pub fn carry<'m>(entry: Value<'m>, stops: &[Value<'m>], live: &[HashSet<Value<'m
     let (fixed, changing): (Vec<_>, Vec<_>) = lasting.into_iter().partition(|&it| recipe(it).is_some());
     for value in fixed {
         let steps = recipe(value).expect("copies of its operands take the same steps");
-        rebuild_at_uses(value, |builder| follow(&steps, builder));
+        value.rebuild_at_uses(|builder| follow(&steps, builder));
     }
 
     let most = live.iter().map(|values| changing.iter().filter(|it| values.contains(it)).count()).max();
@@ -56,11 +56,13 @@ pub fn stow<'m>(module: &'m Module, entry: Value<'m>, slots: &[Value<'m>], targe
     let (builder, word) = (Builder::at_start(entry), Type::int(64));
     let words = |slot| module.slot_layout(slot).0.div_ceil(8);
     let array = builder.slot(Type::array(word, slots.iter().copied().map(words).sum()));
-    let teams = builder.widen(target.build(module, &builder, Primitive::TeamsZ, &[]), word);
-    let zero = builder.compute(Operation::And, teams, Value::int(word, 1 << 31));
+    let read = |primitive| builder.widen(target.build(module, &builder, primitive, &[]), word);
+    let zero = builder.compute(Operation::And, read(Primitive::TeamsZ), Value::int(word, 1 << 31));
+    // PoCL gives all threads one array if they seem to agree on the places.
+    let zero = builder.compute(Operation::Multiply, zero, read(Primitive::ThreadX));
     let mut index = 0;
     for &slot in slots {
-        rebuild_at_uses(slot, |builder| {
+        slot.rebuild_at_uses(|builder| {
             builder.element(word, array, builder.compute(Operation::Add, zero, Value::int(word, index)))
         });
         index += words(slot);

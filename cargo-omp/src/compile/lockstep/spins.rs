@@ -11,7 +11,7 @@ use omp_abi::hooks::Primitive;
 use super::primitive_of;
 use crate::llvm::{
     Block, Builder, Cast, Comparison, Form, Kind, Module, Opcode, Operation, Type, Value, immediate_dominators,
-    reverse_post_order,
+    post_dominators, reverse_post_order,
 };
 
 /// A power of two. Most such loops are searches, which have ended by then.
@@ -57,14 +57,10 @@ struct Flow<'m> {
 
 impl<'m> Flow<'m> {
     fn of(function: Value<'m>) -> Self {
-        let (entry, mut ends) = (function.blocks()[0], function.blocks());
-        ends.retain(|block| block.terminator().form() == Some(Form::Return));
-        let earlier = |block: Option<Block<'m>>| {
-            block.map_or_else(|| ends.clone(), Block::predecessors).into_iter().map(Some).collect()
+        let (entry, returning) = (function.blocks()[0], post_dominators(function));
+        let onwards = |block: Block<'m>| {
+            block.successors().into_iter().filter(|&next| returning.contains_key(&Some(next))).collect()
         };
-        let returning: HashSet<_> = reverse_post_order(None, earlier).into_iter().flatten().collect();
-        let onwards =
-            |block: Block<'m>| block.successors().into_iter().filter(|next| returning.contains(next)).collect();
         let order = reverse_post_order(entry, onwards);
         Self {
             ranks: order.iter().copied().zip(0..).collect(),

@@ -9,8 +9,7 @@ use omp_abi::hooks::Primitive;
 
 use super::primitive_of;
 use crate::llvm::{
-    AddressSpace, Arithmetic, Block, Cast, Form, Opcode, Predicate, Type, Value, immediate_dominators,
-    reverse_post_order,
+    AddressSpace, Arithmetic, Block, Cast, Form, Opcode, Predicate, Type, Value, post_dominators, reverse_post_order,
 };
 use crate::target::{Group, Lockstep};
 
@@ -143,13 +142,4 @@ fn ignores_lane(operation: Value, width: u64) -> bool {
         (Some(Form::CompareIntegers(Predicate::Above)), Some(last)) => last % width == width - 1,
         _ => false,
     }
-}
-
-/// For each point from which a thread can return, the first that lies on all its ways there.
-fn post_dominators(entry: Value<'_>) -> HashMap<Point<'_>, Point<'_>> {
-    let mut ends = entry.blocks();
-    ends.retain(|block| block.terminator().form() == Some(Form::Return));
-    immediate_dominators(None, |point: Point| {
-        point.map_or_else(|| ends.clone(), Block::predecessors).into_iter().map(Some).collect()
-    })
 }

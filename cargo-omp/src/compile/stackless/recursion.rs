@@ -12,7 +12,7 @@ use omp_abi::image::Stack;
 use crate::compile::call_graph::CallGraph;
 use crate::compile::frames::{after_slots, hold_frame};
 use crate::compile::kernel::Kernel;
-use crate::compile::resumption::{self, keep_in_slot, rebuild_at_uses, resumption};
+use crate::compile::resumption::{self, keep_in_slot, resumption};
 use crate::llvm::{
     AddressSpace, Attribute, Block, Builder, Form, Linkage, Module, Opcode, Operation, Position, Type, Value,
 };
@@ -182,14 +182,14 @@ impl<'m> ThreadStack<'m> {
         let field = |builder: &Builder<'m>, offset| builder.offset(builder.load(Type::pointer(), record), offset);
         let Record { arguments, mut bytes } = Record::header(module, function);
         for (parameter, offset) in function.parameters().into_iter().zip(arguments) {
-            rebuild_at_uses(parameter, |builder| builder.load(parameter.ty(), field(builder, offset)));
+            parameter.rebuild_at_uses(|builder| builder.load(parameter.ty(), field(builder, offset)));
         }
         for slot in function.instructions().into_iter().filter(|it| it.opcode() == Opcode::StackSlot) {
             let (size, align) = module.slot_layout(slot);
             // One that needs more alignment than a record has is rounded up to it.
             let (align, slack) = (u64::from(align), u64::from(align).saturating_sub(ALIGN));
             let offset = append(&mut bytes, size + slack, align.min(ALIGN)) + slack;
-            rebuild_at_uses(slot, |builder| {
+            slot.rebuild_at_uses(|builder| {
                 let arguments = [field(builder, offset), Value::int(Type::int(64), align.wrapping_neg())];
                 if slack == 0 { arguments[0] } else { builder.call_named(module, MASK, &arguments, Type::pointer()) }
             });

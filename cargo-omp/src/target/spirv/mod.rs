@@ -8,6 +8,7 @@ mod body;
 mod data;
 mod driver;
 mod kernel;
+mod offsets;
 mod primitives;
 mod warp_rows;
 
@@ -21,8 +22,7 @@ use omp_abi::spirv::{Program, WARP_WIDTH};
 use serde::{Deserialize, Serialize};
 
 use super::{CallStack, Group, INSTRUCTION_PREFIX, Launch, Lockstep, MathsLibrary, Row, Target};
-use crate::compile::resumption::rebuild_at_uses;
-use crate::llvm::{AddressSpace, Attribute, Builder, Machine, Module, Opcode, Position, Scope, Type, Value};
+use crate::llvm::{AddressSpace, Attribute, Builder, Machine, Module, Position, Scope, Type, Value};
 use data::Layout;
 use primitives::Instruction;
 
@@ -41,20 +41,6 @@ pub struct Spirv;
 impl Display for Spirv {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(ARCH)
-    }
-}
-
-/// The optimiser has hoisted each from its loop, where it was part of an access and took no register.
-fn sink_offsets(module: &Module) {
-    for address in module.instructions().into_iter().rev() {
-        let is_access = |user: &Value| matches!(user.opcode(), Opcode::Load | Opcode::Store);
-        if address.opcode() == Opcode::Offset
-            && address.operands().skip(1).all(|index| index.as_integer().is_some())
-            && address.users().iter().all(is_access)
-        {
-            rebuild_at_uses(address, |builder| builder.copy(address));
-            address.erase();
-        }
     }
 }
 
@@ -168,7 +154,7 @@ impl Target for Spirv {
 
     fn emit(&self, mut module: Module, entries: &[&str], machine: &Machine) -> Result<Vec<u8>> {
         machine.run(&mut module, SIMPLIFY)?;
-        sink_offsets(&module);
+        offsets::sink(&module);
         module.verify()?;
         let layout = Layout::of(&module)?;
         let kernels = entries.iter().map(|symbol| kernel::translate(&module, &layout, symbol));
