@@ -6,6 +6,8 @@
 //! A kernel has three arguments: its [parameters](Module::parameter_bytes), the address of the [`Data`], and its
 //! dynamic team memory.
 
+use std::env;
+
 use crate::image::{Reader, Writer};
 
 /// The sub-group size of a kernel that needs [`Feature::SubGroups`], and the width of any kernel's warps.
@@ -13,6 +15,17 @@ pub const WARP_WIDTH: u32 = 32;
 
 /// Every OpenCL device takes this much beside two pointers.
 pub const MOST_BYTES_BY_VALUE: usize = 1008;
+
+/// What a device with this `CL_DEVICE_VERSION` needs in the environment and does not find there, as a shell would set it.
+///
+/// By default PoCL runs the first thread of a team apart, to learn which barrier comes next, and then runs some code
+/// twice. It also adds barriers to loops of its own accord. Only the environment turns either off.
+pub fn missing_settings(version: &str) -> Option<String> {
+    const OF_POCL: [(&str, &str); 2] = [("POCL_WORK_GROUP_METHOD", "cbs"), ("POCL_FORCE_PARALLEL_OUTER_LOOP", "0")];
+    let is_set = |&(name, value): &(&str, &str)| env::var_os(name).is_some_and(|given| given == value);
+    let missing = OF_POCL.iter().filter(|setting| version.contains("PoCL") && !is_set(setting));
+    missing.map(|(name, value)| format!("{name}={value}")).reduce(|all, next| all + " " + &next)
+}
 
 /// All of a program's kernels and variables.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -172,8 +172,11 @@ macro_rules! maths {
             };
             // OpenCL allows its drivers more.
             let ulp = if conformance::device() == "opencl" { 16 } else { 4 };
-            let is_close = |(a, b): ($float, $float)| {
-                if a.is_nan() || b.is_nan() { a.is_nan() && b.is_nan() } else { a.to_bits().abs_diff(b.to_bits()) <= ulp }
+            let is_close = |(a, b): ($float, $float)| match (a == 0.0) == (b == 0.0) {
+                _ if a.is_nan() || b.is_nan() => a.is_nan() && b.is_nan(),
+                true => a.to_bits().abs_diff(b.to_bits()) <= ulp,
+                // A zero of either sign is next to the least numbers.
+                false => (a + b).abs().to_bits() <= ulp,
             };
             compare_pairs(&pairs, all, |ours, theirs| ours.into_iter().zip(theirs).all(is_close));
         }

@@ -3,6 +3,9 @@
 ; This is not Rust, because the host's optimiser would not know to keep them together.
 ; The states are those of `State` in meeting.rs.
 
+; Without this, its words would be aligned to 4 bytes.
+target datalayout = "i64:64"
+
 declare i32 @omp.thread_x()
 declare i32 @omp.thread_y()
 declare i32 @omp.thread_z()

@@ -5,6 +5,7 @@ use std::{env, ptr};
 
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
+use omp_abi::spirv::missing_settings;
 
 use crate::target::Row;
 
@@ -16,6 +17,7 @@ const GPU: u8 = 1 << 2;
 const TYPE: u32 = 0x1000;
 const NAME: u32 = 0x102b;
 const DRIVER_VERSION: u32 = 0x102d;
+const VERSION: u32 = 0x102f;
 const EXTENSIONS: u32 = 0x1030;
 const IL_VERSION: u32 = 0x105b;
 
@@ -69,9 +71,11 @@ fn list(call: impl Fn(u32, *mut Handle, *mut u32) -> i32) -> Vec<Handle> {
 fn describe(info: impl Fn(u32) -> Vec<u8>) -> String {
     let text = |what| CStr::from_bytes_until_nul(&info(what)).unwrap_or_default().to_string_lossy().trim().to_owned();
     let has = |extension| text(EXTENSIONS).split(' ').any(|it| it == extension);
+    let settings = missing_settings(&text(VERSION));
     let remarks = [
         (!text(IL_VERSION).contains("SPIR-V"), "; unusable without SPIR-V".to_owned()),
         (!has(SHARED_MEMORY), format!("; unusable without {SHARED_MEMORY}")),
+        (settings.is_some(), format!("; unusable without {}", settings.unwrap_or_default())),
         (!has("cl_khr_fp64"), "; no f64".to_owned()),
         (info(TYPE)[0] & GPU == 0, "; no GPU, so it needs OMPX_DEVICES=opencl".to_owned()),
     ];

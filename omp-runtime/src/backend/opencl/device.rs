@@ -1,7 +1,7 @@
 //! What a driver says of one of its devices.
 
 use omp_abi::image::Vendor;
-use omp_abi::spirv::{Feature, Program, WARP_WIDTH};
+use omp_abi::spirv::{Feature, Program, WARP_WIDTH, missing_settings};
 use opencl_sys::*;
 
 use super::driver::{Core, Query};
@@ -67,6 +67,8 @@ impl Device {
         // OpenCL 2 has them always, and so lacks the question.
         } else if self.info(CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT).number() == Some(0) {
             "generic pointers"
+        } else if let Some(settings) = missing_settings(&self.info(CL_DEVICE_VERSION).text()) {
+            return Err(format!("{} gives wrong results unless the environment has {settings}", self.name()));
         } else {
             return Ok(());
         };

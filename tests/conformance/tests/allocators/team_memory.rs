@@ -44,8 +44,8 @@ fn the_environment_sizes_it() {
         assert_fails(ErrorKind::Panic, &["more memory than"], || first_of_reversed(65, &mut first));
         assert!(target_dynamic_shared_alloc().is_null());
     });
-    in_own_process(&[("LIBOMPTARGET_SHARED_MEMORY_SIZE", "1M")], || {
-        assert_fails(ErrorKind::Limit, &["1048576 bytes of team memory", "limit"], || first_of_reversed(1, &mut [0]));
+    in_own_process(&[("LIBOMPTARGET_SHARED_MEMORY_SIZE", "256M")], || {
+        assert_fails(ErrorKind::Limit, &["268435456 bytes of team memory", "limit"], || first_of_reversed(1, &mut [0]));
     });
 }
 
@@ -74,5 +74,5 @@ fn the_clause_sizes_it_past_48_kibibytes() {
     sums_of_two_arrays(9 * 6000, 6000, &mut sums);
     assert_eq!(sums, [0, 6000, 12000].map(|marks| marks + 5999 * 3000));
     assert_fails(ErrorKind::Panic, &["`dyn_groupprivate`"], || sums_of_two_arrays(9 * 16 - 1, 16, &mut sums));
-    assert_fails(ErrorKind::Limit, &["300000 bytes", "limit"], || sums_of_two_arrays(300_000, 1, &mut sums));
+    assert_fails(ErrorKind::Limit, &["300000000 bytes", "limit"], || sums_of_two_arrays(300_000_000, 1, &mut sums));
 }

@@ -1,5 +1,5 @@
 //! An OpenCL library that passes each call on to the loader, but calls every device an Intel GPU, and refuses the
-//! launches in which a GPU would fault. `DISGUISE_LACKS` names an extension to hide.
+//! launches in which a GPU would fault. `DISGUISE_LACKS` names an extension to hide, and `DISGUISE_VERSION` replaces the version.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Mutex;
@@ -9,6 +9,7 @@ type Handle = usize;
 
 const TYPE: u32 = 0x1000;
 const VENDOR_ID: u32 = 0x1001;
+const VERSION: u32 = 0x102f;
 const EXTENSIONS: u32 = 0x1030;
 const SHARED_MEMORY: u32 = 0x4192;
 const SYSTEM_MEMORY: u32 = 0x4194;
@@ -58,6 +59,10 @@ intercept! {
             // Access and atomics, but none beside the host's.
             (SHARED_MEMORY, _) => value[..8].copy_from_slice(&3_u64.to_ne_bytes()),
             (SYSTEM_MEMORY, _) => value.fill(0),
+            (VERSION, _) if let Ok(version) = env::var("DISGUISE_VERSION") => {
+                value.fill(0);
+                value[..version.len()].copy_from_slice(version.as_bytes());
+            }
             (EXTENSIONS, Ok(hidden)) => {
                 let start = String::from_utf8_lossy(value).find(&hidden).unwrap();
                 value[start..start + hidden.len()].fill(b' ');

@@ -126,6 +126,18 @@ fn what_a_device_lacks_is_said_before_anything_runs() {
     }
 }
 
+#[test]
+#[ignore = "needs OpenCL"]
+fn pocl_is_used_only_with_the_settings_that_make_it_right() {
+    let pocl = |method| {
+        let version = ("DISGUISE_VERSION", "OpenCL 3.0 PoCL");
+        [disguise(), version, ("POCL_FORCE_PARALLEL_OUTER_LOOP", "0"), ("POCL_WORK_GROUP_METHOD", method)]
+    };
+    let words = ["wrong results unless the environment has POCL_WORK_GROUP_METHOD=cbs"];
+    in_own_process(&pocl("loopvec"), || assert_fails(ErrorKind::NoDevice, &words, || halve(1.0)));
+    in_own_process(&pocl("cbs"), || assert_eq!((kinds(), halve(1.0)), (vec!["opencl"], 0.5)));
+}
+
 #[target(device(device), is_device_ptr(x))]
 fn negate_in_place(device: i32, x: &mut Buffer<i32>) {
     for value in x.iter_mut() {
