@@ -74,5 +74,7 @@ fn the_clause_sizes_it_past_48_kibibytes() {
     sums_of_two_arrays(9 * 6000, 6000, &mut sums);
     assert_eq!(sums, [0, 6000, 12000].map(|marks| marks + 5999 * 3000));
     assert_fails(ErrorKind::Panic, &["`dyn_groupprivate`"], || sums_of_two_arrays(9 * 16 - 1, 16, &mut sums));
-    assert_fails(ErrorKind::Limit, &["300000000 bytes", "limit"], || sums_of_two_arrays(300_000_000, 1, &mut sums));
+    // A driver for CPUs may offer a whole cache.
+    let bytes = if conformance::device() == "opencl" { 300_000_000 } else { 300_000 };
+    assert_fails(ErrorKind::Limit, &[&format!("{bytes} bytes"), "limit"], || sums_of_two_arrays(bytes, 1, &mut sums));
 }
