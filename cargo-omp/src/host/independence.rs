@@ -7,7 +7,7 @@ use omp_abi::host;
 
 use super::loops::{Loop, Ranks};
 use super::widen::{self, Analysis, Run};
-use super::{Vectors, prefetch};
+use super::{Vectors, contraction, prefetch};
 use crate::compile::host_code;
 use crate::llvm::provenance::{Depth, derived_from};
 use crate::llvm::{Builder, Kind, Module, Opcode, Type, Value};
@@ -34,6 +34,7 @@ pub fn admit(module: &Module) {
 pub fn vectorise(module: &Module, vectors: Vectors, when: Vectorise) {
     for hook in module.calls_of(ITERATION).into_iter().filter(|_| when != Vectorise::Never) {
         let Some(parallel) = started_by(hook) else { continue };
+        prefetch::atomics_in_a_row(module, &parallel);
         let Some(analysis) = Analysis::of(module, &parallel) else { continue };
         parallel.latch().terminator().declare_parallel(parallel.instructions().filter(|&it| is_access(it)));
         let run = run_of(hook.operand(0), module);
@@ -41,6 +42,7 @@ pub fn vectorise(module: &Module, vectors: Vectors, when: Vectorise) {
         let lanes = lanes.filter(|&lanes| when == Vectorise::Always || analysis.pays(vectors, lanes));
         if lanes.and_then(|lanes| widen::widen(&analysis, run, vectors, lanes)).is_none() {
             prefetch::ragged_rows(module, &parallel);
+            parallel.inner().for_each(contraction::part_running_sums);
         }
     }
     host_code::forget_order(module);

@@ -10,6 +10,7 @@ mod gather;
 mod independence;
 mod loops;
 mod maths;
+mod own_arrays;
 mod prefetch;
 mod widen;
 
@@ -20,7 +21,7 @@ use omp_abi::hooks::IS_GPU;
 use serde::{Deserialize, Serialize};
 
 use crate::compile::bounds_checks;
-use crate::llvm::{Attribute, Machine, Module, Opcode, Output, Position, Type, Value};
+use crate::llvm::{Attribute, Machine, Module, Output, Position, Type, Value};
 use crate::settings::Vectorise;
 pub use entries::is_marked_in;
 pub use gather::gather;
@@ -36,8 +37,9 @@ const FLATTEN: &str = "function(sroa,early-cse,simplifycfg),\
     cgscc(devirt<4>(inline,function-attrs,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg))),\
     globaldce";
 
-/// Hoists what it can from loops, unrolls the short ones, and leaves all in LLVM's canonical form.
-const SIMPLIFY: &str = "function(\
+/// Hoists what it can from loops, unrolls the short ones, and leaves all in LLVM's canonical form. First it drops the
+/// tests that a condition around them settles, for they may be hoisted past that.
+const SIMPLIFY: &str = "function(constraint-elimination,instsimplify,\
     loop-mssa(loop-instsimplify,loop-simplifycfg,licm,loop-rotate,licm,simple-loop-unswitch<nontrivial>),\
     simplifycfg,instcombine<no-verify-fixpoint>,loop(indvars,loop-deletion,loop-unroll-full),\
     sroa,gvn,jump-threading,correlated-propagation,constraint-elimination,dse,instcombine<no-verify-fixpoint>,\
@@ -60,11 +62,11 @@ impl Vectors {
         }
     }
 
-    /// The runtime has detected each of these before it asks for a copy.
+    /// The runtime has detected each of these before it asks for a copy, but `prfchw`, which came before AVX-512.
     fn features(self) -> &'static str {
         match self {
             Self::Avx2 => "+avx2,+fma,+bmi2,+lzcnt,+popcnt",
-            Self::Avx512 => "+avx512f,+avx512bw,+avx512dq,+avx512vl,+bmi2,+lzcnt,+popcnt",
+            Self::Avx512 => "+avx512f,+avx512bw,+avx512dq,+avx512vl,+bmi2,+lzcnt,+popcnt,+prfchw",
         }
     }
 
@@ -84,7 +86,7 @@ pub fn compile(mut module: Module, vectors: Vectors, when: Vectorise, machine: &
     for entry in entries::list(&module, vectors)?.into_iter().filter(|entry| entry.contract) {
         contraction::fuse(&module, entry.function);
     }
-    align_arrays(&module, vectors);
+    own_arrays::align(&module, vectors);
     independence::admit(&module);
     maths::replace_calls(&mut module, machine)?;
     machine.run(&mut module, SIMPLIFY)?;
@@ -93,22 +95,13 @@ pub fn compile(mut module: Module, vectors: Vectors, when: Vectorise, machine: &
     machine.run(&mut module, "function(mem2reg)")?;
     machine.run(&mut module, bounds_checks::PREPARE)?;
     bounds_checks::hoist(&module);
+    own_arrays::set_apart(&module);
     machine.run(&mut module, "default<O3>")?;
     if vectors == Vectors::Avx2 {
         fields::replace_wide_loads(&module);
     }
     maths::finish(&mut module, machine)?;
     machine.emit(module, Output::Object)
-}
-
-/// An access of a whole vector takes twice as long if it lies in two lines of the cache.
-fn align_arrays(module: &Module, vectors: Vectors) {
-    let bytes = vectors.bits() / 8;
-    for slot in module.instructions().into_iter().filter(|it| it.opcode() == Opcode::StackSlot) {
-        if let (256.., alignment) = module.slot_layout(slot) {
-            slot.set_alignment(alignment.max(bytes));
-        }
-    }
 }
 
 fn retarget(module: &Module, vectors: Vectors) {

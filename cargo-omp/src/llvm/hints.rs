@@ -50,6 +50,15 @@ impl Value<'_> {
         self.describe_loop(&[hint("llvm.loop.parallel_accesses", &[group])]);
     }
 
+    /// Promises that an access meets none in its function that is [off the stack](Self::declare_off_own_stack).
+    pub fn declare_on_own_stack(self) {
+        self.attach("alias.scope", own_stack());
+    }
+
+    pub fn declare_off_own_stack(self) {
+        self.attach("noalias", own_stack());
+    }
+
     /// Has an aligned store go past the caches. Other threads may then see it late, until an `sfence`.
     pub fn make_non_temporal(self) {
         self.attach("nontemporal", node(&[number(1)]));
@@ -80,6 +89,11 @@ fn kind(name: &str) -> u32 {
 fn hint(name: &str, operands: &[Metadata]) -> Metadata {
     // SAFETY: the pointer and the length describe a string.
     node(&[&[unsafe { LLVMMDStringInContext2(context(), name.as_ptr(), name.len()) }], operands].concat())
+}
+
+/// A list of one scope, in a domain of its own.
+fn own_stack() -> Metadata {
+    node(&[hint("omp.own_stack", &[hint("omp.stacks", &[])])])
 }
 
 fn number(value: u64) -> Metadata {

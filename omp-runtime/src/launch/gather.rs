@@ -171,11 +171,13 @@ impl<C> Launch<C> {
 }
 
 impl<'r> Launch<Captures<'r>> {
+    #[inline(always)]
     pub fn new(region: &'r mut Region) -> Self {
         Self(Captures::new(region))
     }
 
     /// For a loop that can run in chunks. It leaves the large uploads until it has been told of their `sweeps`.
+    #[inline(always)]
     pub fn in_chunks(region: &'r mut Region) -> Self {
         let this = Self::new(region);
         this.0.postpone_uploads();
@@ -191,6 +193,7 @@ impl<'r> Launch<Captures<'r>> {
         self.0.note_sweeps(steps, rows);
     }
 
+    #[inline(always)]
     #[track_caller]
     pub fn run<J: Job>(mut self, job: J) -> J::Output {
         let mut erased = Erased::new(&job);

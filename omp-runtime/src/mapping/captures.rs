@@ -360,6 +360,9 @@ impl<'r> Captures<'r> {
     ///
     /// All that was added is still borrowed.
     pub(crate) unsafe fn finish(&mut self) -> Result<()> {
+        if self.region.environment.is_none() && !self.has_images() {
+            return Ok(());
+        }
         self.images.retain(|&(_, item, changeable)| changeable && item.rule != Rule::Private);
         let route = self.region.route();
         if let Some((task, stream)) = route.task.zip(route.gpu_stream()) {

@@ -1,15 +1,18 @@
 //! The body's loads and stores, for all lanes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::analysis::{Analysis, Shape, has_one_index};
 use super::checks::Pass;
 use super::step::{self, Step};
 use super::{Slot, Widener};
 use crate::host::independence::is_access;
-use crate::host::{Vectors, fields, prefetch};
+use crate::host::prefetch::{self, Purpose};
+use crate::host::{Vectors, fields};
 use crate::llvm::provenance::origins_of;
-use crate::llvm::{AddressSpace, Block, Builder, Comparison, Computation, Linkage, Opcode, Type, Value};
+use crate::llvm::{
+    AddressSpace, Block, Builder, Comparison, Computation, Linkage, Opcode, Type, Value, reverse_post_order,
+};
 
 /// The offsets from a base are below this.
 const SPAN: i64 = 4096;
@@ -62,6 +65,19 @@ impl<'m> Bundles<'m> {
     /// The number of loads in the bundle of an access, which may be alone.
     pub fn len_with(&self, access: Value<'m>) -> usize {
         self.members.get(&access).map_or(1, Vec::len)
+    }
+}
+
+impl<'m> Analysis<'_, 'm> {
+    /// Whether a load is made once in an iteration, at an address that takes nothing of the iteration's own from memory.
+    fn moves_steadily(&self, load: Value<'m>) -> bool {
+        let is_own = |value: &Value<'m>| self.parallel.defines(*value) && self.shape(*value) != Shape::UNIFORM;
+        let causes = reverse_post_order(step::address(load), |value| match is_own(&value) {
+            true => value.operands().collect(),
+            false => Vec::new(),
+        });
+        self.parallel.inner().all(|inner| !inner.defines(load))
+            && !causes.iter().any(|cause| is_own(cause) && cause.is_plain_load())
     }
 }
 
@@ -200,7 +216,12 @@ impl<'m> Widener<'_, 'm> {
                 |this: &mut Self| this.load_by_lanes(members, &this.lane_pointers(address, *offset), start);
             return self.choose(self.is_whole(), at_constants, by_pointers);
         }
-        let pointers = bundles.pointers.entry(base.clone()).or_insert_with(|| self.lane_pointers(address, *offset));
+        let pointers = bundles.pointers.entry(base.clone()).or_insert_with(|| {
+            let pointers = self.lane_pointers(address, *offset);
+            let offsets = bundles.places.values().filter(|(its_base, _)| its_base == base).map(|&(_, offset)| offset);
+            self.prefetch_next_group(load, &pointers, offsets);
+            pointers
+        });
         self.load_by_lanes(members, pointers, start);
     }
 
@@ -254,6 +275,29 @@ impl<'m> Widener<'_, 'm> {
             return;
         }
         prefetch::ahead_of(module, &self.builder, first, u64::from(self.lanes) * step::accessed_bytes(access) as u64);
+    }
+
+    /// Asks for what the next group will load at these `offsets`, if its `pointers` have moved as far as this one's.
+    ///
+    /// A processor does that by itself for each instruction, but only for a few dozen.
+    fn prefetch_next_group(&self, load: Value<'m>, pointers: &[Value<'m>], offsets: impl Iterator<Item = i64>) {
+        let lines: BTreeSet<_> = offsets.map(|offset| offset as u64 / prefetch::LINE as u64).collect();
+        if lines.len() < 2 || self.pass == Pass::Checks || !self.analysis.moves_steadily(load) {
+            return;
+        }
+        let (start, builder, long) = (Builder::at_start(self.function), &self.builder, Type::int(64));
+        let last = start.slot(long);
+        start.store(Value::zero(long), last);
+        let now = builder.convert(Computation::PointerToInteger, pointers[0], long);
+        let step = builder.combine(Computation::Subtract, now, builder.load(long, last));
+        builder.store(now, last);
+        for lane in [0, pointers.len() - 1] {
+            let next = builder.index(Type::int(8), pointers[lane], &[step]);
+            for line in &lines {
+                let address = builder.offset(next, line * prefetch::LINE as u64);
+                prefetch::ask(self.analysis.module, builder, address, Purpose::Read);
+            }
+        }
     }
 
     fn is_whole(&self) -> Value<'m> {

@@ -326,8 +326,12 @@ fn may_sum_to(terms: &mut [[Term; 2]], sum: i64) -> bool {
     for _ in 0..rounds {
         for term in terms.iter_mut().filter(|term| term.stride != 0) {
             (least, greatest) = (least - term.stride * term.least, greatest - term.stride * term.greatest);
-            term.least = term.least.max(-(greatest - sum).div_euclid(term.stride));
-            term.greatest = term.greatest.min((sum - least).div_euclid(term.stride));
+            if term.stride * term.least < sum - greatest {
+                term.least = -(greatest - sum).div_euclid(term.stride);
+            }
+            if term.stride * term.greatest > sum - least {
+                term.greatest = (sum - least).div_euclid(term.stride);
+            }
             if term.least > term.greatest {
                 return false;
             }
