@@ -193,9 +193,9 @@ impl<'r> Launch<Captures<'r>> {
         self.0.note_sweeps(steps, rows);
     }
 
-    #[inline(always)]
+    /// It is the launch's last use, but a move of so large a value would take time.
     #[track_caller]
-    pub fn run<J: Job>(mut self, job: J) -> J::Output {
+    pub fn run<J: Job>(&mut self, job: J) -> J::Output {
         let mut erased = Erased::new(&job);
         // SAFETY: `job` holds the borrows of all that was shared.
         unsafe { run::with_captures(&mut self.0, &J::Construct::DESCRIPTION, &mut erased) };

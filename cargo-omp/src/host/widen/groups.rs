@@ -90,9 +90,10 @@ impl<'m> Widener<'_, 'm> {
 
         let rest = self.only_if(self.builder.combine(Computation::And, is_aligned, goes_on(self)));
         let whole = self.builder.block();
-        (self.streams, self.passed) = (lead.map(|_| self.is_worth_streaming(run)), edges.clone());
+        (self.is_large, self.is_aligned, self.passed) =
+            (Some(self.overflows_caches(run)), lead.is_some(), edges.clone());
         self.run_group(count, lanes, Value::all_ones(self.mask_type()));
-        (self.streams, self.passed) = (None, Vec::new());
+        (self.is_large, self.is_aligned, self.passed) = (None, false, Vec::new());
         self.builder.branch(goes_on(self), whole, rest);
         self.builder.block().terminator().declare_vectorised();
 
@@ -164,12 +165,12 @@ impl<'m> Widener<'_, 'm> {
         Some(builder.select(is_long, builder.combine(Computation::Divide, gap, number(bytes)), number(0_u64)))
     }
 
-    /// Whether the thread writes so much that the caches would not keep it. Then they need not fetch it either.
-    fn is_worth_streaming(&self, run: Run<'m>) -> Value<'m> {
+    /// Whether the caches would not keep the arrays that the thread only writes, or for want of those, one that it reads.
+    fn overflows_caches(&self, run: Run<'m>) -> Value<'m> {
         const CACHED_BYTES: u64 = 8 << 20;
         let streams = self.stores_in_a_row().filter(|&store| self.may_stream(store));
-        let least = CACHED_BYTES.checked_div(streams.map(step::accessed_bytes).sum::<i64>() as u64);
-        self.builder.compare(Comparison::Above, run.unobserved, number(least.unwrap_or(u64::MAX)))
+        let bytes = streams.map(step::accessed_bytes).reduce(|a, b| a + b).unwrap_or(8);
+        self.builder.compare(Comparison::Above, run.unobserved, number(CACHED_BYTES / bytes as u64))
     }
 
     fn stores_in_a_row(&self) -> impl Iterator<Item = Value<'m>> {

@@ -137,7 +137,7 @@ impl<'m> Widener<'_, 'm> {
             let is_whole = this.is_whole();
             let cached = |this: &mut Self| match this.vectors {
                 Vectors::Avx512 => {
-                    if this.streams.is_some() {
+                    if this.is_aligned {
                         this.prefetch(store, first);
                     }
                     masked(this, "llvm.masked.store", first)
@@ -147,7 +147,9 @@ impl<'m> Widener<'_, 'm> {
                     this.choose(is_whole, |this| whole(this, first), |this| masked(this, "llvm.masked.store", first))
                 }
             };
-            let Some(streams) = this.streams.filter(|_| this.mask == this.group && this.may_stream(store)) else {
+            let Some(streams) =
+                this.is_large.filter(|_| this.is_aligned && this.mask == this.group && this.may_stream(store))
+            else {
                 return cached(this);
             };
             let is_aligned =
@@ -265,8 +267,8 @@ impl<'m> Widener<'_, 'm> {
         })
     }
 
-    /// Asks for what an access in a row will need a few groups later. A vector that lies in two lines waits long for either.
-    fn prefetch(&self, access: Value<'m>, first: Value<'m>) {
+    /// Asks for what an access in a row will need a few groups later. That only costs time if it is in the cache.
+    fn prefetch(&mut self, access: Value<'m>, first: Value<'m>) {
         let (address, module) = (step::address(access), self.analysis.module);
         let base = place(self.analysis, address).0;
         let mut accesses = access.block().instructions().into_iter().filter(|&it| is_access(it));
@@ -274,7 +276,13 @@ impl<'m> Widener<'_, 'm> {
         if !is_first || self.pass == Pass::Checks || self.vectors != Vectors::Avx512 || is_on_stack(address) {
             return;
         }
-        prefetch::ahead_of(module, &self.builder, first, u64::from(self.lanes) * step::accessed_bytes(access) as u64);
+        let bytes = u64::from(self.lanes) * step::accessed_bytes(access) as u64;
+        let ask = |this: &mut Self| prefetch::ahead_of(module, &this.builder, first, bytes);
+        match self.is_large {
+            _ if self.is_short => ask(self),
+            Some(is_large) => self.choose(self.not(is_large), |_| {}, ask),
+            None => {}
+        }
     }
 
     /// Asks for what the next group will load at these `offsets`, if its `pointers` have moved as far as this one's.

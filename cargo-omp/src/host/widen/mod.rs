@@ -56,8 +56,12 @@ struct Widener<'a, 'm> {
     group: Value<'m>,
     /// The lanes that run the current block, of which there is at least one if it accesses memory or divides.
     mask: Value<'m>,
-    /// In a whole group: whether stores are to go past the caches.
-    streams: Option<Value<'m>>,
+    /// In a whole group: whether the thread's data is more than the caches keep.
+    is_large: Option<Value<'m>>,
+    /// Whether the group's stores in a row may be aligned, and so go past the caches.
+    is_aligned: bool,
+    /// Whether a run has a constant length, as a tile's row has. It then ends before a processor has seen where it goes.
+    is_short: bool,
     /// In a whole group: the tests that are known to go their usual way.
     passed: Vec<Edge<'m>>,
     /// Starts the scalar loop at the group's first iteration.
@@ -91,7 +95,9 @@ pub fn widen<'m>(analysis: &Analysis<'_, 'm>, run: Run<'m>, vectors: Vectors, la
         slots,
         group: unset,
         mask: unset,
-        streams: None,
+        is_large: None,
+        is_aligned: false,
+        is_short: run.count.as_integer().is_some(),
         passed: Vec::new(),
         restart,
     }
