@@ -9,7 +9,7 @@ use omp_abi::hooks::Primitive;
 
 use crate::compile::resumption::{keep_in_slot, resumption};
 use crate::llvm::provenance::origins_of;
-use crate::llvm::{Builder, Form, Kind, Module, Operation, Type, Value};
+use crate::llvm::{Block, Builder, Form, Kind, Module, Operation, Type, Value};
 use crate::target::Target;
 
 /// The most instructions that a value may take to compute again.
@@ -51,15 +51,13 @@ pub fn carry<'m>(entry: Value<'m>, stops: &[Value<'m>], live: &[HashSet<Value<'m
     None
 }
 
-/// Puts slots in one array, at places that no optimiser knows, so that none makes registers of them.
-pub fn stow<'m>(module: &'m Module, entry: Value<'m>, slots: &[Value<'m>], target: &dyn Target) {
+/// Puts slots in one array, at places that no optimiser knows, so that none makes registers of them. Gives the array.
+pub fn stow<'m>(module: &'m Module, entry: Value<'m>, slots: &[Value<'m>], target: &dyn Target) -> Value<'m> {
     let (builder, word) = (Builder::at_start(entry), Type::int(64));
     let words = |slot| module.slot_layout(slot).0.div_ceil(8);
     let array = builder.slot(Type::array(word, slots.iter().copied().map(words).sum()));
-    let read = |primitive| builder.widen(target.build(module, &builder, primitive, &[]), word);
-    let zero = builder.compute(Operation::And, read(Primitive::TeamsZ), Value::int(word, 1 << 31));
-    // PoCL gives all threads one array if they seem to agree on the places.
-    let zero = builder.compute(Operation::Multiply, zero, read(Primitive::ThreadX));
+    let teams = builder.widen(target.build(module, &builder, Primitive::TeamsZ, &[]), word);
+    let zero = builder.compute(Operation::And, teams, Value::int(word, 1 << 31));
     let mut index = 0;
     for &slot in slots {
         slot.rebuild_at_uses(|builder| {
@@ -68,6 +66,16 @@ pub fn stow<'m>(module: &'m Module, entry: Value<'m>, slots: &[Value<'m>], targe
         index += words(slot);
     }
     slots.iter().copied().for_each(Value::erase);
+    array
+}
+
+/// Has each thread name its `arrays` in the `meeting`.
+///
+/// A driver may work out all their addresses before the loop. PoCL then sees no use after a barrier, and lets all threads share one.
+pub fn show<'m>(module: &'m Module, arrays: impl Iterator<Item = Value<'m>>, meeting: Block<'m>) {
+    for array in arrays.filter(|&array| module.slot_layout(array).0 > 0) {
+        Builder::at_top(meeting).load(Type::int(8), array).make_volatile();
+    }
 }
 
 /// The instructions that give `value` anywhere in its kernel, each after its operands.

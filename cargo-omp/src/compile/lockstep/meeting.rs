@@ -82,6 +82,7 @@ pub fn link(module: &mut Module, lockstep: &dyn Lockstep, machine: &Machine) -> 
 
 /// The kernel must have no edge from a block with several successors to one with several predecessors.
 pub fn join<'m>(module: &'m Module, entry: Value<'m>, target: &dyn Lockstep) {
+    let arrays: Vec<_> = entry.instructions().into_iter().filter(|it| it.form() == Some(Form::StackSlot)).collect();
     let builder = Builder::at_start(entry);
     let slots @ [state, place, operand, mask, value] = [32, 32, 32, 64, 64].map(|bits| builder.slot(Type::int(bits)));
     for (slot, bits) in slots.into_iter().zip([32, 32, 32, 64, 64]) {
@@ -136,9 +137,8 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>, target: &dyn Lockstep) {
     }
     builder.branch(builder.call_named(module, OF_TEAM, &[state, value], Type::int(1)), end, top);
     Builder::at_end(end).return_void();
-    if let Some(luggage) = in_memory {
-        luggage::stow(module, entry, &[&slots, &*luggage].concat(), target);
-    }
+    let stowed = in_memory.map(|luggage| luggage::stow(module, entry, &[&slots, &*luggage].concat(), target));
+    luggage::show(module, arrays.into_iter().chain(stowed), meeting);
 }
 
 /// The blocks that a thread can come to once it has left the block of one of `stops`.
