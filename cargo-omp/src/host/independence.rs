@@ -34,7 +34,6 @@ pub fn admit(module: &Module) {
 pub fn vectorise(module: &Module, vectors: Vectors, when: Vectorise) {
     for hook in module.calls_of(ITERATION).into_iter().filter(|_| when != Vectorise::Never) {
         let Some(parallel) = started_by(hook) else { continue };
-        prefetch::atomics_in_a_row(module, &parallel);
         let Some(analysis) = Analysis::of(module, &parallel) else { continue };
         parallel.latch().terminator().declare_parallel(parallel.instructions().filter(|&it| is_access(it)));
         let run = run_of(hook.operand(0), module);

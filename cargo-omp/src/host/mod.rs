@@ -62,11 +62,11 @@ impl Vectors {
         }
     }
 
-    /// The runtime has detected each of these before it asks for a copy, but `prfchw`, which came before AVX-512.
+    /// The runtime has detected each of these before it asks for a copy.
     fn features(self) -> &'static str {
         match self {
             Self::Avx2 => "+avx2,+fma,+bmi2,+lzcnt,+popcnt",
-            Self::Avx512 => "+avx512f,+avx512bw,+avx512dq,+avx512vl,+bmi2,+lzcnt,+popcnt,+prfchw",
+            Self::Avx512 => "+avx512f,+avx512bw,+avx512dq,+avx512vl,+bmi2,+lzcnt,+popcnt",
         }
     }
 

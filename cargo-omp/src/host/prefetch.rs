@@ -1,8 +1,7 @@
 //! Asks early for lines of the cache, where a processor would not get far enough ahead by itself.
 
-use super::independence::ITERATION;
 use super::loops::Loop;
-use crate::llvm::{Builder, Computation, Module, Opcode, Type, Value};
+use crate::llvm::{Builder, Computation, Module, Type, Value};
 
 /// How many bytes ahead of their use the lines of the cache are asked for.
 const AHEAD: u64 = 1024;
@@ -37,31 +36,12 @@ pub fn ragged_rows<'m>(module: &'m Module, parallel: &Loop<'m>) {
 
 /// Asks for so many bytes, some way after `address`.
 pub fn ahead_of<'m>(module: &'m Module, builder: &Builder<'m>, address: Value<'m>, bytes: u64) {
-    for line in (0..bytes).step_by(LINE) {
-        ask(module, builder, builder.offset(address, AHEAD + line), Purpose::Read);
+    for offset in (0..bytes).step_by(LINE) {
+        line(module, builder, builder.offset(address, AHEAD + offset));
     }
 }
 
-/// Before each atomic update of an iteration's own element, takes the lines after it from the other cores.
-///
-/// No later instruction runs until the update is done, so the loop would wait for one line after another.
-pub fn atomics_in_a_row<'m>(module: &'m Module, parallel: &Loop<'m>) {
-    let starts_iteration = |index: Value| index.callee() == module.global(ITERATION);
-    for update in parallel.instructions().filter(|it| it.opcode() == Opcode::AtomicUpdate) {
-        let (address, builder) = (update.operand(0), Builder::before(update));
-        if address.computation() == Some(Computation::Offset) && address.operands().last().is_some_and(starts_iteration)
-        {
-            ask(module, &builder, builder.offset(address, 4 * LINE as u64), Purpose::Write);
-        }
-    }
-}
-
-pub enum Purpose {
-    Read = 0,
-    Write = 1,
-}
-
-pub fn ask<'m>(module: &'m Module, builder: &Builder<'m>, address: Value<'m>, purpose: Purpose) {
-    let [purpose, keeps, is_data] = [purpose as u64, 3, 1].map(|flag| Value::int(Type::int(32), flag));
-    builder.call(module.intrinsic("llvm.prefetch", &[address.ty()]), &[address, purpose, keeps, is_data]);
+pub fn line<'m>(module: &'m Module, builder: &Builder<'m>, address: Value<'m>) {
+    let [reads, keeps, is_data] = [0, 3, 1].map(|flag| Value::int(Type::int(32), flag));
+    builder.call(module.intrinsic("llvm.prefetch", &[address.ty()]), &[address, reads, keeps, is_data]);
 }

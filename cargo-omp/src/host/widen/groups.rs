@@ -15,8 +15,10 @@ use crate::llvm::{Block, Builder, Comparison, Computation, Type, Value};
 const SHORT: usize = 400;
 /// The same for one with a loop.
 const SHORT_NEST: usize = 100;
-/// How many groups a run must have for one more to pay, which aligns the others. AVX2's masks take eight times as many.
-const LONG: u64 = 8;
+/// How many groups a run must have for one more to pay, which aligns the others.
+const LONG: u64 = 64;
+/// The same with AVX-512's cheap masks, if the aligned ones can then go past the caches.
+const LONG_IF_STREAMED: u64 = 8;
 
 /// How the latch ends the loop: when a counter of steps of 1, or its next value, reaches a limit.
 #[derive(Clone, Copy)]
@@ -152,8 +154,11 @@ impl<'m> Widener<'_, 'm> {
 
     /// How many iterations come before the first whose store is aligned, or 0 if too few follow.
     fn lead(&self, run: Run<'m>) -> Option<Value<'m>> {
-        let long = u64::from(self.lanes) * if self.vectors == Vectors::Avx512 { LONG } else { 8 * LONG };
-        if self.analysis.parallel.inner().next().is_some() || run.count.as_integer().is_some_and(|count| count < long) {
+        let if_streamed = if self.vectors == Vectors::Avx512 { LONG_IF_STREAMED } else { LONG };
+        let [long, if_streamed] = [LONG, if_streamed].map(|groups| groups * u64::from(self.lanes));
+        if self.analysis.parallel.inner().next().is_some()
+            || run.count.as_integer().is_some_and(|count| count < if_streamed)
+        {
             return None;
         }
         let store = self.stores_in_a_row().find(|&store| self.analysis.is_known_early(step::address(store)))?;
@@ -161,7 +166,8 @@ impl<'m> Widener<'_, 'm> {
         let (builder, bytes) = (&self.builder, step::accessed_bytes(store) as u64);
         let gap = builder.combine(Computation::Subtract, number(0_u64), self.misalignment(address, store));
         let gap = builder.combine(Computation::Remainder, gap, number(self.alignment(store)));
-        let is_long = builder.compare(Comparison::AtLeast, self.read(Slot::Left), number(long));
+        let long = builder.select(self.overflows_caches(run), number(if_streamed), number(long));
+        let is_long = builder.compare(Comparison::AtLeast, self.read(Slot::Left), long);
         Some(builder.select(is_long, builder.combine(Computation::Divide, gap, number(bytes)), number(0_u64)))
     }
 

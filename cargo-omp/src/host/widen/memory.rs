@@ -7,8 +7,7 @@ use super::checks::Pass;
 use super::step::{self, Step};
 use super::{Slot, Widener};
 use crate::host::independence::is_access;
-use crate::host::prefetch::{self, Purpose};
-use crate::host::{Vectors, fields};
+use crate::host::{Vectors, fields, prefetch};
 use crate::llvm::provenance::origins_of;
 use crate::llvm::{
     AddressSpace, Block, Builder, Comparison, Computation, Linkage, Opcode, Type, Value, reverse_post_order,
@@ -302,8 +301,7 @@ impl<'m> Widener<'_, 'm> {
         for lane in [0, pointers.len() - 1] {
             let next = builder.index(Type::int(8), pointers[lane], &[step]);
             for line in &lines {
-                let address = builder.offset(next, line * prefetch::LINE as u64);
-                prefetch::ask(self.analysis.module, builder, address, Purpose::Read);
+                prefetch::line(self.analysis.module, builder, builder.offset(next, line * prefetch::LINE as u64));
             }
         }
     }
