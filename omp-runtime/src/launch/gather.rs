@@ -179,9 +179,8 @@ impl<'r> Launch<Captures<'r>> {
     /// For a loop that can run in chunks. It leaves the large uploads until it has been told of their `sweeps`.
     #[inline(always)]
     pub fn in_chunks(region: &'r mut Region) -> Self {
-        let this = Self::new(region);
-        this.0.postpone_uploads();
-        this
+        region.postpone_uploads();
+        Self::new(region)
     }
 
     pub fn has_large_copies(&self) -> bool {

@@ -28,6 +28,10 @@ impl Region {
     /// The construct is that launch alone, which borrows each item, and none is moved or freed before that.
     pub unsafe fn leave_copies_to_launch(&mut self) {
         self.leaves_copies_to_launch = true;
+        self.postpone_uploads();
+    }
+
+    pub(crate) fn postpone_uploads(&self) {
         self.route().batch().into_iter().for_each(Batch::start_postponing);
     }
 
@@ -40,10 +44,6 @@ impl Region {
 }
 
 impl Captures<'_> {
-    pub(crate) fn postpone_uploads(&self) {
-        self.region.route().batch().into_iter().for_each(Batch::start_postponing);
-    }
-
     /// Notes that the construct's or the launch's own block for `leaf`, which the kernel writes, is all copied back.
     pub(super) fn note_returning(&mut self, leaf: &Leaf, device: usize) {
         let is_postponing = || self.region.batch().is_some_and(Batch::is_postponing);

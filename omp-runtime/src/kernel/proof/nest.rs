@@ -324,6 +324,7 @@ fn may_sum_to(terms: &mut [[Term; 2]], sum: i64) -> bool {
         (least, greatest) = (least + term.stride * term.least, greatest + term.stride * term.greatest);
     }
     for _ in 0..rounds {
+        let before = (least, greatest);
         for term in terms.iter_mut().filter(|term| term.stride != 0) {
             (least, greatest) = (least - term.stride * term.least, greatest - term.stride * term.greatest);
             if term.stride * term.least < sum - greatest {
@@ -336,6 +337,9 @@ fn may_sum_to(terms: &mut [[Term; 2]], sum: i64) -> bool {
                 return false;
             }
             (least, greatest) = (least + term.stride * term.least, greatest + term.stride * term.greatest);
+        }
+        if (least, greatest) == before {
+            break;
         }
     }
     least <= sum && sum <= greatest
