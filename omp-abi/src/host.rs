@@ -41,10 +41,11 @@ unsafe extern "C" {
     /// Starts a run of `count` iterations, none of which writes what another one uses. That leaves out atomics, an
     /// iteration's own variables, what thread-locals lead to, and any iteration that [`depends`](depend).
     ///
-    /// It gives back `count` as the run's token, so the optimiser cannot unroll the loop. Unless `unobserved` is 0, no
-    /// other thread looks at what the run writes before an `sfence`, and the thread has about that many such iterations.
+    /// It gives back `count` as the run's token, so the optimiser cannot unroll the loop. The thread has about `share` such
+    /// iterations in all, or else that is 0. If `is_put_away`, what they write is not soon read again, and by no other
+    /// thread before an `sfence`.
     #[link_name = host!(independent)]
-    pub fn independent(count: usize, unobserved: usize) -> usize;
+    pub fn independent(count: usize, share: usize, is_put_away: bool) -> usize;
 
     /// Starts an iteration of such a run, and gives back its `number`. So the optimiser cannot relate it to the last one.
     #[link_name = host!(iteration)]
@@ -59,7 +60,7 @@ unsafe extern "C" {
 #[cfg(not(omp_gpu))]
 #[allow(missing_docs, clippy::missing_safety_doc, reason = "they are stand-ins")]
 mod stand_ins {
-    pub unsafe fn independent(count: usize, _: usize) -> usize {
+    pub unsafe fn independent(count: usize, _: usize, _: bool) -> usize {
         count
     }
 

@@ -54,8 +54,12 @@ pub fn is_access(instruction: Value) -> bool {
 /// The optimiser may have merged the tokens of several runs.
 fn run_of<'m>(token: Value<'m>, module: &'m Module) -> Run<'m> {
     match token.callee() == module.global(RUN) {
-        true => Run { count: token.operand(0), unobserved: token.operand(1) },
-        false => Run { count: token, unobserved: Value::zero(token.ty()) },
+        true => Run {
+            count: token.operand(0),
+            share: token.operand(1),
+            is_put_away: token.operand(2).as_integer() == Some(1),
+        },
+        false => Run { count: token, share: Value::zero(token.ty()), is_put_away: false },
     }
 }
 

@@ -1,10 +1,14 @@
 //! Asks early for lines of the cache, where a processor would not get far enough ahead by itself.
 
+use std::ops::Range;
+
 use super::loops::Loop;
 use crate::llvm::{Builder, Computation, Module, Type, Value};
 
 /// How many bytes ahead of their use the lines of the cache are asked for.
-const AHEAD: u64 = 1024;
+pub const AHEAD: u64 = 1024;
+/// The same for a long run from memory, of which so much must be on its way to keep a core busy.
+pub const FAR_AHEAD: u64 = 4096;
 pub const LINE: usize = 64;
 /// How many elements a row is taken to have.
 const ROW: u64 = 16;
@@ -28,17 +32,15 @@ pub fn ragged_rows<'m>(module: &'m Module, parallel: &Loop<'m>) {
             let read = if start.computation() == Some(Computation::ZeroExtend) { start.operand(0) } else { start };
             if read.is_plain_load() && parallel.defines(read) {
                 let bytes = (ROW * module.size_of(address.unit())).min(4 * LINE as u64);
-                ahead_of(module, &builder, builder.index(address.unit(), array, &[start]), bytes);
+                lines(module, &builder, builder.index(address.unit(), array, &[start]), AHEAD..AHEAD + bytes);
             }
         }
     }
 }
 
-/// Asks for so many bytes, some way after `address`.
-pub fn ahead_of<'m>(module: &'m Module, builder: &Builder<'m>, address: Value<'m>, bytes: u64) {
-    for offset in (0..bytes).step_by(LINE) {
-        line(module, builder, builder.offset(address, AHEAD + offset));
-    }
+/// Asks for the bytes at these distances from `address`.
+pub fn lines<'m>(module: &'m Module, builder: &Builder<'m>, address: Value<'m>, bytes: Range<u64>) {
+    bytes.step_by(LINE).for_each(|offset| line(module, builder, builder.offset(address, offset)));
 }
 
 pub fn line<'m>(module: &'m Module, builder: &Builder<'m>, address: Value<'m>) {

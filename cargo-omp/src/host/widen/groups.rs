@@ -92,10 +92,10 @@ impl<'m> Widener<'_, 'm> {
 
         let rest = self.only_if(self.builder.combine(Computation::And, is_aligned, goes_on(self)));
         let whole = self.builder.block();
-        (self.is_large, self.is_aligned, self.passed) =
-            (Some(self.overflows_caches(run)), lead.is_some(), edges.clone());
+        (self.is_large, self.streams, self.passed) =
+            (Some(self.overflows_caches(run)), lead.is_some() && run.is_put_away, edges.clone());
         self.run_group(count, lanes, Value::all_ones(self.mask_type()));
-        (self.is_large, self.is_aligned, self.passed) = (None, false, Vec::new());
+        (self.is_large, self.streams, self.passed) = (None, false, Vec::new());
         self.builder.branch(goes_on(self), whole, rest);
         self.builder.block().terminator().declare_vectorised();
 
@@ -154,7 +154,7 @@ impl<'m> Widener<'_, 'm> {
 
     /// How many iterations come before the first whose store is aligned, or 0 if too few follow.
     fn lead(&self, run: Run<'m>) -> Option<Value<'m>> {
-        let if_streamed = if self.vectors == Vectors::Avx512 { LONG_IF_STREAMED } else { LONG };
+        let if_streamed = if self.vectors == Vectors::Avx512 && run.is_put_away { LONG_IF_STREAMED } else { LONG };
         let [long, if_streamed] = [LONG, if_streamed].map(|groups| groups * u64::from(self.lanes));
         if self.analysis.parallel.inner().next().is_some()
             || run.count.as_integer().is_some_and(|count| count < if_streamed)
@@ -176,7 +176,7 @@ impl<'m> Widener<'_, 'm> {
         const CACHED_BYTES: u64 = 8 << 20;
         let streams = self.stores_in_a_row().filter(|&store| self.may_stream(store));
         let bytes = streams.map(step::accessed_bytes).reduce(|a, b| a + b).unwrap_or(8);
-        self.builder.compare(Comparison::Above, run.unobserved, number(CACHED_BYTES / bytes as u64))
+        self.builder.compare(Comparison::Above, run.share, number(CACHED_BYTES / bytes as u64))
     }
 
     fn stores_in_a_row(&self) -> impl Iterator<Item = Value<'m>> {

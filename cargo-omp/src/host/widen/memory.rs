@@ -136,7 +136,7 @@ impl<'m> Widener<'_, 'm> {
             let is_whole = this.is_whole();
             let cached = |this: &mut Self| match this.vectors {
                 Vectors::Avx512 => {
-                    if this.is_aligned {
+                    if this.streams {
                         this.prefetch(store, first);
                     }
                     masked(this, "llvm.masked.store", first)
@@ -147,7 +147,7 @@ impl<'m> Widener<'_, 'm> {
                 }
             };
             let Some(streams) =
-                this.is_large.filter(|_| this.is_aligned && this.mask == this.group && this.may_stream(store))
+                this.is_large.filter(|_| this.streams && this.mask == this.group && this.may_stream(store))
             else {
                 return cached(this);
             };
@@ -276,10 +276,10 @@ impl<'m> Widener<'_, 'm> {
             return;
         }
         let bytes = u64::from(self.lanes) * step::accessed_bytes(access) as u64;
-        let ask = |this: &mut Self| prefetch::ahead_of(module, &this.builder, first, bytes);
+        let ask = |this: &mut Self, ahead| prefetch::lines(module, &this.builder, first, ahead..ahead + bytes);
         match self.is_large {
-            _ if self.is_short => ask(self),
-            Some(is_large) => self.choose(self.not(is_large), |_| {}, ask),
+            _ if self.is_short => ask(self, prefetch::AHEAD),
+            Some(is_large) => self.choose(self.not(is_large), |_| {}, |this| ask(this, prefetch::FAR_AHEAD)),
             None => {}
         }
     }

@@ -58,8 +58,8 @@ struct Widener<'a, 'm> {
     mask: Value<'m>,
     /// In a whole group: whether the thread's data is more than the caches keep.
     is_large: Option<Value<'m>>,
-    /// Whether the group's stores in a row may be aligned, and so go past the caches.
-    is_aligned: bool,
+    /// Whether the group's aligned stores then go past them.
+    streams: bool,
     /// Whether a run has a constant length, as a tile's row has. It then ends before a processor has seen where it goes.
     is_short: bool,
     /// In a whole group: the tests that are known to go their usual way.
@@ -72,7 +72,8 @@ struct Widener<'a, 'm> {
 #[derive(Clone, Copy)]
 pub struct Run<'m> {
     pub count: Value<'m>,
-    pub unobserved: Value<'m>,
+    pub share: Value<'m>,
+    pub is_put_away: bool,
 }
 
 /// `None` if that is impossible.
@@ -96,7 +97,7 @@ pub fn widen<'m>(analysis: &Analysis<'_, 'm>, run: Run<'m>, vectors: Vectors, la
         group: unset,
         mask: unset,
         is_large: None,
-        is_aligned: false,
+        streams: false,
         is_short: run.count.as_integer().is_some(),
         passed: Vec::new(),
         restart,

@@ -38,7 +38,8 @@ impl Order for InOrder {
 
 /// The iterations could each be another thread's, but for their `Copies` and their `Partial` result.
 pub(crate) struct Parallel<Copies, Partial> {
-    unobserved: usize,
+    share: usize,
+    is_put_away: bool,
     shared: PhantomData<fn(Copies, Partial)>,
 }
 
@@ -50,13 +51,24 @@ impl<Copies, Partial> Clone for Parallel<Copies, Partial> {
 impl<Copies, Partial> Copy for Parallel<Copies, Partial> {}
 
 impl<Copies, Partial> Parallel<Copies, Partial> {
+    /// The thread runs about `share` of them in all, or else that is 0.
+    ///
     /// # Safety
     ///
-    /// That holds of the iterations that it runs. Unless `unobserved` is 0, no other thread looks at what they
-    /// write until the [`Vectors`](super::Vectors) around them have returned, and the thread runs about that many in all.
+    /// That holds of the iterations that it runs.
     #[inline(always)]
-    pub(crate) unsafe fn new(unobserved: usize) -> Self {
-        Self { unobserved, shared: PhantomData }
+    pub(crate) unsafe fn new(share: usize) -> Self {
+        Self { share, is_put_away: false, shared: PhantomData }
+    }
+
+    /// Lets their stores go past the caches, if they are many.
+    ///
+    /// # Safety
+    ///
+    /// No other thread looks at what they write until the [`Vectors`](super::Vectors) around them have returned.
+    #[inline(always)]
+    pub(crate) unsafe fn putting_away(self) -> Self {
+        Self { is_put_away: true, ..self }
     }
 }
 
@@ -68,7 +80,7 @@ impl<Copies, Partial> Order for Parallel<Copies, Partial> {
             if const { !cfg!(omp_tuned) || size_of::<Copies>() != 0 || size_of::<Partial>() != 0 } {
                 return InOrder.run(first, count, len, body);
             }
-            let token = host::independent(count, self.unobserved);
+            let token = host::independent(count, self.share, self.is_put_away);
             for place in 0..token {
                 let number = host::iteration(token, first + place);
                 hint::assert_unchecked(number < len);

@@ -324,8 +324,8 @@ where
                     parameters,
                     #[inline(always)]
                     move |it| {
-                        let order =
-                            Parallel::<F::Copies, R::Partial>::new(hand.clone().next().map_or(0, |run| run.len()));
+                        let share = hand.clone().next().map_or(0, |run| run.len());
+                        let order = Parallel::<F::Copies, R::Partial>::new(share).putting_away();
                         if const { lanes::<C, R::Partial>() == 32 } {
                             Self::run_on_core::<32>(it, hand, order, Constant::<true>)
                         } else if const { lanes::<C, R::Partial>() == 8 } {

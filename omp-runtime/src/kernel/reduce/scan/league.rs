@@ -183,7 +183,7 @@ where
             for (start, batch) in (0..).step_by(BATCH).zip(prefixes.chunks_mut(BATCH)) {
                 let [old, new] = [&earlier, &numbers].map(|block| block.len().saturating_sub(start).min(batch.len()));
                 let values = batch.as_mut_ptr().cast::<R::Partial>();
-                Parallel::<F::Copies, ()>::new(share).run(
+                Parallel::<F::Copies, ()>::new(share).putting_away().run(
                     earlier.start + start,
                     old,
                     len,
@@ -199,7 +199,7 @@ where
                         );
                     },
                 );
-                Parallel::<F::Copies, ()>::new(0).run(
+                Parallel::<F::Copies, ()>::new(share).run(
                     numbers.start + start,
                     new,
                     len,
