@@ -23,8 +23,19 @@ pub const MOST_BYTES_BY_VALUE: usize = 1008;
 pub fn missing_settings(version: &str) -> Option<String> {
     const OF_POCL: [(&str, &str); 2] = [("POCL_WORK_GROUP_METHOD", "cbs"), ("POCL_FORCE_PARALLEL_OUTER_LOOP", "0")];
     let is_set = |&(name, value): &(&str, &str)| env::var_os(name).is_some_and(|given| given == value);
-    let missing = OF_POCL.iter().filter(|setting| version.contains("PoCL") && !is_set(setting));
+    let missing = OF_POCL.iter().filter(|setting| is_pocl(version) && !is_set(setting));
     missing.map(|(name, value)| format!("{name}={value}")).reduce(|all, next| all + " " + &next)
+}
+
+/// Whether a device with this version and these extensions may have [`Feature::SubGroups`].
+///
+/// PoCL lists them, but has the whole team wait at each shuffle, and is wrong if only one sub-group comes there.
+pub fn has_sub_groups(version: &str, extensions: &str) -> bool {
+    !is_pocl(version) && extensions.split_whitespace().any(|it| it == "cl_intel_subgroups")
+}
+
+fn is_pocl(version: &str) -> bool {
+    version.contains("PoCL")
 }
 
 /// All of a program's kernels and variables.

@@ -34,6 +34,7 @@ Environment:
   OMPX_LLVM         The path of a libLLVM to use in place of the toolchain's
   OMPX_LLD          The path of an ld.lld to use in place of the toolchain's
   OMPX_LIBDEVICE    The path of libdevice.10.bc, or `none` to use the runtime's maths
+  OMPX_SUB_GROUPS   `none` builds SPIR-V for a driver without sub-groups
   OMPX_KEEP_PTX     A folder that receives the PTX and the SPIR-V of everything that is linked
   OMPX_VECTORISE    `always` or `never` vectorises the loops of host cores across iterations
   OMPX_CUDA_DRIVER  A driver library other than libcuda.so.1";

@@ -101,6 +101,9 @@ pub trait Lockstep: Target {
     /// What [`Primitive::WarpWidth`] gives.
     fn warp_width(&self) -> u64;
 
+    /// The fewest threads that can wait for each other without the rest of their team.
+    fn least_waiting_group(&self) -> Group;
+
     /// The threads to which a call gives the same for the same arguments, if it is one of the target's instructions.
     fn agreeing(&self, call: Value) -> Option<Group>;
 
@@ -115,7 +118,7 @@ pub trait Lockstep: Target {
 }
 
 /// The threads that agree.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Group {
     Thread,
     Warp,
@@ -159,7 +162,7 @@ impl AnyTarget {
     pub fn named(arch: &str) -> Result<Self> {
         match nvptx::Arch::named(arch) {
             Some(arch) => Nvptx::new(arch).map(Self::Nvptx),
-            None if arch == spirv::ARCH => Ok(Self::Spirv(Spirv)),
+            None if arch == spirv::ARCH => Spirv::new().map(Self::Spirv),
             None => {
                 let (nvidia, intel) = (nvptx::Arch::names().join(", "), spirv::ARCH);
                 bail!("unsupported architecture `{arch}`; choose one of {nvidia}, or {intel} for Intel's GPUs")
@@ -174,7 +177,7 @@ impl AnyTarget {
 
     /// The oldest of each vendor.
     pub fn of_all_vendors() -> Result<[Self; 2]> {
-        Ok([Self::Nvptx(Nvptx::new(nvptx::Arch::default())?), Self::Spirv(Spirv)])
+        Ok([Self::Nvptx(Nvptx::new(nvptx::Arch::default())?), Self::Spirv(Spirv::new()?)])
     }
 }
 

@@ -196,6 +196,7 @@ trials! {
         project.omp("build --arch sm_60").fails().has("unsupported architecture `sm_60`; choose one of sm_70");
         project.omp("build --arch").fails().has("`--arch` needs a value");
         project.omp("build").env("OMPX_LIBDEVICE", "nowhere.bc").fails().has("OMPX_LIBDEVICE is `nowhere.bc`");
+        project.omp("build --arch spirv64").env("OMPX_SUB_GROUPS", "16").fails().has("OMPX_SUB_GROUPS is `16`");
         Project::empty("no-manifest").omp("build").fails().has("could not find `Cargo.toml`");
     }
 

@@ -36,9 +36,11 @@ impl<'m> Uniformity<'m> {
     /// `None` unless the threads make each of the kernel's waits together.
     pub fn prove(entry: Value<'m>, target: &dyn Lockstep) -> Option<Self> {
         let instructions = entry.instructions();
-        // No target has an instruction for these.
-        let needs_meeting =
-            |&it: &Value| matches!(primitive_of(it), Some(Primitive::Sleep | Primitive::Yield | Primitive::MatchAny));
+        // The target has no instruction for these.
+        let needs_meeting = |&it: &Value| {
+            matches!(primitive_of(it), Some(Primitive::Sleep | Primitive::Yield | Primitive::MatchAny))
+                || needed_by(it).is_some_and(|group| group < target.least_waiting_group())
+        };
         if instructions.iter().any(needs_meeting) {
             return None;
         }

@@ -45,7 +45,7 @@ pub fn hold<'m>(module: &'m Module, entry: Value<'m>, uniformity: &Uniformity<'m
         if exits.is_empty() {
             continue;
         }
-        let goal = plan.skip(uniformity.up_to_reunion(block), Group::Warp);
+        let goal = plan.skip(uniformity.up_to_reunion(block), target.least_waiting_group());
         for exit in exits {
             match known.iter().find(|&&(other, _)| other == exit) {
                 Some(&(_, its_goal)) if its_goal != goal => return false,

@@ -5,7 +5,7 @@ use std::{env, ptr};
 
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
-use omp_abi::spirv::missing_settings;
+use omp_abi::spirv::{has_sub_groups, missing_settings};
 
 use crate::target::Row;
 
@@ -76,6 +76,7 @@ fn describe(info: impl Fn(u32) -> Vec<u8>) -> String {
         (!text(IL_VERSION).contains("SPIR-V"), "; unusable without SPIR-V".to_owned()),
         (!has(SHARED_MEMORY), format!("; unusable without {SHARED_MEMORY}")),
         (settings.is_some(), format!("; unusable without {}", settings.unwrap_or_default())),
+        (!has_sub_groups(&text(VERSION), &text(EXTENSIONS)), "; build for it with OMPX_SUB_GROUPS=none".to_owned()),
         (!has("cl_khr_fp64"), "; no f64".to_owned()),
         (info(TYPE)[0] & GPU == 0, "; no GPU, so it needs OMPX_DEVICES=opencl".to_owned()),
     ];

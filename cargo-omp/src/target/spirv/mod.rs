@@ -12,10 +12,11 @@ mod offsets;
 mod primitives;
 mod warp_rows;
 
+use std::env;
 use std::ffi::CStr;
 use std::fmt::{self, Display};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use omp_abi::hooks::Primitive;
 use omp_abi::image::Vendor;
 use omp_abi::spirv::{Program, WARP_WIDTH};
@@ -36,7 +37,20 @@ const SIMPLIFY: &str = "require<libcall-lowering-info>,function(\
     lower-switch,unreachableblockelim,fix-irreducible,dce)";
 
 #[derive(Hash, Serialize, Deserialize)]
-pub struct Spirv;
+pub struct Spirv {
+    least_waiting_group: Group,
+}
+
+impl Spirv {
+    pub fn new() -> Result<Self> {
+        let least_waiting_group = match &*env::var_os("OMPX_SUB_GROUPS").unwrap_or_default().to_string_lossy() {
+            "" => Group::Warp,
+            "none" => Group::Team,
+            other => bail!("OMPX_SUB_GROUPS is `{other}`; it can only be `none`"),
+        };
+        Ok(Self { least_waiting_group })
+    }
+}
 
 impl Display for Spirv {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -47,6 +61,10 @@ impl Display for Spirv {
 impl Lockstep for Spirv {
     fn warp_width(&self) -> u64 {
         WARP_WIDTH.into()
+    }
+
+    fn least_waiting_group(&self) -> Group {
+        self.least_waiting_group
     }
 
     fn agreeing(&self, call: Value) -> Option<Group> {

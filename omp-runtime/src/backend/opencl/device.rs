@@ -1,7 +1,7 @@
 //! What a driver says of one of its devices.
 
 use omp_abi::image::Vendor;
-use omp_abi::spirv::{Feature, Program, WARP_WIDTH, missing_settings};
+use omp_abi::spirv::{Feature, Program, WARP_WIDTH, has_sub_groups, missing_settings};
 use opencl_sys::*;
 
 use super::driver::{Core, Query};
@@ -87,10 +87,11 @@ impl Device {
         let what = match feature {
             Feature::Float64 => "`f64`".into(),
             Feature::Atomics64 => "64-bit atomics".into(),
-            Feature::SubGroups => format!("sub-groups of {WARP_WIDTH} threads"),
+            Feature::SubGroups => format!("independent sub-groups of {WARP_WIDTH} threads"),
         };
         let region = entry.rsplit_once('_').map_or(entry, |(region, _)| region);
-        Err(format!("{} has no {what}, which a region in `{region}` needs", self.name()))
+        let unless = if feature == Feature::SubGroups { " unless it is built with OMPX_SUB_GROUPS=none" } else { "" };
+        Err(format!("{} has no {what}, which a region in `{region}` needs{unless}", self.name()))
     }
 
     fn offers(self, feature: Feature) -> bool {
@@ -101,7 +102,8 @@ impl Device {
             // A driver that lists no sizes takes the one that a kernel asks for.
             Feature::SubGroups => {
                 let sizes = self.info(CL_DEVICE_SUB_GROUP_SIZES_INTEL).sizes();
-                extension("cl_intel_subgroups") && sizes.is_none_or(|sizes| sizes.contains(&(WARP_WIDTH as usize)))
+                has_sub_groups(&self.info(CL_DEVICE_VERSION).text(), &self.info(CL_DEVICE_EXTENSIONS).text())
+                    && sizes.is_none_or(|sizes| sizes.contains(&(WARP_WIDTH as usize)))
             }
         }
     }

@@ -135,7 +135,10 @@ fn pocl_is_used_only_with_the_settings_that_make_it_right() {
     };
     let words = ["wrong results unless the environment has POCL_WORK_GROUP_METHOD=cbs"];
     in_own_process(&pocl("loopvec"), || assert_fails(ErrorKind::NoDevice, &words, || halve(1.0)));
-    in_own_process(&pocl("cbs"), || assert_eq!((kinds(), halve(1.0)), (vec!["opencl"], 0.5)));
+    in_own_process(&pocl("cbs"), || match option_env!("OMPX_SUB_GROUPS") {
+        Some("none") => assert_eq!((kinds(), halve(1.0)), (vec!["opencl"], 0.5)),
+        _ => assert_fails(ErrorKind::NoDevice, &["no independent sub-groups", "OMPX_SUB_GROUPS=none"], || halve(1.0)),
+    });
 }
 
 #[target(device(device), is_device_ptr(x))]
