@@ -37,7 +37,7 @@ pub fn fuse(module: &Module, function: Value) {
     }
 }
 
-/// Undoes that for the running sums of a short loop that stays scalar. Each turn waits for the last one's sum, and a
+/// Undoes that for the running sums of a short inner loop. Each turn waits for the last one's sum, and a
 /// plain addition takes half as long.
 pub fn part_running_sums<'m>(level: &Loop<'m>) {
     level.inner().for_each(part_running_sums);

@@ -32,16 +32,16 @@ pub fn admit(module: &Module) {
 
 /// Widens each such loop, or else tells LLVM's own vectoriser of it.
 pub fn vectorise(module: &Module, vectors: Vectors, when: Vectorise) {
-    for hook in module.calls_of(ITERATION).into_iter().filter(|_| when != Vectorise::Never) {
+    for hook in module.calls_of(ITERATION) {
         let Some(parallel) = started_by(hook) else { continue };
-        let Some(analysis) = Analysis::of(module, &parallel) else { continue };
+        parallel.inner().for_each(contraction::part_running_sums);
+        let Some(analysis) = Analysis::of(module, &parallel).filter(|_| when != Vectorise::Never) else { continue };
         parallel.latch().terminator().declare_parallel(parallel.instructions().filter(|&it| is_access(it)));
         let run = run_of(hook.operand(0), module);
         let lanes = analysis.lanes(vectors, run.count.as_integer());
         let lanes = lanes.filter(|&lanes| when == Vectorise::Always || analysis.pays(vectors, lanes));
         if lanes.and_then(|lanes| widen::widen(&analysis, run, vectors, lanes)).is_none() {
             prefetch::ragged_rows(module, &parallel);
-            parallel.inner().for_each(contraction::part_running_sums);
         }
     }
     host_code::forget_order(module);

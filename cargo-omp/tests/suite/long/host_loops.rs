@@ -44,8 +44,8 @@ trials! {
                 let is_wide = |line: &str| line.contains(opcode) && line.contains(register);
                 copies.iter().filter(|copy| copy.lines().any(is_wide)).count()
             };
-            // `pulls`, and at least five of the six loops with a root of an `f32`.
-            assert!(count("vsqrtpd") == 1 && count("vsqrtps") >= 5, "{vectors}");
+            // `pulls`, and at least six of the seven loops with a root of an `f32`.
+            assert!(count("vsqrtpd") == 1 && count("vsqrtps") >= 6, "{vectors}");
             // The two `functions`.
             assert!(count("vfmadd213pd") >= 2, "{vectors}");
             copies.concat().has("vmovnt").lacks("<exp").lacks("<log").lacks("<pow");
