@@ -69,12 +69,12 @@ pub fn stow<'m>(module: &'m Module, entry: Value<'m>, slots: &[Value<'m>], targe
     array
 }
 
-/// Has each thread name its `arrays` in the `meeting`.
+/// Has each thread name its `arrays` at the kernel's `end`.
 ///
-/// A driver may work out all their addresses before the loop. PoCL then sees no use after a barrier, and lets all threads share one.
-pub fn show<'m>(module: &'m Module, arrays: impl Iterator<Item = Value<'m>>, meeting: Block<'m>) {
+/// PoCL lets all threads share one whose uses it sees between just two barriers, though a loop passes those many times.
+pub fn show<'m>(module: &'m Module, arrays: impl Iterator<Item = Value<'m>>, end: Block<'m>) {
     for array in arrays.filter(|&array| module.slot_layout(array).0 > 0) {
-        Builder::at_top(meeting).load(Type::int(8), array).make_volatile();
+        Builder::at_top(end).load(Type::int(8), array).make_volatile();
     }
 }
 

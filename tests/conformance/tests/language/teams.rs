@@ -161,7 +161,7 @@ fn an_autotuner_recovers_from_asking_too_much() {
     }
     assert_eq!([1025, i64::MAX].map(size), [1024; 2]);
     assert_fails(ErrorKind::InvalidArgument, &["thread_limit", "-1"], || size(-1));
-    assert_fails(ErrorKind::Limit, &["1048576 bytes", "the limit is"], || rotate_rows(&mut [0; 8], 8, 1 << 20));
+    assert_fails(ErrorKind::Limit, &["268435456 bytes", "the limit is"], || rotate_rows(&mut [0; 8], 8, 1 << 28));
     assert_eq!(size(12), 12);
 }
 
