@@ -22,6 +22,12 @@ fn least_occupancy(row: &str) -> f64 {
     if row == "dslash" { 0.75 } else { 1.0 }
 }
 
+/// The barriers that a team may wait at beyond nvcc's.
+fn spare_barriers(row: &str) -> f64 {
+    // Other rows fill a team's arrays before their first use, or add up the teams' sums.
+    if row == "softmax" { 0.0 } else { 2.0 }
+}
+
 /// Says whether everything holds, or was skipped with leave.
 pub fn judge(options: &Options) -> Result<bool> {
     match ["nvcc", "ptxas", "nvdisasm"].into_iter().try_for_each(|tool| find_tool(&[tool]).map(drop)) {
@@ -59,6 +65,7 @@ pub fn judge(options: &Options) -> Result<bool> {
         require(ratio <= ROW_LIMIT, "it issues too many instructions");
         let occupancy = ours.resident_threads as f64 / theirs.resident_threads as f64;
         require(occupancy >= least_occupancy(&row.name), "its occupancy is lower");
+        require(ours.barriers <= theirs.barriers + spare_barriers(&row.name), "it has more barriers");
         require(ours.loads <= 1.05 * theirs.loads, "it has more loads, or narrower ones");
         require(
             ours.read_only_loads / ours.loads >= 0.95 * theirs.read_only_loads / theirs.loads,

@@ -85,6 +85,11 @@ trials! {
         ptx.kernel("mirror_tiles").has("barrier.sync").lacks("barrier.red").lacks("exit;");
     }
 
+    fn a_teams_reduction_and_the_arithmetic_on_its_total_take_one_barrier() {
+        let kernel = ptx("regions", Profile::Release).kernel("standardise_rows");
+        assert_eq!(kernel.matches("barrier.").count(), 2, "{kernel}");
+    }
+
     fn a_threads_turns_at_a_tile_are_unrolled_and_its_team_has_no_loop() {
         let kernel = ptx("regions", Profile::Release).kernel("mirror_tiles");
         assert_eq!((inner_loops(&kernel).len(), kernel.matches("ld.global").count()), (0, 4), "{kernel}");

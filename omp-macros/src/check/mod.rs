@@ -168,6 +168,11 @@ impl<'a> Model<'a> {
         exprs.into_iter().filter_map(|expr| Some((*self.uses.get(&expr.id)?, self.intent(expr))))
     }
 
+    /// The expressions that are this variable, those in clauses included.
+    pub fn uses_of(&self, variable: VariableId) -> impl Iterator<Item = Id> {
+        self.uses.iter().filter(move |&(_, &used)| used == variable).map(|(&id, _)| id)
+    }
+
     pub fn declared(&self, pattern: &Pattern) -> &[VariableId] {
         self.declared.get(&pattern.id).map_or(&[], Vec::as_slice)
     }

@@ -24,6 +24,7 @@ mod overlap;
 mod privates;
 mod proof;
 mod region;
+mod replicas;
 mod sequence;
 pub mod stand_in;
 mod team;

@@ -219,6 +219,17 @@ impl<'a> Emitter<'a> {
         total: &Ident,
         delivery: Delivery,
     ) -> TokenStream {
+        self.deliveries(construct, privates, total, delivery).into_iter().map(|(_, statement)| statement).collect()
+    }
+
+    /// Those statements, each with its variable.
+    pub(super) fn deliveries(
+        &self,
+        construct: &Construct,
+        privates: &Privates,
+        total: &Ident,
+        delivery: Delivery,
+    ) -> Vec<(VariableId, TokenStream)> {
         let old = hidden("old");
         let change = |item: &crate::check::Item, known: Ident, new: TokenStream| {
             let (place, text) = (self.combined(item), &item.syntax.text);
@@ -250,11 +261,11 @@ impl<'a> Emitter<'a> {
                     quote_spanned!(item.span()=> #reducer.finish(#old, #own))
                 }
             };
-            change(item, reducer, new)
+            (item.place.variable, change(item, reducer, new))
         };
         let counter = |(index, &(item, _)): (usize, &(&crate::check::Item, usize))| {
             let after = name(format_args!("after_{index}"), construct);
-            change(item, after.clone(), quote!(#after))
+            (item.place.variable, change(item, after.clone(), quote!(#after)))
         };
         privates
             .results

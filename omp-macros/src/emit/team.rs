@@ -13,6 +13,7 @@ use super::launch::num_threads;
 use super::loops::{chunk, item_names, own_axis, product, space_names};
 use super::privates::{Delivery, copies, iteration, partial, reducer};
 use super::proof::Symbols;
+use super::replicas::{change, is_replicated};
 use super::tokens::{all, chain, hidden, link, near, relocated, tag, variant};
 use super::{Emitter, Storage};
 use crate::check::{Construct, Holds, Nest, Place, Variable};
@@ -66,15 +67,15 @@ fn without_declaring(
 }
 
 impl<'a> Emitter<'a> {
+    /// Whether each thread may evaluate `expr` for itself.
+    pub(super) fn is_uniform(&mut self, expr: &Expr) -> TokenStream {
+        let Some(tests) = self.plan.uniform.get(&expr.id) else { return quote!(false) };
+        all(tests.iter().map(|test| self.type_test(test)).collect::<Vec<_>>())
+    }
+
     /// `value`, which is made of `expr`, as one value for all threads.
     fn uniform(&mut self, expr: &Expr, value: TokenStream) -> TokenStream {
-        let tests = self
-            .plan
-            .uniform
-            .get(&expr.id)
-            .map(|tests| all(tests.iter().map(|test| self.type_test(test)).collect::<Vec<_>>()));
-        let (tests, [team, is_primitive], tag) =
-            (tests.unwrap_or(quote!(false)), ["team", "primitive"].map(hidden), tag());
+        let (tests, [team, is_primitive], tag) = (self.is_uniform(expr), ["team", "primitive"].map(hidden), tag());
         quote_spanned!(near(expr.span())=> ({
             let #is_primitive = #tests;
             #team.uniform(#tag, #is_primitive, #[inline(always)] || #value)
@@ -108,6 +109,7 @@ impl<'a> Emitter<'a> {
                 let place = self.expr(place);
                 quote!((&__omp::probe::type_of(|| &#place)).omp_is_steady())
             }
+            TypeTest::Replicated(variable) => is_replicated(variable),
             TypeTest::Routine(function, name) => {
                 quote!((&__omp::probe::Probe(&(__omp::#name, #function))).omp_are_same())
             }
@@ -194,6 +196,7 @@ impl<'a> Emitter<'a> {
             Step::Declare(statement, declaration) => {
                 [self.confirmations(statement), self.declaration(declaration)].into_iter().collect()
             }
+            Step::Assign(statement, variable) => self.assign_replica(statement, *variable),
             Step::Control(statement, control) => {
                 let attributes = statement.and_then(|it| it.as_expr()).into_iter().flat_map(|expr| &expr.attributes);
                 let (checks, control) =
@@ -282,6 +285,10 @@ impl<'a> Emitter<'a> {
             (Home::PerThread | Home::Registers, Some(value)) => {
                 let value = self.uniform_value(value);
                 return quote!(#(#attributes)* let #pattern = #value;);
+            }
+            (Home::Replicated(replica), Some(value)) => {
+                let (declared, place) = self.declare_replica(variables[0], replica, pattern, value, &room);
+                (declared, vec![place])
             }
             (Home::Filled { element, lengths, is_dynamic, written }, _) => {
                 let [filler, shaper] = ["filler", "shaper"].map(hidden);
@@ -381,11 +388,13 @@ impl<'a> Emitter<'a> {
     pub(super) fn parallel(
         &mut self,
         construct: &'a Construct<'a>,
-        plan @ Parallel { privates, captures, .. }: &'a Parallel<'a>,
+        plan @ Parallel { privates, captures, replicated, .. }: &'a Parallel<'a>,
     ) -> TokenStream {
         let ([team, total], symbols) = (["team", "total"].map(hidden), Symbols(captures));
         let fence = self.fence(construct.id, construct.span());
-        let reducers = self.reducers(construct, privates, |outcome, place| self.for_team(&outcome.item.place, place));
+        let reducers = self.with_originals(replicated, |this| {
+            this.reducers(construct, privates, |outcome, place| this.for_team(&outcome.item.place, place))
+        });
         let (setup, run) = self.scoped(|this| match &construct.nest {
             Some(nest) => this.parallel_for(construct, nest, plan),
             None => this.parallel_block(construct, plan),
@@ -397,15 +406,7 @@ impl<'a> Emitter<'a> {
         let (ledgers, actors) = (Self::ledgers(captures, false), self.actors(construct).map(|[before, _]| before));
         let (terms, handles, proof) = (self.terms(captures), self.teams_handles(captures), symbols.proof());
         let has_results = !privates.results.is_empty() || !privates.counters.is_empty();
-        let deliver = has_results.then(|| {
-            let (tag, reducer) = (tag(), reducer(construct, privates));
-            let sum = construct
-                .phases
-                .is_none()
-                .then(|| quote!(let #total = unsafe { #team.total(#tag, #reducer, #total) };));
-            let deliver = once(self.deliver(construct, privates, &total, Delivery::Through(&quote!(__omp::InPlace))));
-            quote!(#sum #deliver)
-        });
+        let deliver = has_results.then(|| self.deliver_to_team(construct, plan, &total));
         // A block's threads have met at its end.
         let barrier = (construct.nest.is_some() && !has_results).then(|| quote!(#team.barrier();));
         quote_spanned! {near(construct.span())=>
@@ -424,6 +425,35 @@ impl<'a> Emitter<'a> {
             #deliver
             #barrier
         }
+    }
+
+    /// Combines the threads' partial results in `total`, and puts them into the variables.
+    fn deliver_to_team(&self, construct: &Construct, plan: &Parallel, total: &Ident) -> TokenStream {
+        let Parallel { privates, replicated, .. } = plan;
+        let (team, reducer, for_all) = (hidden("team"), reducer(construct, privates), hidden("for_all"));
+        let (to_replicas, others): (Vec<_>, Vec<_>) = self
+            .deliveries(construct, privates, total, Delivery::Through(&quote!(__omp::InPlace)))
+            .into_iter()
+            .partition(|(variable, _)| replicated.contains(variable));
+        let sum = |method: TokenStream| {
+            let tag = tag();
+            quote!(unsafe { #team.#method(#tag, #reducer, #total) })
+        };
+        let sum = match (&construct.phases, others.is_empty()) {
+            (Some(_), _) => quote!(let #for_all = false;),
+            (None, false) => {
+                let sum = sum(quote!(total));
+                quote!(let (#for_all, #total) = (false, #sum);)
+            }
+            (None, true) => {
+                let are_replicated = all(replicated.iter().copied().map(is_replicated));
+                let [in_all, in_first] = [quote!(total_for_all), quote!(total)].map(sum);
+                quote!(let #for_all = #are_replicated; let #total = if #for_all { #in_all } else { #in_first };)
+            }
+        };
+        let to_replicas = to_replicas.into_iter().map(|(variable, delivery)| change(variable, &for_all, delivery));
+        let others = (!others.is_empty()).then(|| once(others.into_iter().map(|(_, delivery)| delivery).collect()));
+        quote!(#sum #(#to_replicas)* #others)
     }
 
     /// Makes the handles of the team's variables that a construct's threads write.

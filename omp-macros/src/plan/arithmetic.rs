@@ -24,7 +24,7 @@ pub enum Ingredient<'a> {
 }
 
 /// The primitive types that have an operation.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {
     Primitives,
     Numbers,

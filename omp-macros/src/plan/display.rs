@@ -83,6 +83,8 @@ impl<'a> Outline<'a> {
             }
             Lowering::Parallel(parallel) => {
                 this.privates(&parallel.privates);
+                let model = this.model;
+                this.list("gives every thread the total of", parallel.replicated.iter().map(|&it| &model[it].name));
                 this.captures(&parallel.captures);
             }
             Lowering::For(privates) | Lowering::OneOfTheThreads(privates) | Lowering::Scope(privates) => {
@@ -208,11 +210,13 @@ impl<'a> Outline<'a> {
         match step {
             Step::Barrier => self.line("a barrier"),
             Step::Once(statements, _) => self.list("in its first thread:", statements.iter().map(text)),
+            Step::Assign(statement, _) => self.list("in every thread, if on primitives:", [text(statement)]),
             Step::AsWritten(_) => self.line("an item or closure, as it is written"),
             Step::Declare(_, Declaration { variables, home, .. }) => {
                 let heading = match home {
                     Home::PerThread => "a value for each thread:",
                     Home::Registers => "in every thread's registers:",
+                    Home::Replicated(_) => "in every thread's registers, if a primitive:",
                     Home::Filled { .. } => "in team memory, filled by all threads:",
                     Home::Memory => "in team memory:",
                 };

@@ -21,6 +21,7 @@ pub mod privates;
 pub mod proof;
 pub mod races;
 pub mod region;
+pub mod replicas;
 mod scalars;
 pub mod sequence;
 mod simd;

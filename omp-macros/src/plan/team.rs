@@ -12,6 +12,7 @@ use super::access::{Collector, Level};
 use super::captures::Captures;
 use super::mapping::Mapping;
 use super::privates::Privates;
+use super::replicas::Replica;
 use super::{Lowering, Planner};
 use crate::check::jumps::exits_of;
 use crate::check::{Body, Construct, Form, Holds, Loop, Role, VariableId};
@@ -26,6 +27,8 @@ pub enum Step<'a> {
     /// An item, or a closure, of which each thread has its own.
     AsWritten(&'a Statement),
     Declare(&'a Statement, Declaration<'a>),
+    /// An assignment to a [replicated](Home::Replicated) variable.
+    Assign(&'a Statement, VariableId),
     /// The statement is absent where a directive goes on in another construct.
     Control(Option<&'a Statement>, Control<'a>),
 }
@@ -45,6 +48,8 @@ pub enum Home<'a> {
     PerThread,
     /// Each thread has the same value in its registers.
     Registers,
+    /// The same for one that changes, or comes from one that does, if its type allows. Otherwise team memory.
+    Replicated(Replica),
     /// An array in team memory, which all threads fill.
     Filled {
         element: &'a Expr,
@@ -90,6 +95,8 @@ pub struct Parallel<'a> {
     /// The team's variables that its threads write.
     pub captures: Captures<'a>,
     pub per_thread: Vec<VariableId>,
+    /// The variables among its results that are [replicated](Home::Replicated).
+    pub replicated: Vec<VariableId>,
 }
 
 /// The names that a macro among the first thread's statements must not declare, since only those would see that.
@@ -109,7 +116,10 @@ impl<'a> Step<'a> {
     fn statements(&self) -> Vec<&'a Statement> {
         match self {
             Self::Once(statements, _) => statements.clone(),
-            Self::AsWritten(statement) | Self::Declare(statement, _) | Self::Control(Some(statement), _) => {
+            Self::AsWritten(statement)
+            | Self::Declare(statement, _)
+            | Self::Assign(statement, _)
+            | Self::Control(Some(statement), _) => {
                 vec![*statement]
             }
             Self::Barrier | Self::Control(None, _) => Vec::new(),
@@ -122,11 +132,13 @@ pub(super) struct Team<'a, 'p, 'e> {
     pub league: &'p Captures<'a>,
     /// The variables of which each thread has its own copy.
     pub in_registers: HashSet<VariableId>,
+    /// Those of which it has one if their types allow.
+    pub replicated: HashSet<VariableId>,
 }
 
 impl<'a> Planner<'a, '_> {
     pub(super) fn team(&mut self, launch: &'a Construct<'a>, league: &Captures<'a>) -> Vec<Step<'a>> {
-        Team { planner: self, league, in_registers: HashSet::new() }.iteration(launch)
+        Team { planner: self, league, in_registers: HashSet::new(), replicated: HashSet::new() }.iteration(launch)
     }
 }
 
@@ -164,19 +176,23 @@ impl<'a> Team<'a, '_, '_> {
     }
 
     /// Whether the threads must go through it together.
-    fn is_collective(&self, expr: &'a Expr) -> bool {
+    pub(super) fn is_collective(&self, expr: &'a Expr) -> bool {
         let mut inner = self.planner.model.constructs_among(expr.all());
         inner.any(|it| it.form.has_parallel() || it.form == Form::Distribute) || !exits_of([expr]).is_empty()
     }
 
     fn steps(&mut self, statements: impl IntoIterator<Item = &'a Statement>) -> Vec<Step<'a>> {
         let (mut steps, mut is_filling) = (Vec::new(), false);
-        for statement in statements {
+        let statements: Vec<_> = statements.into_iter().collect();
+        for &statement in &statements {
             let next = match statement {
                 Statement::Item(..) => Ok(vec![Step::AsWritten(statement)]),
-                Statement::Let(local) => self.declarations(statement, local),
+                Statement::Let(local) => self.declarations(statement, local, &statements),
                 Statement::Expr(expr, _) if self.is_collective(expr) => {
                     self.control(expr).map(|control| vec![Step::Control(Some(statement), control)])
+                }
+                Statement::Expr(expr, _) if let Some(variable) = self.note_assignment(expr) => {
+                    Ok(vec![Step::Assign(statement, variable)])
                 }
                 Statement::Expr(..) if let Some(Step::Once(earlier, _)) = steps.last_mut() => {
                     earlier.push(statement);
@@ -190,7 +206,12 @@ impl<'a> Team<'a, '_, '_> {
                     Step::Declare(_, Declaration { home: Home::Filled { .. }, .. }) => (true, false),
                     Step::Declare(_, Declaration { home: Home::PerThread | Home::Registers, .. })
                     | Step::AsWritten(_) => (false, false),
-                    Step::Declare(..) | Step::Barrier | Step::Once(..) | Step::Control(..) => (false, true),
+                    Step::Declare(_, Declaration { home: Home::Replicated(_), value: Some(value), .. }) => {
+                        (false, !self.planner.plan.uniform.contains_key(&value.id))
+                    }
+                    Step::Declare(..) | Step::Assign(..) | Step::Barrier | Step::Once(..) | Step::Control(..) => {
+                        (false, true)
+                    }
                 };
                 steps.extend((is_filling && may_read).then_some(Step::Barrier));
                 is_filling = fills || (is_filling && !may_read);
@@ -251,7 +272,13 @@ impl<'a> Team<'a, '_, '_> {
         Some(reserved)
     }
 
-    fn declarations(&mut self, statement: &'a Statement, local: &'a Let) -> Result<Vec<Step<'a>>> {
+    /// `block` has the statements among which it stands.
+    fn declarations(
+        &mut self,
+        statement: &'a Statement,
+        local: &'a Let,
+        block: &[&'a Statement],
+    ) -> Result<Vec<Step<'a>>> {
         let (model, pattern) = (self.planner.model, &local.pattern);
         if local.otherwise.is_some() || statement.expressions().any(|it| self.is_collective(it)) {
             let advice = "without a parallel construct or a jump in it; use `let mut` and assign";
@@ -278,7 +305,7 @@ impl<'a> Team<'a, '_, '_> {
             (Pat::Tuple(patterns), Kind::Tuple(values))
                 if [patterns.elems.len(), variables.len()] == [values.len(); 2]
                     && patterns.elems.iter().all(|pattern| matches!(pattern, Pat::Ident(_)))
-                    && variables.iter().any(|&it| model[it].is_mut)
+                    && (variables.iter().any(|&it| model[it].is_mut) || self.reads_replicated(value))
                     && variables.iter().all(|&it| !mentions(value.to_token_stream(), &model[it].name)) =>
             {
                 patterns.elems.iter().zip(values).zip(variables.chunks(1)).collect()
@@ -286,7 +313,8 @@ impl<'a> Team<'a, '_, '_> {
             (whole, _) => vec![((whole, value), variables)],
         };
         let declare = |((pattern, value), variables): ((&'a Pat, &'a Expr), &[VariableId])| {
-            let home = self.home(local, pattern, value, variables);
+            let replica = self.replicate(local, pattern, value, variables, block);
+            let home = replica.map_or_else(|| self.home(local, pattern, value, variables), Home::Replicated);
             if matches!(home, Home::PerThread | Home::Registers) {
                 self.in_registers.extend(variables);
             }
@@ -310,6 +338,7 @@ impl<'a> Team<'a, '_, '_> {
         if placement.is_none()
             && variables.iter().all(|&it| !model[it].is_mut && model[it].holds != Holds::Address)
             && is_number(value)
+            && !self.reads_replicated(value)
             && self.note_uniform(value)
         {
             return Home::Registers;
@@ -457,12 +486,14 @@ impl<'a> Team<'a, '_, '_> {
         );
         let captures =
             Captures::new(construct, Level::Team, analysis, &mut Mapping::in_place(model), true, self.planner.errors);
-        Ok(Parallel { privates, captures, per_thread })
+        let results = privates.results.iter().map(|it| it.item.place.variable);
+        let replicated = results.filter(|it| self.replicated.contains(it)).collect();
+        Ok(Parallel { privates, captures, per_thread, replicated })
     }
 }
 
 /// Whether the value of this arithmetic is a number or a tuple of them, and so `Copy`.
-fn is_number(value: &Expr) -> bool {
+pub(super) fn is_number(value: &Expr) -> bool {
     match &value.bare().kind {
         Kind::Tuple(parts) => parts.iter().all(is_number),
         Kind::Borrow { is_exclusive, .. } => !is_exclusive,
@@ -472,7 +503,7 @@ fn is_number(value: &Expr) -> bool {
 }
 
 /// Whether it is a macro that is given a bare name. One that is named like the language's may still be the user's, and declare that.
-fn is_given_a_name(statement: &Statement) -> bool {
+pub(super) fn is_given_a_name(statement: &Statement) -> bool {
     matches!(statement.as_expr().map(|expr| &expr.kind), Some(Kind::Macro(it))
         if it.written_expressions().iter().any(|argument| argument.as_name().is_some()))
 }

@@ -8,8 +8,8 @@ use syn::Ident;
 use super::arithmetic::{Family, Ingredient, ingredients, of_borrow};
 use super::captures::View;
 use super::team::Team;
-use crate::check::Loop;
-use crate::parse::tree::{Expr, Kind};
+use crate::check::{Loop, VariableId};
+use crate::parse::tree::{Expr, Id, Kind};
 use crate::parse::words::is_capitalised;
 
 pub enum TypeTest<'a> {
@@ -21,6 +21,8 @@ pub enum TypeTest<'a> {
     SealedCapture(usize, View),
     /// No borrow of it can change its length.
     Steady(&'a Expr),
+    /// Each thread has a copy of this variable.
+    Replicated(VariableId),
     /// This function is the runtime's of that name.
     Routine(&'a Expr, &'a Ident),
 }
@@ -28,8 +30,13 @@ pub enum TypeTest<'a> {
 impl<'a> Team<'a, '_, '_> {
     /// Notes the tests for `value`. False if only the first thread may evaluate it.
     pub(super) fn note_uniform(&mut self, value: &'a Expr) -> bool {
+        self.note_uniform_as(value, value.id)
+    }
+
+    /// The same, for the expression with this `id` that uses the value.
+    pub(super) fn note_uniform_as(&mut self, value: &'a Expr, id: Id) -> bool {
         let tests = ingredients(value).and_then(|all| self.tests(all, false));
-        tests.map(|tests| self.planner.plan.uniform.insert(value.id, tests)).is_some()
+        tests.map(|tests| self.planner.plan.uniform.insert(id, tests)).is_some()
     }
 
     /// The header of a parallel loop may also read variables in team memory, since a barrier follows.
@@ -43,6 +50,10 @@ impl<'a> Team<'a, '_, '_> {
     fn tests(&self, all: Vec<Ingredient<'a>>, is_before_barrier: bool) -> Option<Vec<TypeTest<'a>>> {
         let has_operations = all.iter().any(|ingredient| matches!(ingredient, Ingredient::Operation(..)));
         let mut tests = Vec::new();
+        let reads = || all.iter().filter_map(|it| if let Ingredient::Read(leaf) = it { Some(*leaf) } else { None });
+        if reads().any(|leaf| self.reads_replicated(leaf)) && reads().any(needs_context) {
+            return None;
+        }
         for ingredient in all {
             match ingredient {
                 Ingredient::Read(leaf) => tests.extend(self.leaf(leaf, true, is_before_barrier)?),
@@ -81,6 +92,16 @@ impl<'a> Team<'a, '_, '_> {
         let sealed = match (self.league.exactly(base), variable) {
             (Some((capture, view @ (View::Read | View::Window))), _) => TypeTest::SealedCapture(capture, view),
             (Some((capture, View::Cells)), _) if !is_read => TypeTest::SealedCapture(capture, View::Cells),
+            // Its uses are all reads of the whole.
+            (None, Some(variable)) if self.replicated.contains(&variable) => {
+                let is_settled = is_before_barrier && !model[variable].is_mut;
+                let test = if is_settled {
+                    TypeTest::Primitive(leaf, Family::Primitives)
+                } else {
+                    TypeTest::Replicated(variable)
+                };
+                return Some(vec![test]);
+            }
             (None, Some(variable)) if !is_partial_result(variable) => {
                 // An element of a variable of the team's could be changing.
                 let is_settled = is_before_barrier && (!is_read || !model[variable].is_mut);
@@ -100,5 +121,15 @@ impl<'a> Team<'a, '_, '_> {
         let steady = (!is_read && (is_element || variable.is_some())).then_some(TypeTest::Steady(leaf));
         let primitive = is_read.then_some(TypeTest::Primitive(leaf, Family::Primitives));
         Some((is_element || !is_read).then_some(sealed).into_iter().chain(steady).chain(primitive).collect())
+    }
+}
+
+/// Whether it is a constant like `None` or `Complex::ZERO`, whose type a test could not infer from it alone.
+pub(super) fn needs_context(leaf: &Expr) -> bool {
+    let Kind::Path(syn::ExprPath { qself: None, path, .. }) = &leaf.bare().kind else { return false };
+    let mut names = path.segments.iter().rev().map(|it| &it.ident);
+    match (names.next(), names.next()) {
+        (_, Some(owner)) if is_capitalised(owner) => owner != "Self" && owner.to_string().len() > 1,
+        (name, _) => name.is_some_and(|it| is_capitalised(it) && it.to_string().contains(char::is_lowercase)),
     }
 }

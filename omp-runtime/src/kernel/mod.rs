@@ -23,6 +23,7 @@ pub use construct::flat::{FlatLoop, Iteration};
 pub use construct::league::League;
 pub use construct::ordered::Turnstile;
 pub use construct::parallel::Thread;
+pub use construct::replicated::Author;
 pub use construct::serial::Serial;
 pub use construct::taskloop::Division;
 pub use construct::team::{LoopClauses, Room, Team};

@@ -34,3 +34,23 @@ fn mapped(n: usize, x: &[f64], y: &mut [f64]) {
         omp!(target update to(x[..1]));
     }
 }
+
+#[target]
+fn team_numbers(y: &mut [f32], x: &[f32], n: usize) {
+    #[omp(teams distribute)]
+    for row in 0..y.len() {
+        let (mut mean, mut lent, mut last) = (0.0, 0.0, 0);
+        #[omp(parallel for reduction(+: mean))]
+        for j in 0..n {
+            mean += x[row * n + j];
+        }
+        mean /= n as f32;
+        let twice = 2.0 * mean;
+        change(&mut lent);
+        #[omp(parallel for lastprivate(last))]
+        for j in 0..n {
+            last = j;
+        }
+        y[row] = twice + lent + last as f32;
+    }
+}

@@ -8,6 +8,7 @@ pub(crate) mod flat;
 pub(crate) mod league;
 pub(crate) mod ordered;
 pub(crate) mod parallel;
+pub(crate) mod replicated;
 pub(crate) mod serial;
 pub(crate) mod taskloop;
 pub(crate) mod team;

@@ -28,6 +28,8 @@ pub struct Team {
     pub(crate) on_gpu: bool,
     /// The threads that a parallel construct may use.
     pub(crate) threads: u32,
+    /// Whether the compiler knows that number.
+    has_constant_size: bool,
     /// The part of the launch's dynamic team memory that no variable in scope has taken.
     free_memory: (usize, usize),
 }
@@ -57,7 +59,7 @@ impl Team {
     #[inline(always)]
     pub(crate) fn on_gpu(constant_threads: u32, memory: usize) -> Self {
         let threads = if constant_threads == 0 { gpu::threads() } else { constant_threads };
-        Self { on_gpu: true, threads, free_memory: (0, memory) }
+        Self { on_gpu: true, threads, has_constant_size: constant_threads != 0, free_memory: (0, memory) }
     }
 
     #[inline(always)]
@@ -65,6 +67,7 @@ impl Team {
         Self {
             on_gpu: false,
             threads: geometry.threads.unwrap_or(DEFAULT_THREADS),
+            has_constant_size: false,
             free_memory: (0, geometry.team_memory),
         }
     }
@@ -89,7 +92,7 @@ impl Team {
     }
 
     #[inline(always)]
-    fn place<Tag, T>(self, room: &mut Room<T>) -> *mut T {
+    pub(super) fn place<Tag, T>(self, room: &mut Room<T>) -> *mut T {
         if self.on_gpu { gpu::team_variable::<Tag, T>() } else { room.as_mut_ptr() }
     }
 
@@ -267,6 +270,17 @@ impl Team {
             partial
         }
     }
+
+    /// The same sum in every thread, for [replicated](super::replicated) variables. It ends with the threads in step.
+    #[inline(always)]
+    pub unsafe fn total_for_all<Tag, R: Reducer>(self, _: Tag, _: R, partial: R::Partial) -> R::Partial {
+        if cfg!(omp_gpu) && self.on_gpu {
+            // SAFETY: all threads of the team call it.
+            unsafe { reduce::throughout_team::<Tag, R>(partial, self.threads, self.has_constant_size) }
+        } else {
+            partial
+        }
+    }
 }
 
 /// A value that all threads of a team may hold.
@@ -300,6 +314,11 @@ impl<T> TeamVariable<'_, T> {
     #[inline(always)]
     pub(crate) unsafe fn at(value: *mut T, team: Team) -> Self {
         Self { value, team, scope: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(super) fn parts(&self) -> (*mut T, Team) {
+        (self.value, self.team)
     }
 }
 

@@ -39,6 +39,18 @@ pub fn type_at<T: ?Sized>(_: &T) -> TypeOf<T> {
     TypeOf(PhantomData)
 }
 
+/// Lets a closure with an attribute stand in a `let`.
+#[inline(always)]
+pub fn deferred<T, F: FnOnce() -> T>(value: F) -> F {
+    value
+}
+
+/// The type that a closure gives.
+#[inline(always)]
+pub fn type_from<T>(_: &impl FnOnce() -> T) -> TypeOf<T> {
+    TypeOf(PhantomData)
+}
+
 /// Declares a trait of provided methods, and gives it to the probes that meet the bounds.
 macro_rules! answers {
     ($($name:ident for [$($generics:tt)*] $probe:ty { fn $method:ident(&self) -> $answer:ty { $value:expr } })*) => {$(

@@ -232,6 +232,25 @@ pub fn pairwise<T: Copy, const N: usize>(a: [T; N], b: [T; N], combine: impl Fn(
     std::array::from_fn(|index| combine(a[index], b[index]))
 }
 
+/// Where the caller is among a GPU team's first threads.
+struct Seat {
+    warp: u32,
+    lane: u32,
+    warps: u32,
+    /// Of the caller's warp.
+    lanes: u32,
+}
+
+impl Seat {
+    #[inline(always)]
+    fn among(threads: u32) -> Self {
+        let width = gpu::warp_width();
+        let warp = gpu::thread() / width;
+        let lanes = if threads.is_multiple_of(width) { width } else { (threads - warp * width).min(width) };
+        Self { warp, lane: gpu::thread() % width, warps: threads.div_ceil(width), lanes }
+    }
+}
+
 /// Combines the values of a warp's first `lanes` lanes in lane 0. No warp has more than `most`.
 #[inline(always)]
 fn across_warp<R: Reducer>(mut value: R::Partial, present: u32, lanes: u32, most: u32) -> R::Partial {
@@ -261,8 +280,7 @@ pub(crate) unsafe fn across_team<Tag, R: Reducer>(value: R::Partial, threads: u3
         return value;
     }
     let width = gpu::warp_width();
-    let (warp, lane, warps) = (gpu::thread() / width, gpu::thread() % width, threads.div_ceil(width));
-    let lanes = if threads.is_multiple_of(width) { width } else { (threads - warp * width).min(width) };
+    let Seat { warp, lane, warps, lanes } = Seat::among(threads);
     // A thread that has panicked is noticed here, before its missing value could be used.
     barrier();
     let mut value = across_warp::<R>(value, lanes, lanes, width);
@@ -296,6 +314,49 @@ pub(crate) unsafe fn across_team<Tag, R: Reducer>(value: R::Partial, threads: u3
         }
     }
     value
+}
+
+/// Combines the values of all of a GPU team's `threads`, and gives each thread the same bits.
+///
+/// All of them repeat the last steps, so the operator must be the language's own.
+///
+/// # Safety
+///
+/// All those threads call it together, and `Tag` is this call's own.
+#[inline(always)]
+pub(crate) unsafe fn throughout_team<Tag, R: Reducer>(
+    value: R::Partial,
+    threads: u32,
+    is_constant: bool,
+) -> R::Partial {
+    /// For more warps, five shuffles take fewer instructions than a load for each.
+    const FEW_WARPS: u32 = 8;
+    let width = gpu::warp_width();
+    let Seat { warp, lane, warps, lanes } = Seat::among(threads);
+    // A thread that has panicked is noticed here, and the last round's slots have been read. The linker drops it
+    // where there is neither.
+    gpu::barrier();
+    let value = across_warp::<R>(value, lanes, lanes, width);
+    let slots = gpu::team_variable::<Tag, [Words<R::Partial>; MOST_WARPS]>().cast::<Words<R::Partial>>();
+    let slot = |warp: u32| slots.wrapping_add(warp as usize).cast::<R::Partial>();
+    // SAFETY: each warp's slot is written by one thread, and read only after the barrier. The shuffles are among whole warps.
+    unsafe {
+        if is_constant && warps > FEW_WARPS && threads.is_multiple_of(width) {
+            Lanes::first(width).store(value, slot(warp).cast(), lane == 0);
+            gpu::barrier();
+            let total = across_warp::<R>(slot(lane.min(warps - 1)).read(), width, warps, warps);
+            return Lanes::first(width).at(total, 0).assume_init();
+        }
+        if lane == 0 {
+            slot(warp).write(value);
+        }
+        gpu::barrier();
+        let mut total = slot(0).read();
+        for warp in 1..warps {
+            total = R::combine(total, slot(warp).read());
+        }
+        total
+    }
 }
 
 /// Combines thread 0's value of every GPU team into the launch's result: the team that finishes

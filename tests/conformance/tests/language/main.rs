@@ -30,6 +30,7 @@ mod sections;
 mod selection;
 mod simd;
 mod strided;
+mod team_numbers;
 mod teams;
 mod tokens;
 mod unfolded;
