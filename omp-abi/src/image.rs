@@ -48,6 +48,9 @@ pub struct Kernel<'a> {
     pub symbol: &'a str,
     /// What a launch must [confirm](crate::assumptions::hold) before it uses this kernel.
     pub assumptions: &'a [u8],
+    /// A mask over the first bytes of its parameters, for the integers that a copy of it may take as constants. It is
+    /// empty if a copy in a module of its own could not stand in for it.
+    pub sizes: &'a [u8],
     /// The device memory that a launch must provide for each thread's large variables, or 0.
     pub frame_bytes: usize,
     /// What its calls need.
@@ -123,9 +126,10 @@ pub fn encode(images: &[Image]) -> Vec<u8> {
     contents.number(images.len());
     for Image { vendor, arch, code, kernels } in images {
         contents.number(*vendor as usize).bytes(arch.as_bytes()).bytes(code).number(kernels.len());
-        for &Kernel { symbol, assumptions, frame_bytes, stack, uses_heap, prints, may_panic, halts, bundles } in kernels
-        {
-            contents.bytes(symbol.as_bytes()).bytes(assumptions).number(frame_bytes);
+        for &kernel in kernels {
+            let Kernel { symbol, assumptions, sizes, frame_bytes, stack, uses_heap, prints, may_panic, halts, bundles } =
+                kernel;
+            contents.bytes(symbol.as_bytes()).bytes(assumptions).bytes(sizes).number(frame_bytes);
             match stack {
                 Stack::Static => contents.number(0),
                 Stack::Bounded { bytes } => contents.number(1).number(bytes),
@@ -178,7 +182,7 @@ impl<'a> Reader<'a> {
     }
 
     fn kernel(&mut self) -> Option<Kernel<'a>> {
-        let (symbol, assumptions, frame_bytes) = (self.text()?, self.bytes()?, self.number()?);
+        let (symbol, assumptions, sizes, frame_bytes) = (self.text()?, self.bytes()?, self.bytes()?, self.number()?);
         let stack = match self.number()? {
             0 => Stack::Static,
             1 => Stack::Bounded { bytes: self.number()? },
@@ -190,6 +194,7 @@ impl<'a> Reader<'a> {
         Some(Kernel {
             symbol,
             assumptions,
+            sizes,
             frame_bytes,
             stack,
             uses_heap: flag()?,
@@ -228,6 +233,7 @@ mod tests {
         let kernels = stacks.map(|stack| Kernel {
             symbol: "k",
             assumptions: b"steps",
+            sizes: &[0, 255],
             frame_bytes: 7,
             stack,
             uses_heap: stack != Stack::Static,

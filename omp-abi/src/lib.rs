@@ -26,7 +26,7 @@ pub mod symbols;
 ///
 /// `cargo omp` passes its own as the value of the cfg [`VERSION_CFG`], and the runtime's build script
 /// refuses any other.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 /// See [`VERSION`].
 pub const VERSION_CFG: &str = "omp_abi";
@@ -60,6 +60,6 @@ mod tests {
         let digest = code
             .filter(|byte| !byte.is_ascii_whitespace())
             .fold(0_u32, |digest, byte| digest.wrapping_mul(31).wrapping_add(byte.into()));
-        assert_eq!((super::VERSION, digest), (6, 263332788), "raise `VERSION` for this change, and note both here");
+        assert_eq!((super::VERSION, digest), (7, 3445017079), "raise `VERSION` for this change, and note both here");
     }
 }

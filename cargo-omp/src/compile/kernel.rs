@@ -25,6 +25,8 @@ pub struct Kernel {
     /// The first byte of its parameters of which it may assume anything.
     pub assumes_from: Option<u64>,
     pub assumptions: Vec<u8>,
+    /// As [`omp_abi::image::Kernel::sizes`].
+    pub sizes: Vec<u8>,
     pub bundles: bool,
     pub launch: Launch,
     contract: bool,
@@ -90,6 +92,7 @@ impl Kernel {
             assumes_from: None,
             bundles: false,
             assumptions: Vec::new(),
+            sizes: Vec::new(),
             has_stack_in_frame: false,
             launch: Launch {
                 parameter_bytes: integer(2)?,

@@ -173,6 +173,7 @@ impl<'a> Compiler<'a> {
             bail!(Refusal(self.explain_host_only()?.unwrap_or(terse).to_string()));
         }
         self.expand(&mut module, &mut kernels)?;
+        assumptions::sizes::find(&module, &mut kernels);
         let facts = Self::facts(&module, &kernels);
         module.calls_of(Hook::MarkPrinting.symbol()).into_iter().for_each(Value::erase);
         heap::lower(&module);
@@ -298,6 +299,7 @@ impl<'a> Compiler<'a> {
             symbol: &kernel.symbol,
             bundles: kernel.bundles,
             assumptions: &kernel.assumptions,
+            sizes: &kernel.sizes,
             frame_bytes: kernel.frame_bytes as usize,
             stack: if kernel.has_stack_in_frame { Stack::InFrame } else { stacks.of(kernel.entry(module)) },
             uses_heap: calls.may_run(kernel.entry(module), &heap_uses),

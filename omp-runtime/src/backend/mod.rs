@@ -123,6 +123,11 @@ pub(crate) trait Backend: Send + Sync {
     /// One of the program's kernels, with its occupancy in teams of `usual_threads` at most.
     fn kernel(&self, entry: &str, usual_threads: u32) -> Result<Kernel>;
 
+    /// The same kernel, compiled again with these sizes as constants. It lasts as long as the device.
+    fn specialised_kernel(&self, _entry: &str, _sizes: Sizes, _usual_threads: u32) -> Option<Kernel> {
+        None
+    }
+
     /// The address of one of the program's variables. `doing` is as for [`wait`](Self::wait).
     fn variable(&self, symbol: &str, doing: &str) -> Result<usize>;
 
@@ -206,6 +211,23 @@ pub(crate) struct Kernel {
     pub own_stack: usize,
     /// Whether it can run only teams that are one line of whole warps. Another kernel then stands in for it.
     pub needs_whole_warps: bool,
+}
+
+/// The bytes of a launch's parameters, as far as a kernel's [mask](omp_abi::image::Kernel::sizes) shows them.
+#[derive(Clone, Copy)]
+pub(crate) struct Sizes<'a> {
+    pub mask: &'a [u8],
+    pub bytes: &'a [u8],
+}
+
+impl Sizes<'_> {
+    /// The unsigned integer there, if all of it is among the sizes.
+    #[cfg_attr(not(omp_gpu), expect(dead_code))]
+    fn value(self, offset: usize, len: usize) -> Option<u64> {
+        let mut value = [0; size_of::<u64>()];
+        value.get_mut(..len)?.copy_from_slice(self.bytes.get(offset..offset + len)?);
+        self.mask[offset..][..len].iter().all(|&bits| bits == u8::MAX).then_some(u64::from_le_bytes(value))
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -40,6 +40,17 @@ pub(crate) enum DeviceChoice {
     Emulated(usize),
 }
 
+/// When a GPU's kernel is compiled again with its sizes as constants.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Specialising {
+    /// Once it has done enough with them to repay that.
+    #[default]
+    ByWork,
+    /// After this many launches with them.
+    After(u64),
+    Never,
+}
+
 /// How a loop with `schedule(runtime)` deals out its iterations on the host, with the length of a chunk.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[doc(alias = "omp_sched_t")]
@@ -71,6 +82,7 @@ pub(crate) struct Settings {
     pub heap_bytes: usize,
     pub print_bytes: usize,
     pub stack_bytes: Option<usize>,
+    pub specialising: Specialising,
     pub info: u32,
     pub profile: Option<PathBuf>,
     pub summary: bool,
@@ -110,6 +122,8 @@ impl Settings {
             heap_bytes: variable("LIBOMPTARGET_HEAP_SIZE", BYTES, bytes)?.unwrap_or(64 << 20),
             print_bytes: variable("OMPX_PRINT_BUFFER_SIZE", BYTES, bytes)?.unwrap_or(8 << 20),
             stack_bytes: variable("LIBOMPTARGET_STACK_SIZE", BYTES, bytes)?,
+            specialising: variable("OMPX_SPECIALISE_AFTER", "a number of launches, or never", specialising)?
+                .unwrap_or_default(),
             info: variable("LIBOMPTARGET_INFO", "32 bits, such as 48, 0x30, or -1 for all", bits)?.unwrap_or(0),
             profile: env::var_os("LIBOMPTARGET_PROFILE").filter(|path| !path.is_empty()).map(PathBuf::from),
             summary: variable("OMPX_SUMMARY", "1 or 0", switch)?.unwrap_or(false),
@@ -180,6 +194,10 @@ fn devices(text: &str) -> Option<DeviceChoice> {
     let (kind, count) = text.split_once(':').unwrap_or((text, "1"));
     let count = count.trim().parse().ok()?;
     (kind.trim() == "emulated" && (1..=MAX_EMULATED).contains(&count)).then_some(DeviceChoice::Emulated(count))
+}
+
+fn specialising(text: &str) -> Option<Specialising> {
+    if text == "never" { Some(Specialising::Never) } else { text.parse().ok().map(Specialising::After) }
 }
 
 /// With the units of `OMP_STACKSIZE`, but in bytes without one.

@@ -55,10 +55,26 @@ impl Parameters {
         self.0.as_ptr().cast()
     }
 
+    /// A kernel may load that too.
+    #[inline(always)]
+    fn fill_padding(&mut self) {
+        // SAFETY: it does nothing, but for all the compiler knows it fills the padding.
+        unsafe { std::arch::asm!("/* {} */", in(reg) self.0.as_mut_ptr(), options(nostack, preserves_flags)) };
+    }
+
+    /// The first bytes, with only the bits that are set in `mask`.
+    pub(crate) fn masked(&mut self, mask: &[u8]) -> SmallVec<[u8; 256]> {
+        self.fill_padding();
+        // SAFETY: so each byte has some value.
+        let bytes = unsafe { self.0[..mask.len()].assume_init_ref() };
+        let mut masked = SmallVec::from_slice(mask);
+        masked.iter_mut().zip(bytes).for_each(|(bits, byte)| *bits &= byte);
+        masked
+    }
+
     /// Whether they are as a kernel has assumed.
     pub(crate) fn meet(&mut self, steps: &[u8]) -> bool {
-        // SAFETY: it does nothing, but for all the compiler knows it fills the padding, which a kernel may load too.
-        unsafe { std::arch::asm!("/* {} */", in(reg) self.0.as_mut_ptr(), options(nostack, preserves_flags)) };
+        self.fill_padding();
         assumptions::hold::<SmallVec<[Span; 512]>>(steps, |offset, into| {
             // SAFETY: so each byte has some value.
             into.copy_from_slice(unsafe { self.0[offset..][..into.len()].assume_init_ref() });

@@ -8,6 +8,7 @@ mod facts;
 mod narrowing;
 mod ranges;
 mod sheet;
+pub mod sizes;
 
 use omp_abi::assumptions;
 use omp_abi::hooks::{Hook, Primitive};

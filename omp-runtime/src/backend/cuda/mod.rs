@@ -1,6 +1,8 @@
 //! NVIDIA GPUs, through `cust`.
 
+mod constants;
 mod driver;
+mod excerpt;
 mod image;
 mod interop;
 mod operations;

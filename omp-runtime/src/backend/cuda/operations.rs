@@ -13,7 +13,9 @@ use omp_abi::image::Image;
 use super::driver::Checked;
 use super::{Cuda, pointers};
 use crate::backend::interop::Foreign;
-use crate::backend::{Backend, Event, Function, Hardware, Kernel, Movement, Queue, Residence, Rows, SharedMemory, Way};
+use crate::backend::{
+    Backend, Event, Function, Hardware, Kernel, Movement, Queue, Residence, Rows, SharedMemory, Sizes, Way,
+};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::exec::grid::Grid;
 
@@ -208,6 +210,10 @@ impl Backend for Cuda {
 
     fn kernel(&self, entry: &str, usual_threads: u32) -> Result<Kernel> {
         self.describe_kernel(entry, usual_threads)
+    }
+
+    fn specialised_kernel(&self, entry: &str, sizes: Sizes, usual_threads: u32) -> Option<Kernel> {
+        self.specialise(entry, sizes, usual_threads)
     }
 
     fn variable(&self, symbol: &str, doing: &str) -> Result<usize> {

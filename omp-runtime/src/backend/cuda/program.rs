@@ -1,15 +1,16 @@
 //! The program's own module: its kernels and its variables. The context must be current.
 
 use std::ffi::{CStr, CString, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use cust::function::FunctionAttribute;
 use cust::module::Module;
 use cust::sys::{self, CUjit_option};
 
-use super::Cuda;
 use super::driver::Checked;
-use crate::backend::{Function, Kernel};
+use super::{Cuda, constants, excerpt};
+use crate::backend::{Function, Kernel, Sizes};
 use crate::base::error::{Error, ErrorKind, Result};
 
 impl Cuda {
@@ -23,19 +24,15 @@ impl Cuda {
     }
 
     pub(super) fn describe_kernel(&self, entry: &str, usual_threads: u32) -> Result<Kernel> {
-        let function = self.module()?.get_function(entry).check("find the region's kernel")?;
-        let attribute = |attribute| function.get_attribute(attribute).check("describe a kernel");
-        let most_threads = attribute(FunctionAttribute::MaxThreadsPerBlock)? as u32;
-        let usual = most_threads.min(usual_threads);
-        let teams = function.max_active_blocks_per_multiprocessor(usual.into(), 0).check("describe a kernel")?;
-        Ok(Kernel {
-            function: Function(function.to_raw().expose_provenance()),
-            most_threads,
-            static_team_memory: attribute(FunctionAttribute::SharedMemorySizeBytes)? as usize,
-            resident_threads: (teams.max(1) * usual) as usize,
-            own_stack: attribute(FunctionAttribute::LocalSizeBytes)? as usize,
-            needs_whole_warps: false,
-        })
+        describe(self.module()?, entry, usual_threads)
+    }
+
+    /// `None` if the driver fails, since the kernel itself will do.
+    pub(super) fn specialise(&self, entry: &str, sizes: Sizes, usual_threads: u32) -> Option<Kernel> {
+        let program = str::from_utf8(self.image.as_ref()?.code).ok()?;
+        let ptx = excerpt::of_kernel(program, entry, |kernel| constants::insert(kernel, entry, sizes));
+        let module = Module::from_ptx_cstr(&CString::new(ptx).ok()?, &[]).ok()?;
+        describe(&ManuallyDrop::new(module), entry, usual_threads).ok()
     }
 
     pub(super) fn global(&self, symbol: &str, doing: &str) -> Result<usize> {
@@ -48,6 +45,22 @@ impl Cuda {
         };
         found.check(doing).map(|()| address as usize)
     }
+}
+
+fn describe(module: &Module, entry: &str, usual_threads: u32) -> Result<Kernel> {
+    let function = module.get_function(entry).check("find the region's kernel")?;
+    let attribute = |attribute| function.get_attribute(attribute).check("describe a kernel");
+    let most_threads = attribute(FunctionAttribute::MaxThreadsPerBlock)? as u32;
+    let usual = most_threads.min(usual_threads);
+    let teams = function.max_active_blocks_per_multiprocessor(usual.into(), 0).check("describe a kernel")?;
+    Ok(Kernel {
+        function: Function(function.to_raw().expose_provenance()),
+        most_threads,
+        static_team_memory: attribute(FunctionAttribute::SharedMemorySizeBytes)? as usize,
+        resident_threads: (teams.max(1) * usual) as usize,
+        own_stack: attribute(FunctionAttribute::LocalSizeBytes)? as usize,
+        needs_whole_warps: false,
+    })
 }
 
 /// The context must be current.

@@ -55,6 +55,7 @@ pub fn display_env(verbose: bool) -> Result<(), Error> {
             ("OMPX_CHECK", switch(settings.check)),
             ("OMPX_DEVICES", devices),
             ("OMPX_PRINT_BUFFER_SIZE", settings.print_bytes.to_string()),
+            given("OMPX_SPECIALISE_AFTER", ""),
             ("OMPX_SUMMARY", switch(settings.summary)),
         ]);
         variables.extend(drivers.iter().map(|name| given(name, "")));

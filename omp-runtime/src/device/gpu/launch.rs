@@ -5,17 +5,19 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use omp_abi::image::{self, Stack};
 use omp_abi::symbols;
 use parking_lot::RwLock;
 
 use super::overlap::Overlap;
+use super::variants::{Budget, Variants};
 use super::workspace::{Conduct, Workspace};
 use super::{Gpu, scope, stack};
-use crate::backend;
 use crate::backend::interop::{ForeignGrid, ForeignModule};
+use crate::backend::{self, Function, Sizes};
 use crate::base::control;
 use crate::base::error::{Error, ErrorKind, Result, Site};
-use crate::base::settings::settings;
+use crate::base::settings::{Specialising, settings};
 use crate::base::trace::Interval;
 use crate::exec::geometry::{DEFAULT_THREADS, Geometry, Mode};
 use crate::exec::gpu::fault::{DevicePanic, Report, UNFIT_UPDATE};
@@ -56,6 +58,8 @@ struct Kernel {
     entry: String,
     code: backend::Kernel,
     assumptions: &'static [u8],
+    size_mask: Option<Vec<u8>>,
+    variants: Variants,
     /// The part of each thread's stack that the launch provides.
     frame_bytes: usize,
     stack_budget: usize,
@@ -72,12 +76,23 @@ impl Kernel {
     }
 }
 
+/// The sizes that are settled before the header is written. `None` if the kernel is to have no variants.
+fn size_mask(facts: &image::Kernel) -> Option<Vec<u8>> {
+    let mut mask = facts.sizes.to_vec();
+    mask.get_mut(..size_of::<Header>())?.fill(0);
+    // Frames and stacks are sized for the kernel's own code.
+    (mask.contains(&u8::MAX) && facts.frame_bytes == 0 && facts.stack == Stack::Static).then_some(mask)
+}
+
 #[derive(Default)]
-pub(super) struct Kernels(RwLock<BTreeMap<u128, &'static Kernel>>);
+pub(super) struct Kernels {
+    by_id: RwLock<BTreeMap<u128, &'static Kernel>>,
+    budget: Budget,
+}
 
 impl Gpu {
     fn kernel(&self, name: &str, id: u128) -> Result<&'static Kernel> {
-        if let Some(kernel) = self.kernels.0.read().get(&id) {
+        if let Some(kernel) = self.kernels.by_id.read().get(&id) {
             return Ok(kernel);
         }
         let entry = symbols::kernel(name, id);
@@ -90,6 +105,8 @@ impl Gpu {
             entry,
             code,
             assumptions: facts.assumptions,
+            size_mask: size_mask(facts),
+            variants: Variants::new(),
             frame_bytes: facts.frame_bytes_with(stack_budget),
             stack_budget,
             prints: facts.prints,
@@ -97,7 +114,7 @@ impl Gpu {
             bundles: facts.bundles,
             granted_team_memory,
         };
-        Ok(self.kernels.0.write().entry(id).or_insert_with(|| Box::leak(Box::new(kernel))))
+        Ok(self.kernels.by_id.write().entry(id).or_insert_with(|| Box::leak(Box::new(kernel))))
     }
 
     /// The fastest of `kernels` whose assumptions hold, and that suits the launch's teams.
@@ -122,6 +139,27 @@ impl Gpu {
         } else {
             Ok(best)
         }
+    }
+
+    /// The copy of `kernel` that has this launch's sizes as constants, if it has one by now.
+    fn variant(
+        &self,
+        kernel: &Kernel,
+        parameters: &mut Parameters,
+        items: u64,
+        when: Specialising,
+    ) -> Option<Function> {
+        let mask = kernel.size_mask.as_deref().filter(|_| when != Specialising::Never)?;
+        let (bytes, own) = (parameters.masked(mask), &kernel.code);
+        let sizes = Sizes { mask, bytes: &bytes };
+        kernel.variants.for_launch((sizes.bytes, items), (when, &self.kernels.budget), || {
+            let copy = self.backend.specialised_kernel(&kernel.entry, sizes, DEFAULT_THREADS)?;
+            // A loop that has been unrolled may take more registers.
+            let is_as_good = copy.most_threads >= own.most_threads
+                && copy.resident_threads >= own.resident_threads
+                && copy.own_stack <= own.own_stack;
+            is_as_good.then_some(copy.function)
+        })
     }
 
     /// That of the kernel which would make the launch. The device is bound.
@@ -224,12 +262,19 @@ impl Gpu {
             output,
             team_defaults: control::team_defaults(settings()?),
         };
+        // Only the kernel itself has been granted more team memory.
+        let has_room = geometry.team_memory + kernel.code.static_team_memory <= self.hardware.usual_team_memory;
+        let items = (work.items as u64).max(u64::from(teams) * u64::from(threads));
+        let when = if has_room && work.mode != Mode::Serial { settings()?.specialising } else { Specialising::Never };
+        let variant = self.variant(kernel, parameters, items, when);
         let interval = Interval::kernel(name, || {
-            format!("`{}`: {teams} teams of {threads} threads, {} iterations", kernel.entry, work.items)
+            let note = if variant.is_some() { ", with constant sizes" } else { "" };
+            format!("`{}`: {teams} teams of {threads} threads, {} iterations{note}", kernel.entry, work.items)
         });
         // SAFETY: the partial results are the workspace's.
         unsafe { workspace.clear(partials, zeroed) }?;
         let (queue, parameters) = (workspace.queue, ptr::from_mut(parameters));
+        let function = variant.unwrap_or(kernel.code.function);
         let launch = |state: *const LaunchState, earlier: *const LaunchState| {
             let header = Header {
                 state,
@@ -242,7 +287,7 @@ impl Gpu {
             // SAFETY: the caller's promise; the header's buffers are the workspace's, and large enough.
             unsafe {
                 parameters.cast::<Header>().write(header);
-                self.backend.launch(queue, kernel.code.function, grid, geometry.team_memory, &[parameters.cast()])
+                self.backend.launch(queue, function, grid, geometry.team_memory, &[parameters.cast()])
             }
         };
         workspace.launch((site, kernel.conduct), (work.mode, setup), launch).map(|()| interval)

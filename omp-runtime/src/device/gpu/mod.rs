@@ -17,6 +17,7 @@ mod staging;
 mod strand;
 mod task_stream;
 mod transfer;
+mod variants;
 mod workspace;
 
 use std::cell::Cell;

@@ -7,6 +7,7 @@ mod bare;
 mod called;
 mod checked;
 mod closures;
+mod constant_sizes;
 mod environment;
 mod functions;
 #[cfg(not(omp_cuda))]
