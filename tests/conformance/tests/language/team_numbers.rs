@@ -314,6 +314,7 @@ fn a_change_that_is_no_plain_assignment_reaches_all_threads() {
 }
 
 #[test]
+#[allow(clippy::partialeq_to_none, reason = "the comparison is what is tested")]
 fn a_constant_may_take_its_type_from_a_changing_variable() {
     #[target]
     fn run(seen: &mut [Option<u32>], given: Option<u32>) {
