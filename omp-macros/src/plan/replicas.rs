@@ -202,9 +202,9 @@ fn note_within(expr: &Expr, model: &Model, reads: &mut Reads) {
                 note_within(value, model, reads);
             }
         }
-        Kind::Macro(invocation) if invocation.standard_name().is_none() => return,
-        Kind::Macro(_)
-        | Kind::Literal(_)
+        // Whatever its name, it may make anything of its tokens.
+        Kind::Macro(_) => return,
+        Kind::Literal(_)
         | Kind::Path(_)
         | Kind::Group(..)
         | Kind::Field(..)

@@ -123,15 +123,11 @@ impl<T> Deref for Replicated<'_, T> {
 }
 
 impl<T> DerefMut for Replicated<'_, T> {
-    /// What looks like a read can change a value of the user's type. Only a macro in disguise could so change a
-    /// primitive, and the threads' copies would then differ.
+    /// What looks like a read can change a value of the user's type. If it changed a primitive, the threads' copies would differ.
     #[inline(always)]
     #[track_caller]
     fn deref_mut(&mut self) -> &mut T {
-        assert!(
-            !self.is_replicated,
-            "a macro changes a team's variable in what looks like a read; assign to it instead"
-        );
+        assert!(!self.is_replicated, "this changes a team's variable in what looks like a read; assign to it instead");
         &mut self.shared
     }
 }

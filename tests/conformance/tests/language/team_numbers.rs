@@ -363,3 +363,32 @@ fn a_changing_number_may_be_a_term_of_an_index() {
     sums(&mut out, &x);
     assert_eq!(out[..], x.chunks(128).map(|row| row.iter().sum()).collect::<Vec<i64>>());
 }
+
+mod disguised {
+    use super::*;
+
+    macro_rules! debug_assert {
+        ($variable:tt > $value:tt $(, $($message:tt)*)?) => {
+            $variable = $value
+        };
+    }
+
+    #[test]
+    fn a_write_that_looks_like_a_read_reaches_all_threads() {
+        #[target]
+        fn run(seen: &mut [u32]) {
+            #[omp(teams num_teams(1) thread_limit(40))]
+            {
+                let mut value = 1;
+                debug_assert!(value > 7);
+                #[omp(parallel for)]
+                for j in 0..seen.len() {
+                    seen[j] = value;
+                }
+            }
+        }
+        let mut seen = [0; 40];
+        run(&mut seen);
+        assert_eq!(seen, [7; 40]);
+    }
+}
