@@ -37,7 +37,7 @@ trials! {
         for ptx in builds() {
             ptx.kernel("triad").has("mul.rn.f64").has("add.rn.f64").lacks("fma");
             ptx.kernel("exact").has("mul.rn.f32").has("div.rn.f32").has("sqrt.rn.f32").lacks("fma").lacks("ftz");
-            ptx.kernel("contracted").has("fma.rn.f64");
+            ptx.kernel("contracted").has("fma.rn.f64").has("mul.rn.f64").lacks("mul.f64");
         }
     }
 

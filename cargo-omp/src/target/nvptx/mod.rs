@@ -12,6 +12,7 @@ mod panics;
 mod popular;
 mod primitives;
 mod ptx;
+mod rounding;
 mod widening;
 
 use std::ffi::CStr;
@@ -161,7 +162,8 @@ impl Target for Nvptx {
         popular::make_visible(&module);
         module.verify()?;
         let ptx = String::from_utf8(machine.emit(module, Output::Assembly)?)?;
-        let ptx = cycles::close(atomics::restore_scopes(&line_tables::drop_other_debug_info(ptx)))?;
+        let ptx = rounding::pin(line_tables::drop_other_debug_info(ptx));
+        let ptx = cycles::close(atomics::restore_scopes(&ptx))?;
         ptx::check(&ptx, self.arch)?;
         Ok(ptx.into_bytes())
     }
