@@ -46,17 +46,22 @@ fn is_write(function: Value) -> bool {
     takes(function, &[Type::pointer(); 4]) && demangle(&function.name()) == "core::fmt::write"
 }
 
-fn leaf(function: Value) -> Option<Leaf> {
+/// The leaf that `function` formats, and the number of references before its value.
+///
+/// A reference's `fmt` counts because the standard library has its own copies of some, with the leaf inlined.
+fn leaf(function: Value) -> Option<(Leaf, usize)> {
     let (path, pointer, size) = (demangle(&function.name()), Type::pointer(), Type::int(64));
     if path == "<core::fmt::Formatter>::pad" {
-        return takes(function, &[pointer, pointer, size]).then_some(Leaf(Primitive::Str, Style::Display));
+        return takes(function, &[pointer, pointer, size]).then_some((Leaf(Primitive::Str, Style::Display), 0));
     }
-    let (primitive, style) = path.strip_prefix('<')?.strip_suffix(">::fmt")?.split_once(" as core::fmt::")?;
-    match Leaf(Primitive::named(primitive)?, Style::named(style)?) {
-        // It only calls `pad`.
-        Leaf(Primitive::Str, Style::Display) => None,
-        leaf @ Leaf(Primitive::Str, _) => takes(function, &[pointer, size, pointer]).then_some(leaf),
-        leaf => takes(function, &[pointer; 2]).then_some(leaf),
+    let (ty, style) = path.strip_prefix('<')?.strip_suffix(">::fmt")?.split_once(" as core::fmt::")?;
+    let primitive = ty.trim_start_matches('&');
+    let found = (Leaf(Primitive::named(primitive)?, Style::named(style)?), ty.len() - primitive.len());
+    match found {
+        (Leaf(Primitive::Str, Style::Debug), 0) => takes(function, &[pointer, size, pointer]).then_some(found),
+        // These only call that, or `pad`.
+        (Leaf(Primitive::Str, _), _) => None,
+        _ => takes(function, &[pointer; 2]).then_some(found),
     }
 }
 
@@ -166,8 +171,9 @@ fn dissolve(module: &Module, description: Value, recorder: &Recorder) -> bool {
         let callee = call.callee().filter(|callee| callee.kind() == Kind::Function)?;
         let (builder, mut arguments) = (Builder::before(call), call.arguments());
         let note = match leaf(callee) {
-            Some(leaf @ Leaf(primitive, _)) => {
+            Some((leaf @ Leaf(primitive, _), references)) => {
                 arguments.remove(arguments.iter().position(|it| it.name() == recorder.formatter)?);
+                arguments[0] = (0..references).fold(arguments[0], |place, _| builder.load(Type::pointer(), place));
                 arguments.extend(primitive.bytes().map(|bytes| Value::int(Type::int(64), bytes as u64)));
                 arguments.push(Value::int(Type::int(16), leaf.code().into()));
                 builder.call(named(&recorder.note_leaf), &arguments)

@@ -153,6 +153,9 @@ fn a_message_has_the_values_that_serial_rust_shows() {
             1 => assert_eq!(count, 7, "in {:>5}, {:?} {}", "row", 'é', value < 0.0),
             2 => assert_eq!(Some(Phase::Liquid { share: value as f32, cells: [-1, count as i8] }), Some(Phase::Solid)),
             3 => _ = u8::try_from(count << 8).unwrap(),
+            // The standard library has these two compiled already.
+            4 => assert_ne!(count as u64, 3),
+            5 => assert_eq!(-(count as i32), 3),
             _ => panic!("{} is {:?}", Kelvin(value), (Kelvin(value), "a\"b")),
         }
     }
@@ -165,7 +168,7 @@ fn a_message_has_the_values_that_serial_rust_shows() {
         }
     }
 
-    for which in 0..5 {
+    for which in 0..7 {
         let x = [-0.375, 1e21, f64::NAN];
         let serial = std::panic::catch_unwind(|| fail(which, &x)).unwrap_err().downcast::<String>().unwrap();
         assert_fails(Panic, &[&serial], || run(which, &x));
