@@ -8,7 +8,7 @@ use super::analysis::{Analysis, Shape};
 use super::edges::Edge;
 use super::step;
 use super::{Run, Slot, Widener};
-use crate::host::Vectors;
+use crate::host::{Vectors, prefetch};
 use crate::llvm::{Block, Builder, Comparison, Computation, Type, Value};
 
 /// A longer body hides the cost of its masks.
@@ -108,8 +108,27 @@ impl<'m> Widener<'_, 'm> {
             self.run_partial_group(count, lanes);
             self.builder.jump(done);
         } else {
+            if lead.is_some() && run.is_put_away {
+                self.prefetch_later_end(run);
+            }
             self.run_masked_group(count, self.builder.select(is_aligned, lanes, lead.unwrap_or(lanes)), [top, done]);
         }
+    }
+
+    /// The line at which two streamed runs meet goes through the caches. Asks for that of a later pair, if the runs adjoin.
+    fn prefetch_later_end(&mut self, run: Run<'m>) {
+        const RUNS_AHEAD: u64 = 4;
+        let store = self.leading_store().expect("the run has a lead");
+        self.choose(
+            self.not(self.overflows_caches(run)),
+            |_| {},
+            |this| {
+                let bytes = number(RUNS_AHEAD * step::accessed_bytes(store) as u64);
+                let ahead = this.builder.combine(Computation::Multiply, run.count, bytes);
+                let later = this.builder.index(Type::int(8), this.early(step::address(store)), &[ahead]);
+                prefetch::line(this.analysis.module, &this.builder, later);
+            },
+        );
     }
 
     fn go_on_if(&mut self, condition: Value<'m>, otherwise: Block<'m>) {
@@ -161,7 +180,7 @@ impl<'m> Widener<'_, 'm> {
         {
             return None;
         }
-        let store = self.stores_in_a_row().find(|&store| self.analysis.is_known_early(step::address(store)))?;
+        let store = self.leading_store()?;
         let address = self.early(step::address(store));
         let (builder, bytes) = (&self.builder, step::accessed_bytes(store) as u64);
         let gap = builder.combine(Computation::Subtract, number(0_u64), self.misalignment(address, store));
@@ -169,6 +188,10 @@ impl<'m> Widener<'_, 'm> {
         let long = builder.select(self.overflows_caches(run), number(if_streamed), number(long));
         let is_long = builder.compare(Comparison::AtLeast, self.read(Slot::Left), long);
         Some(builder.select(is_long, builder.combine(Computation::Divide, gap, number(bytes)), number(0_u64)))
+    }
+
+    fn leading_store(&self) -> Option<Value<'m>> {
+        self.stores_in_a_row().find(|&store| self.analysis.is_known_early(step::address(store)))
     }
 
     /// Whether the caches would not keep the arrays that the thread only writes, or for want of those, one that it reads.
