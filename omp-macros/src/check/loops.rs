@@ -259,6 +259,15 @@ impl<'a> Space<'a> {
         })
     }
 
+    /// Whether taking an item reads an element.
+    pub fn copies_elements(&self) -> bool {
+        match self {
+            Self::Range(_) | Self::Counted(_) | Self::Parts(..) | Self::LanesOrCounted(..) => false,
+            Self::Zip(first, second) => first.copies_elements() || second.copies_elements(),
+            Self::Adapted(inner, adapter, _) => *adapter == "copied" || inner.copies_elements(),
+        }
+    }
+
     fn counter<'p>(&self, pattern: &'p Pat, depth: usize) -> Option<(&'p Ident, usize)> {
         let name = |pattern: &'p Pat, depth| Some((plain_name(pattern)?, depth));
         let first = if let Pat::Tuple(pair) = pattern { pair.elems.first() } else { None };

@@ -97,6 +97,20 @@ pub fn has_macro(pattern: &syn::Pat) -> bool {
     search.0
 }
 
+/// Those that matching it follows, to copy what they lead to.
+pub fn references_in(pattern: &syn::Pat) -> Vec<&syn::PatReference> {
+    struct Search<'p>(Vec<&'p syn::PatReference>);
+    impl<'p> syn::visit::Visit<'p> for Search<'p> {
+        fn visit_pat_reference(&mut self, reference: &'p syn::PatReference) {
+            self.0.push(reference);
+            syn::visit::visit_pat_reference(self, reference);
+        }
+    }
+    let mut search = Search(Vec::new());
+    syn::visit::Visit::visit_pat(&mut search, pattern);
+    search.0
+}
+
 pub(super) fn is_omp(path: &syn::Path) -> bool {
     path.segments.last().is_some_and(|segment| segment.ident == "omp")
 }

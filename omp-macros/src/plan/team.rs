@@ -18,7 +18,7 @@ use crate::check::jumps::exits_of;
 use crate::check::{Body, Construct, Form, Holds, Loop, Role, VariableId};
 use crate::parse::print::{self, Serial};
 use crate::parse::tree::{Arm, Expr, Kind, Let, Opening, Operation, Part, Pattern, Statement, all_within};
-use crate::parse::words::{has_word, mentions};
+use crate::parse::words::{has_macro, has_word, mentions, references_in};
 
 pub enum Step<'a> {
     Barrier,
@@ -41,6 +41,12 @@ pub struct Declaration<'a> {
     pub value: Option<&'a Expr>,
     pub variables: Vec<VariableId>,
     pub home: Home<'a>,
+}
+
+impl Declaration<'_> {
+    fn reads_in_each_thread(&self) -> bool {
+        matches!(self.home, Home::Registers) && follows_reference(self.pattern)
+    }
 }
 
 /// Where a team-level variable lives.
@@ -152,7 +158,12 @@ impl<'a> Team<'a, '_, '_> {
             (Body::Block(block), None) => self.steps(&block.statements),
             (Body::Block(_), Some(nest)) => {
                 nest.loops.iter().for_each(|each| self.declare_item(each.pattern));
-                self.steps(nest.loops.iter().flat_map(|each| each.lets).chain(&nest.body.statements))
+                // What the league's own loop has borrowed as shared cannot change before the launch ends.
+                let is_league = construct.id == self.league.construct.id;
+                let reads =
+                    |each: &Loop| if is_league { follows_exclusive(&each.pattern.syntax) } else { reads_item(each) };
+                let steps = self.steps(nest.loops.iter().flat_map(|each| each.lets).chain(&nest.body.statements));
+                after_reads(nest.loops.iter().any(reads), steps)
             }
         }
     }
@@ -215,7 +226,9 @@ impl<'a> Team<'a, '_, '_> {
                 };
                 steps.extend((is_filling && may_read).then_some(Step::Barrier));
                 is_filling = fills || (is_filling && !may_read);
+                let has_read = matches!(&step, Step::Declare(_, it) if it.reads_in_each_thread());
                 steps.push(step);
+                steps.extend(has_read.then_some(Step::Barrier));
             }
         }
         steps.extend(is_filling.then_some(Step::Barrier));
@@ -392,7 +405,8 @@ impl<'a> Team<'a, '_, '_> {
                 self.refuse_constructs(each.header)?;
                 self.note_header(&each, false);
                 self.declare_item(each.pattern);
-                Control::For(syntax.label.as_ref(), each, self.steps(&syntax.body.statements))
+                let steps = after_reads(reads_item(&each), self.steps(&syntax.body.statements));
+                Control::For(syntax.label.as_ref(), each, steps)
             }
             Kind::Break(_, None) | Kind::Continue(_) => Control::Jump(expr),
             _ => {
@@ -490,6 +504,23 @@ impl<'a> Team<'a, '_, '_> {
         let replicated = results.filter(|it| self.replicated.contains(it)).collect();
         Ok(Parallel { privates, captures, per_thread, replicated })
     }
+}
+
+/// Each thread binds a pattern for itself. If that reads memory, none may go on to write before all have read.
+fn after_reads(has_read: bool, steps: Vec<Step>) -> Vec<Step> {
+    has_read.then_some(Step::Barrier).into_iter().chain(steps).collect()
+}
+
+fn reads_item(each: &Loop) -> bool {
+    each.space.copies_elements() || follows_reference(&each.pattern.syntax)
+}
+
+fn follows_reference(pattern: &Pat) -> bool {
+    has_macro(pattern) || !references_in(pattern).is_empty()
+}
+
+fn follows_exclusive(pattern: &Pat) -> bool {
+    has_macro(pattern) || references_in(pattern).iter().any(|it| it.mutability.is_some())
 }
 
 /// Whether the value of this arithmetic is a number or a tuple of them, and so `Copy`.

@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::dealing::share_out;
 use super::flat::Iteration;
@@ -86,6 +87,8 @@ impl Team {
             if gpu::thread() != 0 {
                 return;
             }
+            // Or the optimiser may let all threads make the statements' first loads, which would race with their stores.
+            compiler_fence(Ordering::SeqCst);
             Activity::TEAM_LEVEL.publish_alone();
         }
         statements();
