@@ -108,6 +108,7 @@ pub mod __private {
         pub use crate::kernel::arrays::{GivesNoRanges as _, IsArraySource as _};
         pub use crate::kernel::probe::closure::{HoldsReference as _, HoldsValue as _, IsClosure as _, IsMapped as _};
         pub use crate::kernel::probe::depend::{LocatesReferent as _, LocatesRow as _, LocatesVariable as _};
+        pub use crate::kernel::probe::moved::{MovesBorrow as _, MovesCopy as _};
         pub use crate::kernel::probe::{
             AreDifferent as _, AreSame as _, HasDeref as _, HasNoDeref as _, HasOtherLength as _, HasOtherType as _,
             HasOwnIndex as _, HasRowType as _, HasSealedIndex as _, HasSteadyLength as _, IsAggregateVariable as _,

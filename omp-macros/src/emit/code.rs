@@ -75,6 +75,7 @@ impl<'a> Emitter<'a> {
                 None => self.relaxed_assignment(expr).or_else(|| self.compound_assignment(expr)),
             },
             Kind::For(each) => self.serial_loop(expr, each),
+            Kind::Closure { is_move: true, .. } => self.move_closure(expr),
             Kind::Macro(invocation) if let Some(declaration) = &invocation.reduction => {
                 self.is_written_out(declaration).then(|| quote!({}))
             }

@@ -19,6 +19,7 @@ mod host;
 mod launch;
 mod lists;
 mod loops;
+mod moves;
 mod nested;
 mod overlap;
 mod privates;
@@ -54,6 +55,8 @@ pub struct Emitter<'a> {
     storage: HashMap<VariableId, Storage<'a>>,
     /// Those of them whose names lead to a witness instead.
     witnessed: HashSet<VariableId>,
+    /// Those of them that are a team's, and reached through a handle.
+    teams_variables: HashSet<VariableId>,
     /// The parallel constructs around the present code that have captures, outermost first.
     kernels: Vec<&'a Captures<'a>>,
     trusted_macros: HashSet<Id>,
@@ -90,6 +93,7 @@ impl<'a> Emitter<'a> {
             name,
             storage: HashMap::new(),
             witnessed: HashSet::new(),
+            teams_variables: HashSet::new(),
             kernels: Vec::new(),
             trusted_macros: HashSet::new(),
             evaluations: None,

@@ -6,6 +6,7 @@
 pub mod closure;
 pub mod depend;
 pub mod family;
+pub mod moved;
 pub mod quiet;
 pub mod shared;
 

@@ -31,6 +31,7 @@ mod sections;
 mod selection;
 mod simd;
 mod strided;
+mod team_bindings;
 mod team_numbers;
 mod teams;
 mod tokens;
