@@ -56,9 +56,7 @@ pub fn stow<'m>(module: &'m Module, entry: Value<'m>, slots: &[Value<'m>], targe
     let (builder, word) = (Builder::at_start(entry), Type::int(64));
     let words = |slot| module.slot_layout(slot).0.div_ceil(8);
     let array = builder.slot(Type::array(word, slots.iter().copied().map(words).sum()));
-    let teams = builder.widen(target.build(module, &builder, Primitive::TeamsZ, &[]), word);
-    let zero = builder.compute(Operation::And, teams, Value::int(word, 1 << 31));
-    let mut index = 0;
+    let (zero, mut index) = (hidden_zero(module, &builder, target), 0);
     for &slot in slots {
         slot.rebuild_at_uses(|builder| {
             builder.element(word, array, builder.compute(Operation::Add, zero, Value::int(word, index)))
@@ -72,10 +70,18 @@ pub fn stow<'m>(module: &'m Module, entry: Value<'m>, slots: &[Value<'m>], targe
 /// Has each thread name its `arrays` at the kernel's `end`.
 ///
 /// PoCL lets all threads share one whose uses it sees between just two barriers, though a loop passes those many times.
-pub fn show<'m>(module: &'m Module, arrays: impl Iterator<Item = Value<'m>>, end: Block<'m>) {
+/// It would split off a byte at a place that it knows, and share the rest.
+pub fn show<'m>(module: &'m Module, arrays: impl Iterator<Item = Value<'m>>, end: Block<'m>, target: &dyn Target) {
     for array in arrays.filter(|&array| module.slot_layout(array).0 > 0) {
-        Builder::at_top(end).load(Type::int(8), array).make_volatile();
+        let (builder, byte) = (Builder::at_top(end), Type::int(8));
+        builder.load(byte, builder.element(byte, array, hidden_zero(module, &builder, target))).make_volatile();
     }
+}
+
+/// A zero that no optimiser knows.
+fn hidden_zero<'m>(module: &'m Module, builder: &Builder<'m>, target: &dyn Target) -> Value<'m> {
+    let teams = builder.widen(target.build(module, builder, Primitive::TeamsZ, &[]), Type::int(64));
+    builder.compute(Operation::And, teams, Value::int(teams.ty(), 1 << 31))
 }
 
 /// The instructions that give `value` anywhere in its kernel, each after its operands.

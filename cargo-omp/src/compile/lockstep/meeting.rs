@@ -138,7 +138,7 @@ pub fn join<'m>(module: &'m Module, entry: Value<'m>, target: &dyn Lockstep) {
     builder.branch(builder.call_named(module, OF_TEAM, &[state, value], Type::int(1)), end, top);
     Builder::at_end(end).return_void();
     let stowed = in_memory.map(|luggage| luggage::stow(module, entry, &[&slots, &*luggage].concat(), target));
-    luggage::show(module, arrays.into_iter().chain(stowed), end);
+    luggage::show(module, arrays.into_iter().chain(stowed), end, target);
 }
 
 /// The blocks that a thread can come to once it has left the block of one of `stops`.
