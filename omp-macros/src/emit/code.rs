@@ -247,7 +247,9 @@ impl<'a> Emitter<'a> {
 
     fn redirected(&self, place @ Place { members, .. }: &Place) -> Option<TokenStream> {
         let root = match self.storage.get(&place.variable)? {
-            Storage::At(tokens) | Storage::Partial(tokens) => in_place_of(place.span(), tokens),
+            Storage::At(tokens) | Storage::InTeam(tokens) | Storage::Partial(tokens) => {
+                in_place_of(place.span(), tokens)
+            }
             Storage::Original(item) => in_place_of(place.span(), self.item(item)),
             Storage::Captured(captures) => {
                 let capture = captures.all.iter().position(|capture| capture.place.contains(place))?;

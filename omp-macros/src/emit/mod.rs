@@ -55,8 +55,6 @@ pub struct Emitter<'a> {
     storage: HashMap<VariableId, Storage<'a>>,
     /// Those of them whose names lead to a witness instead.
     witnessed: HashSet<VariableId>,
-    /// Those of them that are a team's, and reached through a handle.
-    teams_variables: HashSet<VariableId>,
     /// The parallel constructs around the present code that have captures, outermost first.
     kernels: Vec<&'a Captures<'a>>,
     trusted_macros: HashSet<Id>,
@@ -75,6 +73,8 @@ pub struct Emitter<'a> {
 #[derive(Clone)]
 enum Storage<'a> {
     At(TokenStream),
+    /// It is a team's, and reached through a handle.
+    InTeam(TokenStream),
     /// It is the copy of a reduction, which stands for the variable and for what that refers to.
     Partial(TokenStream),
     /// It is a copy that one thread has no need of.
@@ -93,7 +93,6 @@ impl<'a> Emitter<'a> {
             name,
             storage: HashMap::new(),
             witnessed: HashSet::new(),
-            teams_variables: HashSet::new(),
             kernels: Vec::new(),
             trusted_macros: HashSet::new(),
             evaluations: None,

@@ -27,10 +27,7 @@ impl Emitter<'_> {
 
     /// Declares what the closure gets instead of the variable.
     fn take(&mut self, variable: VariableId, closure: &Expr) -> Option<TokenStream> {
-        let Storage::At(place) = self.storage.get(&variable).filter(|_| self.teams_variables.contains(&variable))?
-        else {
-            return None;
-        };
+        let Storage::InTeam(place) = self.storage.get(&variable)? else { return None };
         let mut parallel = self.kernels.iter().filter(|kernel| kernel.level == Level::Team).peekable();
         let value = if parallel.peek().is_some() {
             // Threads write through views, and nothing changes the other variables while they run.
@@ -44,7 +41,7 @@ impl Emitter<'_> {
             (!keeps_handle).then(|| quote!((&__omp::probe::Probe(&#place)).omp_moved()))?
         };
         let moved = hidden(format_args!("moved_{}", variable.number()));
-        self.storage.insert(variable, Storage::At(quote!(*#moved)));
+        self.storage.insert(variable, Storage::InTeam(quote!(*#moved)));
         Some(quote!(#[allow(unused_mut)] let mut #moved = #value;))
     }
 }

@@ -155,8 +155,7 @@ impl<'a> Emitter<'a> {
             statements.extend(quote! {
                 #[allow(unused_mut)] let mut #variable = #team.lasting(#tag, &mut #kept, #[inline(always)] || #value);
             });
-            self.teams_variables.insert(copy);
-            statements.extend(self.redirect(copy, Storage::At(quote!(#star **#variable))));
+            statements.extend(self.redirect(copy, Storage::InTeam(quote!(#star **#variable))));
         }
         let empty = privates.copies.iter().map(|_| quote!(<__omp::Lasting<_> as ::core::default::Default>::default()));
         ((!privates.copies.is_empty()).then(|| chain(empty)), statements)
@@ -347,9 +346,8 @@ impl<'a> Emitter<'a> {
                 (declared, all().enumerate().rev().map(place).collect())
             }
         };
-        self.teams_variables.extend(variables);
         let (requirement, places) = (self.requirement_of(local), variables.iter().zip(places));
-        let witnesses = places.filter_map(|(&variable, place)| self.redirect(variable, Storage::At(place)));
+        let witnesses = places.filter_map(|(&variable, place)| self.redirect(variable, Storage::InTeam(place)));
         quote!(#requirement #cfg let mut #room = __omp::Room::uninit(); #declared #(#cfg #witnesses)*)
     }
 

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use syn::{Pat, Type};
+use syn::Pat;
 
 use super::arithmetic::{Family, family_of, is_maths};
 use super::team::{Team, is_given_a_name, is_number};
@@ -74,12 +74,8 @@ impl<'a> Team<'a, '_, '_> {
 
     /// Notes under `id` when each thread may work out the value for its copy.
     fn note_new_value(&mut self, value: &'a Expr, id: Id) -> bool {
-        let is_unfit = |part: &Expr| match &part.kind {
-            // It could bring an operator of the user's to `+=`.
-            Kind::Struct { .. } => true,
-            Kind::Cast(_, to) => matches!(**to, Type::Infer(_)),
-            _ => needs_context(part),
-        };
+        // A struct could bring an operator of the user's to `+=`.
+        let is_unfit = |part: &Expr| needs_context(part) || matches!(part.kind, Kind::Struct { .. });
         !value.all().into_iter().any(is_unfit) && self.note_uniform_as(value, id)
     }
 

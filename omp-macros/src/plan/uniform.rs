@@ -3,7 +3,7 @@
 //! Each thread works such a value out for itself if that runs none of the user's code, which the
 //! compiler decides by some tests on types. Otherwise the first thread does, and passes it on.
 
-use syn::Ident;
+use syn::{Ident, Type};
 
 use super::arithmetic::{Family, Ingredient, ingredients, of_borrow};
 use super::captures::View;
@@ -124,9 +124,13 @@ impl<'a> Team<'a, '_, '_> {
     }
 }
 
-/// Whether it is a constant like `None` or `Complex::ZERO`, whose type a test could not infer from it alone.
-pub(super) fn needs_context(leaf: &Expr) -> bool {
-    let Kind::Path(syn::ExprPath { qself: None, path, .. }) = &leaf.bare().kind else { return false };
+/// Whether a test could not infer its type from it alone, as of `x as _`, `None` or `Complex::ZERO`.
+pub(super) fn needs_context(expr: &Expr) -> bool {
+    let path = match &expr.bare().kind {
+        Kind::Cast(_, to) => return matches!(**to, Type::Infer(_)),
+        Kind::Path(syn::ExprPath { qself: None, path, .. }) => path,
+        _ => return false,
+    };
     let mut names = path.segments.iter().rev().map(|it| &it.ident);
     match (names.next(), names.next()) {
         (_, Some(owner)) if is_capitalised(owner) => owner != "Self" && owner.to_string().len() > 1,
