@@ -48,13 +48,14 @@ on_rows! {
 
     so_does_copied(row) == 2485 {
         let mut sum = 0;
-        'whole: {
-            for (value, weight) in row.iter().copied().zip(1..100) {
-                if value > 1 {
-                    break 'whole;
+        for (value, weight) in row.iter().copied().zip(1..100_i64) {
+            if value > 1 {
+                #[omp(parallel for reduction(+: sum))]
+                for _ in 0..WIDTH {
+                    sum += 1000;
                 }
-                sum += value * weight;
             }
+            sum += value * weight;
         }
         #[omp(parallel for)]
         for j in 0..WIDTH {
